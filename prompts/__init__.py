@@ -1,0 +1,41 @@
+"""The one prompt that every planner gets: titled Markdown sections with placeholders."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from rpent.episode import Episode
+from rpent.errors import BadInput, unknown
+from rpent.records.jsonfiles import read_text
+
+SECTIONS = Path(__file__).with_name("sections")
+_PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
+
+
+def render(values: Mapping[str, object], robot_dir: Path | None = None) -> str:
+    """Join the sections in the order of their file names, and fill each `{{placeholder}}`.
+
+    A robot's section replaces the shared one of the same file name.
+    """
+    folders = [SECTIONS] if robot_dir is None else [SECTIONS, robot_dir]
+    files = {path.name: path for folder in folders for path in folder.glob("*.md")}
+    return "\n\n".join(_section(files[name], values) for name in sorted(files))
+
+
+def episode_prompt(episode: Episode) -> str:
+    """The prompt of an episode. It does not wait for the robot."""
+    run, spec = episode.run, episode.spec
+    own = {"robot": spec.name, "tag": run.tag, "output_dir": run.folder}
+    return render(episode.options.task_fields() | own, spec.prompt_dir)
+
+
+def _section(path: Path, values: Mapping[str, object]) -> str:
+    def fill(match: re.Match[str]) -> str:
+        if match[1] not in values:
+            raise BadInput(f"{path}: {unknown('placeholder', match[1], values)}")
+        return str(values[match[1]])
+
+    text = read_text(path).strip()
+    if not text.startswith("# "):
+        raise BadInput(f"{path}, line 1: a section starts with its title, like '# Safety'.")
+    return _PLACEHOLDER.sub(fill, text)

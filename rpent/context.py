@@ -1,0 +1,93 @@
+"""What a tool works with while it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rpent.errors import BadInput, Stopped
+from rpent.geometry.camera import Frame
+from rpent.geometry.vectors import Array
+from rpent.robot import RobotInfo, RobotState, Setpoint
+
+if TYPE_CHECKING:
+    from rpent.episode import Episode
+
+
+@dataclass
+class Caller:
+    """The line between a running call and whoever made it. Any thread may use it."""
+
+    wants_images: bool = True
+    status: str = ""
+    """What the tool is doing now, for progress messages."""
+    stop_reason: str | None = None
+
+    def stop(self, reason: str) -> None:
+        """End the motion before its next control step."""
+        self.stop_reason = self.stop_reason or reason
+
+
+class Context:
+    """The only way from a tool to the robot: it honours stops and logs every action."""
+
+    def __init__(self, episode: Episode, caller: Caller, *, may_move: bool = False) -> None:
+        self.episode = episode
+        self.caller = caller
+        self.ticks = 0
+        """Control steps that this call has run."""
+        self.moved = False
+        """Whether a command may have reached the robot."""
+        self._may_move = may_move
+
+    @property
+    def info(self) -> RobotInfo:
+        return self.episode.info
+
+    @property
+    def state(self) -> RobotState:
+        return self.episode.state
+
+    def arm_name(self, arm: str | None) -> str:
+        names = list(self.info.arms)
+        if arm is None and len(names) > 1:
+            raise BadInput(f"Say which arm: {' or '.join(names)}.")
+        return arm or names[0]
+
+    def camera_name(self, camera: str | None) -> str:
+        return camera or self.info.cameras[0]
+
+    def frame(self, camera: str | None = None, step: int = -1) -> Frame:
+        """A recorded step's frame. Inside a motion, ask before the first tick."""
+        return self.episode.observations.frame(self.camera_name(camera), step)
+
+    def look(self, camera: str | None = None) -> Frame:
+        """A frame of this very moment, for use in mid-motion. It is not recorded."""
+        name = self.camera_name(camera)
+        return self.episode.robot.capture([name])[name] if self.moved else self.frame(name)
+
+    def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
+        """Run one control step. Raises `Stopped` if the motion must end."""
+        return self._advance(lambda: self.episode.robot.tick(setpoints))
+
+    def act(self, action: Array) -> RobotState:
+        """Like `tick`, with one of the robot's native actions."""
+        return self._advance(lambda: self.episode.robot.act(action))
+
+    def _advance(self, command: Callable[[], RobotState]) -> RobotState:
+        if not self._may_move:
+            raise TypeError('only a @tool("moves") may move the robot')
+        if self.caller.stop_reason:
+            raise Stopped(self.caller.stop_reason)
+        if not self.moved:
+            self.episode.observations.leave()
+            self.moved = True
+        state = self.episode.state = command()
+        self.ticks += 1
+        if state.action is not None:
+            self.episode.run.action(state.action)
+        if state.terminated or state.truncated:
+            self.caller.stop("task_solved" if state.terminated else "out_of_steps")
+            raise Stopped("task_solved" if state.terminated else "out_of_steps")
+        return state

@@ -1,0 +1,169 @@
+"""One episode: its env process, its run folder, and how it stands."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from rpent.errors import BadInput, Fault, RpentError, Stopped, describe
+from rpent.records.run import Run
+from rpent.records.views import write_views
+from rpent.records.writer import RunWriter
+from rpent.rpc.client import RpcClient
+from rpent.rpc.endpoint import Endpoint
+from rpent.rpc.service import Service, attach
+from rpent.spec import EnvSpec, RobotOptions
+
+if TYPE_CHECKING:
+    from rpent.context import Caller
+    from rpent.observations import Observations
+    from rpent.remote import RemoteRobot
+    from rpent.robot import RobotInfo, RobotState
+
+# Longer than it takes to notice a frozen service.
+_MOTION_END_TIMEOUT_S = 12.0
+
+log = logging.getLogger(__name__)
+
+
+class Episode:
+    """Starts the robot in the background and returns at once.
+
+    `robot`, `info`, `state` and `observations` exist once `wait_ready` has returned.
+    """
+
+    robot: RemoteRobot
+    info: RobotInfo
+    state: RobotState
+    observations: Observations
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        options: RobotOptions,
+        folder: Path | None = None,
+        *,
+        planner: str | None = None,
+        memory_dir: Path | None = None,
+        env: RpcClient | None = None,
+    ) -> None:
+        """`env` is a running env process to use, already set to this task. It is left running."""
+        options.check()
+        if options.env_endpoint:
+            Endpoint.parse(options.env_endpoint)
+        self.spec = spec
+        self.options = options
+        self.memory_dir = memory_dir
+        self.scratch: dict[str, Any] = {}
+        """What skills remember from call to call."""
+        self.claim: str | None = None
+        self.failure: RpentError | None = None
+        self.motion_lock = threading.Lock()
+        self.mover: Caller | None = None
+        """Who holds the motion lock."""
+        self.closed = False
+        self.ready = threading.Event()
+        """Set when the start is over, whether or not it worked."""
+        self._started = False
+        self._service: Service | None = None
+        header = {"robot": spec.name, "task": options.task_fields(), "planner": planner}
+        self.run = RunWriter(folder, options.tag(), header | {"options": options.model_dump()})
+        self.run.event("start")
+        if env is None and not options.env_endpoint:
+            errors = self.run.folder / "env_server.log"
+            flags = options.env_flags()
+            self._service = Service("env", spec.env_module, flags, errors, options.env_python)
+        threading.Thread(target=self._start, args=(env,), daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def success(self) -> bool:
+        return self._started and self.state.terminated
+
+    def wait_ready(self, caller: Caller | None = None) -> None:
+        """Wait for the first observation, or raise what prevented it."""
+        while not self.ready.wait(0.05):
+            if caller is not None:
+                caller.status = "starting the robot"
+                if caller.stop_reason:
+                    raise Stopped(caller.stop_reason)
+        if not self._started:
+            raise self.failure or Fault("The episode ended before the robot had started.")
+
+    def fail(self, error: RpentError) -> None:
+        """Note a fault. From here on the robot's state is uncertain, and it may not move."""
+        if self.failure is None:
+            self.failure = error
+            with contextlib.suppress(Fault):
+                self.run.event("fault", error=str(error))
+
+    def stop_motion(self, reason: str) -> bool:
+        """End the running motion and wait for its record. Returns whether there was one."""
+        mover = self.mover
+        if mover is not None:
+            mover.stop(reason)
+            if self.motion_lock.acquire(timeout=_MOTION_END_TIMEOUT_S):
+                self.motion_lock.release()
+        return mover is not None
+
+    def close(self) -> None:
+        """Stop the robot, write the outcome and RPent's views, and end the env process."""
+        if self.closed:
+            return
+        self.closed = True
+        try:
+            self.stop_motion("shutdown")
+            self.run.event("outcome", success=self.success)
+            write_views(Run(self.run.folder), self.spec)
+        finally:
+            if self._service is not None:
+                self._service.stop()
+
+    def _start(self, env: RpcClient | None) -> None:
+        try:
+            if self._service is not None:
+                env = self._service.connect()
+            self._connect(env or attach("env", str(self.options.env_endpoint)))
+            self._started = True
+        except Exception as error:  # noqa: BLE001 - raised again to every caller of wait_ready
+            if not self.closed:
+                self.fail(error if isinstance(error, RpentError) else Fault(describe(error)))
+        finally:
+            self.ready.set()
+
+    def _connect(self, env: RpcClient) -> None:
+        # These bring in scipy, so they load only after the env process is on its way.
+        from rpent.observations import Observations
+        from rpent.remote import RemoteRobot
+
+        wanted, found = self.options.task_fields(), env.call("env.get_env_meta")
+        if any(found.get(name) != value for name, value in wanted.items()):
+            raise BadInput(
+                f"The env server at {env.endpoint} runs {found}, not {wanted}. "
+                "Give its task, or start a server for yours."
+            )
+        self.robot = RemoteRobot(env)
+        self.info = self.robot.info()
+        for warning in self.info.warnings:
+            log.warning(warning)
+        for action in self.robot.actions():
+            self.run.action(action)
+        self.state = self.robot.state()
+        self.observations = Observations(self.robot, self.info, self.run)
+        self.observations.record(self.state)
+        self.run.event(
+            "ready",
+            task_language=self.info.task_language,
+            cameras=self.info.cameras,
+            tick_s=self.info.tick_s,
+            versions=self.info.versions,
+            env_pid=self._service.process.pid if self._service else None,
+        )

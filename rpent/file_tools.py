@@ -1,0 +1,92 @@
+"""File tools. They read the run and memory folders, and write only notes."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rpent.arguments import Count, between
+from rpent.context import Context
+from rpent.errors import BadInput, Refused
+from rpent.records import FRAMES
+from rpent.records.jsonfiles import read_text, write_whole
+from rpent.tool import tool
+
+NOTE_SUFFIXES = (".md", ".txt")
+MAX_LISTED = 500
+
+
+@tool(needs_robot=False)
+def read_text_file(
+    context: Context, path: str, max_chars: Annotated[Count, between(1, 40_000)] = 40_000
+) -> dict[str, Any]:
+    """Read a text file in the run folder or the memory folder.
+
+    Args:
+        path: Absolute, or relative to the run folder.
+        max_chars: The most characters to return.
+    """
+    file = _readable(context, path)
+    if file.suffix == ".log":
+        raise Refused(f"{path} is a service's log, which is for the operator only.")
+    if not file.is_file():
+        raise BadInput(f"{path} is not a file. list_dir shows what there is.")
+    text = read_text(file)
+    cut = len(text) > max_chars
+    return {"path": file, "size": len(text), "content": text[:max_chars], "cut_short": cut}
+
+
+@tool("writes", needs_robot=False)
+def write_text_file(
+    context: Context, path: str, content: Annotated[str, Field(max_length=200_000)]
+) -> dict[str, Any]:
+    """Write a note, replacing any of that name. The server writes the audit and recipe itself.
+
+    Args:
+        path: A .md or .txt file in the run folder, like notes.md.
+        content: The whole text, up to 200,000 characters.
+    """
+    file, folder = _resolved(context, path), context.episode.run.folder.resolve()
+    inside = file.is_relative_to(folder) and file != folder
+    if not inside or file.suffix not in NOTE_SUFFIXES or file.is_relative_to(folder / FRAMES):
+        raise Refused(f"Cannot write {path}: only .md and .txt notes in {folder}. Try notes.md.")
+    if any("." in part for part in file.relative_to(folder).parts[:-1]) or file.is_dir():
+        raise Refused(f"Cannot write {path}: a folder's name may not have a dot. Try notes.md.")
+    data = content.encode(errors="replace")
+    write_whole(file, data)
+    return {"path": file, "bytes_written": len(data)}
+
+
+@tool(needs_robot=False)
+def list_dir(context: Context, path: str = ".") -> dict[str, Any]:
+    """List a folder in the run folder or the memory folder. Folders end in a slash.
+
+    Args:
+        path: Absolute, or relative to the run folder.
+    """
+    folder = _readable(context, path)
+    if not folder.is_dir():
+        raise BadInput(f"{path} is not a folder. Leave path out to list the run folder.")
+    names = sorted(entry.name + "/" * entry.is_dir() for entry in folder.iterdir())
+    return {"path": folder, "count": len(names), "files": names[:MAX_LISTED]}
+
+
+def _resolved(context: Context, path: str) -> Path:
+    try:
+        file = (context.episode.run.folder / path).resolve()
+        file.exists()
+    except (OSError, ValueError, RuntimeError) as error:
+        raise BadInput(f"{path!r:.100} is not a usable path.") from error
+    return file
+
+
+def _readable(context: Context, path: str) -> Path:
+    declared = (context.episode.run.folder, context.episode.memory_dir)
+    roots = [folder.resolve() for folder in declared if folder is not None]
+    file = _resolved(context, path)
+    if not any(file.is_relative_to(root) for root in roots):
+        raise Refused(f"{path} is outside what may be read: {' and '.join(map(str, roots))}.")
+    return file
+
+
+FILE_TOOLS = (read_text_file, write_text_file, list_dir)

@@ -1,0 +1,1 @@
+"""Pure functions on arrays. Units are metres and radians, and quaternions are xyzw."""

@@ -1,0 +1,77 @@
+"""A pinhole RGB-D frame.
+
+Images are upright. The camera looks along its +z, with +x to the right and +y down. A pixel's
+centre has whole coordinates, and depth is the distance along z, or 0 where it is unknown.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rpent.geometry.vectors import Array, Mask, distance_to_segment
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    rgb: NDArray[np.uint8]
+    """(H, W, 3)"""
+    depth: NDArray[np.float32] | None
+    """(H, W) in metres; None for a camera with no depth."""
+    intrinsics: Array
+    """(3, 3)"""
+    cam2world: Array
+    """(4, 4)"""
+    body: Array = field(default_factory=lambda: np.zeros((0, 7)))
+    """(N, 7) capsules around the robot's own links, from its joints: start, end and radius."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.rgb.shape[0], self.rgb.shape[1]
+
+    @property
+    def origin(self) -> Array:
+        return self.cam2world[:3, 3]
+
+    @cached_property
+    def valid(self) -> Mask:
+        """(H, W): where the depth is known."""
+        if self.depth is None:
+            return np.zeros(self.size, bool)
+        return np.isfinite(self.depth) & (self.depth > 0)
+
+    @cached_property
+    def points(self) -> Array:
+        """(H, W, 3): each pixel in the world frame. It means nothing outside `valid`."""
+        rays = self.cam2world[:3, :3] @ np.linalg.inv(self.intrinsics)
+        rows, cols = (np.arange(count)[:, None] for count in self.size)
+        points: Array = (rows * rays[:, 1] + rays[:, 2])[:, None] + (cols * rays[:, 0])[None]
+        points *= np.where(self.valid, 0.0 if self.depth is None else self.depth, 0.0)[..., None]
+        points += self.origin
+        return points
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """World points (..., 3) as pixels (..., 2) of [row, col], and their depths (...)."""
+        local = (points - self.origin) @ self.cam2world[:3, :3]
+        image = local @ self.intrinsics.T
+        depth = local[..., 2]
+        return image[..., [1, 0]] / np.where(depth == 0, 1e-12, depth)[..., None], depth
+
+    def on_robot(self, points: Array) -> Mask:
+        """Which of the world points (N, 3) lie on the robot itself."""
+        inside = np.zeros(len(points), bool)
+        for capsule in self.body:
+            start, end, radius = capsule[:3], capsule[3:6], capsule[6]
+            near = np.flatnonzero(points[:, 2] > min(start[2], end[2]) - radius)
+            inside[near] |= distance_to_segment(points[near], start, end) < radius
+        return inside
+
+
+def pinhole(height: int, width: int, vertical_fov: float) -> Array:
+    """The intrinsics (3, 3) of an ideal camera with square pixels."""
+    focal = 0.5 * height / np.tan(0.5 * vertical_fov)
+    return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])

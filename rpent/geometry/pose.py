@@ -1,0 +1,105 @@
+"""Poses of a hand. Its z axis is the approach direction, and its fingers open along its y axis."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from rpent.geometry.vectors import Array, length, unit, vector
+
+DOWN: Array = np.diag([1.0, -1.0, -1.0])
+"""The hand pointing straight down, at yaw 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """A position (3,) and a rotation matrix (3, 3) whose columns are the frame's axes."""
+
+    position: Array
+    rotation: Array
+
+    @classmethod
+    def from_quat(cls, position: ArrayLike, quat: ArrayLike) -> Pose:
+        return cls(vector(position), Rotation.from_quat(vector(quat)).as_matrix())
+
+    @property
+    def quat(self) -> Array:
+        """xyzw, with its largest component positive so that it is steady near a half turn."""
+        quat = vector(Rotation.from_matrix(self.rotation).as_quat())
+        return quat if quat[np.abs(quat).argmax()] > 0 else -quat
+
+    def at(self, position: ArrayLike) -> Pose:
+        return Pose(vector(position), self.rotation)
+
+    def moved(self, offset: ArrayLike) -> Pose:
+        return Pose(self.position + vector(offset), self.rotation)
+
+    def to_world(self, points: Array) -> Array:
+        """Points (..., 3) given in this frame."""
+        return points @ self.rotation.T + self.position
+
+    def to_local(self, points: Array) -> Array:
+        """Points (..., 3) given in the world frame."""
+        return (points - self.position) @ self.rotation
+
+
+def turned(rotation: Array, turn: ArrayLike) -> Array:
+    """`rotation` after a turn given as a rotation vector in the world frame."""
+    return vector(Rotation.from_rotvec(vector(turn)).as_matrix() @ rotation)
+
+
+def turn_between(start: Array, end: Array) -> Array:
+    """The shortest world-frame rotation vector that takes `start` to `end`."""
+    step = end @ start.T
+    sine = 0.5 * vector([step[2, 1] - step[1, 2], step[0, 2] - step[2, 0], step[1, 0] - step[0, 1]])
+    cosine = 0.5 * (step[0, 0] + step[1, 1] + step[2, 2] - 1.0)
+    if cosine < -0.9:
+        return vector(Rotation.from_matrix(step).as_rotvec())
+    # Away from a half turn the closed form is exact, and ten times cheaper on every tick.
+    size = length(sine)
+    return sine * (math.atan2(size, cosine) / size) if size > 1e-12 else sine
+
+
+def wrapped(angle: float) -> float:
+    """The same angle in [-pi, pi]."""
+    return math.remainder(angle, math.tau)
+
+
+def yaw_of(rotation: Array) -> float:
+    """The heading of the hand's x axis."""
+    return math.atan2(rotation[1, 0], rotation[0, 0])
+
+
+def pitch_of(rotation: Array) -> float:
+    """The tilt about world x: 0 points down, and pi/2 points along +y."""
+    return math.atan2(rotation[1, 2], -rotation[2, 2])
+
+
+def from_yaw_pitch(yaw: float, pitch: float = 0.0) -> Array:
+    """The rotation that has this `yaw_of` and `pitch_of`, and does not lean along x."""
+    cosine = math.cos(pitch)
+    spin = math.atan2(math.sin(yaw) * math.copysign(1.0, cosine), math.cos(yaw) * abs(cosine))
+    return turned(turned(DOWN, [0.0, 0.0, spin]), [pitch, 0.0, 0.0])
+
+
+def from_axes(approach: Array, finger_axis: Array) -> Array:
+    """The rotation that approaches along `approach`, its fingers nearest to `finger_axis`."""
+    z = unit(approach)
+    y = unit(finger_axis - (finger_axis @ z) * z)
+    return np.column_stack([np.cross(y, z), y, z])
+
+
+def nearer_twin(rotation: Array, reference: Array) -> Array:
+    """`rotation` or its half turn about the approach, which grasps alike: the nearer one."""
+    twin = rotation * [-1.0, -1.0, 1.0]
+    return rotation if np.sum(rotation * reference) >= np.sum(twin * reference) else twin
+
+
+def pointed(rotation: Array, approach: Array) -> Array:
+    """`rotation` after the smallest turn that makes it approach along `approach`."""
+    turn, _ = Rotation.align_vectors(unit(approach)[None], rotation[None, :, 2])
+    return vector(turn.as_matrix() @ rotation)

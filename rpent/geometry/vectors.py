@@ -1,0 +1,40 @@
+"""Small operations on vectors."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+UP: Array = np.array([0.0, 0.0, 1.0])
+
+
+def vector(values: ArrayLike) -> Array:
+    return np.array(values, dtype=np.float64)
+
+
+def length(values: Array) -> float:
+    return math.sqrt(values @ values)
+
+
+def unit(values: Array) -> Array:
+    return values / length(values)
+
+
+def capped(values: Array, limit: float) -> Array:
+    """The same direction, and no longer than `limit`."""
+    size = length(values)
+    return values if size <= limit else values * (limit / size)
+
+
+def distance_to_segment(points: Array, start: Array, end: Array) -> Array:
+    """From each of `points` (N, D) to the segment between two D-vectors. Returns (N,)."""
+    span = end - start
+    offsets = points - start
+    along = np.clip(offsets @ span / max(span @ span, 1e-12), 0.0, 1.0)
+    offsets -= along[:, None] * span
+    return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))

@@ -1,0 +1,11 @@
+"""The run folder: written as an episode happens, and read by reports, plans and checks."""
+
+FORMAT_VERSION = 1
+
+HEADER = "run.json"
+STEPS = "steps.jsonl"
+EVENTS = "events.jsonl"
+ACTIONS = "actions.jsonl"
+FRAMES = "frames"
+VIDEO = "episode.mp4"
+REPORT = "report.html"

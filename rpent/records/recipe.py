@@ -1,0 +1,48 @@
+"""Reads a recipe: one tool call a line, as `action` beside the tool's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rpent.errors import BadInput
+from rpent.records import FORMAT_VERSION
+from rpent.records.jsonfiles import check_version, read_lines
+
+_REMARKS = {"comment", "_comment", "note", "_note", "format_version"}
+# RPent's recorded recipes hold these arguments, which RPent itself ignores.
+_STRAYS = {"segment": {"score_thresh"}, "release": {"steps"}}
+
+
+@dataclass(frozen=True)
+class RecipeCall:
+    line: int
+    tool: str
+    arguments: dict[str, Any]
+
+
+def read_recipe(path: Path) -> list[RecipeCall]:
+    """The calls after the last `reset`, which are the attempt that counted."""
+    calls: list[RecipeCall] = []
+    for number, entry in read_lines(path):
+        check_version(entry, path, FORMAT_VERSION)
+        if not entry.keys() - _REMARKS:
+            continue
+        action = entry.get("action")
+        if not isinstance(action, str):
+            raise BadInput(f'{path}, line {number}: needs "action", the name of a tool.')
+        if action.strip() == "reset":
+            calls.clear()
+        else:
+            calls.append(RecipeCall(number, action.strip(), call_arguments(action, entry)))
+    return calls
+
+
+def call_arguments(action: str, entry: Mapping[str, Any]) -> dict[str, Any]:
+    """A line's arguments, without remarks and RPent's strays."""
+    dropped = _REMARKS | _STRAYS.get(action, set()) | {"action"}
+    if "point" not in entry and action != "back_project":
+        dropped |= {"step"}
+    return {name: value for name, value in entry.items() if name not in dropped}

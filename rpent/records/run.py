@@ -1,0 +1,88 @@
+"""Reads a run folder: finished, still running, or cut short by a crash."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rpent.errors import BadInput
+from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, HEADER, STEPS
+from rpent.records.frames import image_path
+from rpent.records.jsonfiles import check_version, read_json, read_lines
+
+
+class Run:
+    """A snapshot: each file is read once, when it is first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / HEADER).is_file():
+            raise BadInput(f"{folder} is not a run folder: it has no {HEADER}.")
+        self.header = read_json(folder / HEADER)
+        check_version(self.header, folder / HEADER, FORMAT_VERSION)
+        for key in ("tag", "robot", "task", "options"):
+            if key not in self.header:
+                raise BadInput(f"{folder / HEADER} lacks {key!r}.")
+        self.tag: str = self.header["tag"]
+        self.robot: str = self.header["robot"]
+        self.task: dict[str, Any] = self.header["task"]
+
+    @cached_property
+    def steps(self) -> list[dict[str, Any]]:
+        return self._lines(STEPS)
+
+    @cached_property
+    def events(self) -> list[dict[str, Any]]:
+        return self._lines(EVENTS)
+
+    @cached_property
+    def actions(self) -> list[list[float]]:
+        return [line["action"] for line in self._lines(ACTIONS)]
+
+    def all(self, event: str) -> list[dict[str, Any]]:
+        return [line for line in self.events if line["event"] == event]
+
+    def last(self, event: str) -> dict[str, Any]:
+        """The latest event of this kind, or an empty one."""
+        return self._latest.get(event, {})
+
+    def images(self, step: int) -> dict[str, Path]:
+        """The image of each camera that was read at this step, the scene camera first."""
+        cameras = self.last("ready").get("cameras", [])
+        paths = {camera: image_path(self.folder, step, camera) for camera in cameras}
+        return {camera: path for camera, path in paths.items() if path.exists()}
+
+    @property
+    def task_language(self) -> str:
+        return str(self.last("ready").get("task_language", ""))
+
+    @property
+    def success(self) -> bool:
+        """The measured outcome. After a crash it is the simulator's check at the last step."""
+        if outcome := self.last("outcome"):
+            return bool(outcome["success"])
+        return bool(self.steps and self.steps[-1]["terminated"])
+
+    @property
+    def claim(self) -> dict[str, str] | None:
+        """What the agent said in `finish`. It has no bearing on `success`."""
+        event = self.last("claim")
+        return {"status": event["status"], "summary": event["summary"]} if event else None
+
+    @property
+    def error(self) -> str | None:
+        """The fault that ended the episode, if one did."""
+        return self.last("fault").get("error")
+
+    @property
+    def seconds(self) -> float:
+        return round(self.events[-1]["time"] - self.events[0]["time"], 3) if self.events else 0.0
+
+    @cached_property
+    def _latest(self) -> dict[str, dict[str, Any]]:
+        return {line["event"]: line for line in self.events}
+
+    def _lines(self, name: str) -> list[dict[str, Any]]:
+        path = self.folder / name
+        return [line for _, line in read_lines(path, may_be_torn=True)] if path.exists() else []

@@ -1,0 +1,87 @@
+"""RPent's views of a run: states, audit, recipe and transcript. All derive from the logs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rpent.records import FORMAT_VERSION, FRAMES
+from rpent.records.jsonfiles import dumps, write_json, write_whole
+from rpent.records.run import Run
+from rpent.spec import EnvSpec
+
+_ENVELOPE = ("format_version", "event")
+
+
+def write_views(run: Run, spec: EnvSpec) -> None:
+    """Write them all. Only a solved run gets a recipe."""
+    version = {"format_version": FORMAT_VERSION}
+    write_json(run.folder / "states.json", version | _states(run))
+    own = spec.audit_fields(run) if spec.audit_fields else {}
+    write_json(run.folder / f"{run.tag}.json", {**version, **_audit(run), **own})
+    write_json(run.folder / f"transcript_{run.tag}.json", version | _transcript(run))
+    if run.success:
+        lines = [dumps(line) + "\n" for line in recipe_lines(run)]
+        write_whole(run.folder / f"{run.tag}_recipe.jsonl", "".join(lines))
+
+
+def recipe_lines(run: Run) -> list[dict[str, Any]]:
+    """Every call that moved the robot, each after the `segment` calls that led to it."""
+    lines = []
+    readings = [event for event in run.all("reading") if event["tool"] == "segment"]
+    for step in run.steps[1:]:
+        earlier = [event for event in readings if event["step"] == step["step"] - 1]
+        lines += [{"action": "segment", **event["arguments"]} for event in earlier]
+        if step["command"]:
+            lines.append(step["command"])
+    return lines
+
+
+def _states(run: Run) -> dict[str, Any]:
+    keys = ("state", "terminated", "truncated", "command", "result", "elapsed_s")
+    steps = [
+        {
+            "step_idx": step["step"],
+            **{key: step[key] for key in keys},
+            "artifacts": [f"{FRAMES}/{path.name}" for path in run.images(step["step"]).values()],
+            "extras": {},
+        }
+        for step in run.steps
+    ]
+    return {"run_artifacts": [], "steps": steps}
+
+
+def _audit(run: Run) -> dict[str, Any]:
+    last = run.steps[-1] if run.steps else {}
+    return {
+        "robot": run.robot,
+        **run.task,
+        "task_language": run.task_language,
+        "success": run.success,
+        "terminated": last.get("terminated", False),
+        "truncated": last.get("truncated", False),
+        "claim": run.claim,
+        "strategy_notes": run.claim["summary"] if run.claim else "",
+        "error": run.error,
+        "final_state": last.get("state"),
+        "control_steps": len(run.actions),
+        "versions": run.last("ready").get("versions", {}),
+    }
+
+
+def _transcript(run: Run) -> dict[str, Any]:
+    planner = run.last("planner")
+    return {
+        "robot": run.robot,
+        **run.task,
+        "planner": run.header.get("planner"),
+        "model": planner.get("model"),
+        "elapsed_s": run.seconds,
+        "finish": run.claim,
+        "environment_success": run.success,
+        "error": run.error or planner.get("error"),
+        "stats": planner.get("stats", {}),
+        "messages": [
+            {key: value for key, value in message.items() if key not in _ENVELOPE}
+            for message in run.all("message")
+        ],
+    }

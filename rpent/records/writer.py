@@ -1,0 +1,67 @@
+"""Writes a run folder as the episode happens. Every line is on disk when its call returns."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from rpent import __version__
+from rpent.errors import BadInput
+from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, FRAMES, HEADER, REPORT, STEPS, VIDEO
+from rpent.records.jsonfiles import append_line, dumps
+
+_RUN_FILES = (HEADER, STEPS, EVENTS, ACTIONS, FRAMES, REPORT, VIDEO, "states.json", "results.jsonl")
+
+
+class RunWriter:
+    def __init__(self, folder: Path | None, tag: str, header: Mapping[str, Any]) -> None:
+        """Claim `folder`, or a new one under `logs/`. A folder that holds a run is refused."""
+        self.folder = (folder or _fresh_folder(tag)).expanduser().absolute()
+        self.tag = tag
+        self.action_count = 0
+        self._lock = threading.Lock()
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        own = {"format_version": FORMAT_VERSION, "rpent": __version__, "started": started}
+        used = BadInput(f"{self.folder} already holds a run. Give another --output-dir.")
+        try:
+            names = (*_RUN_FILES, f"{tag}.json", f"{tag}_recipe.jsonl", f"transcript_{tag}.json")
+            if any((self.folder / name).exists() for name in names):
+                raise used
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with (self.folder / HEADER).open("x", encoding="utf-8") as file:
+                file.write(dumps({**own, "tag": tag, **header}, indent=2) + "\n")
+        except OSError as error:
+            if isinstance(error, FileExistsError) and self.folder.is_dir():
+                raise used from error
+            raise BadInput(f"Cannot use {self.folder} for the run: {error.strerror}.") from error
+
+    def event(self, event: str, **fields: Any) -> None:
+        line = {"format_version": FORMAT_VERSION, "event": event, "time": round(time.time(), 3)}
+        with self._lock:
+            append_line(self.folder / EVENTS, line | fields)
+
+    def step(self, record: Mapping[str, Any]) -> None:
+        append_line(self.folder / STEPS, {"format_version": FORMAT_VERSION, **record})
+
+    def action(self, action: Sequence[float]) -> None:
+        """Log a native action with every digit, so that replaying it gives the same physics."""
+        append_line(self.folder / ACTIONS, {"format_version": FORMAT_VERSION, "action": action})
+        self.action_count += 1
+
+
+def _fresh_folder(tag: str) -> Path:
+    base = f"logs/{datetime.now():%Y%m%d-%H%M%S}_{tag}"
+    for count in range(1, 1000):
+        folder = Path(base if count == 1 else f"{base}_{count}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError:
+            break
+        return folder
+    return Path(base)

@@ -1,0 +1,98 @@
+"""A `Robot` across RPC: the methods that an env process serves, and the client that calls them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, vector
+from rpent.robot import ArmInfo, ArmState, Robot, RobotInfo, RobotState, Setpoint
+from rpent.rpc.client import RpcClient
+
+# A tick that cannot begin within this time is dropped, so it never runs after its caller gave up.
+TICK_TIMEOUT_S = 7.0
+
+
+def robot_methods(robot: Robot) -> dict[str, Callable[..., Any]]:
+    """The RPC methods that serve `robot`. The env adds `env.get_env_meta`, which names its task."""
+
+    def tick(setpoints: Mapping[str, Any]) -> dict[str, Any]:
+        wanted = {arm: Setpoint(_pose(s["pose"]), s["opening"]) for arm, s in setpoints.items()}
+        return _state_to_wire(robot.tick(wanted))
+
+    def capture(cameras: Sequence[str]) -> dict[str, Any]:
+        return {name: _frame_to_wire(frame) for name, frame in robot.capture(cameras).items()}
+
+    return {
+        "robot.info": lambda: asdict(robot.info()),
+        "robot.state": lambda: _state_to_wire(robot.state()),
+        "robot.tick": tick,
+        "robot.act": lambda action: _state_to_wire(robot.act(vector(action))),
+        "robot.halt": robot.halt,
+        "robot.capture": capture,
+        "robot.actions": robot.actions,
+    }
+
+
+class RemoteRobot:
+    """The server's handle on an env process. `rpc` reaches the robot's own further methods."""
+
+    def __init__(self, rpc: RpcClient) -> None:
+        self.rpc = rpc
+
+    def info(self) -> RobotInfo:
+        wire = self.rpc.call("robot.info")
+        return RobotInfo(**wire | {"arms": {n: ArmInfo(**a) for n, a in wire["arms"].items()}})
+
+    def state(self) -> RobotState:
+        return _state(self.rpc.call("robot.state"))
+
+    def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
+        wire = {
+            arm: {"pose": _pose_to_wire(setpoint.pose), "opening": setpoint.opening}
+            for arm, setpoint in setpoints.items()
+        }
+        return _state(self.rpc.call("robot.tick", wire, timeout_s=TICK_TIMEOUT_S, watch=False))
+
+    def act(self, action: Array) -> RobotState:
+        return _state(self.rpc.call("robot.act", action, timeout_s=TICK_TIMEOUT_S, watch=False))
+
+    def halt(self, wait: bool = True) -> None:
+        self.rpc.call("robot.halt", timeout_s=TICK_TIMEOUT_S if wait else 0.5, watch=False)
+
+    def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
+        wire = self.rpc.call("robot.capture", list(cameras))
+        return {name: Frame(**frame) for name, frame in wire.items()}
+
+    def actions(self) -> Sequence[Sequence[float]]:
+        return list(self.rpc.call("robot.actions"))
+
+
+def _pose_to_wire(pose: Pose) -> list[float]:
+    """The position, then the rotation matrix row by row."""
+    return [*pose.position.tolist(), *pose.rotation.ravel().tolist()]
+
+
+def _pose(wire: Sequence[float]) -> Pose:
+    values = vector(wire)
+    return Pose(values[:3], values[3:].reshape(3, 3))
+
+
+def _state_to_wire(state: RobotState) -> dict[str, Any]:
+    arms = {
+        name: {"pose": _pose_to_wire(arm.pose), "opening": arm.opening, "force": arm.force}
+        for name, arm in state.arms.items()
+    }
+    return vars(state) | {"arms": arms}
+
+
+def _state(wire: dict[str, Any]) -> RobotState:
+    arms = {n: ArmState(**arm | {"pose": _pose(arm["pose"])}) for n, arm in wire["arms"].items()}
+    return RobotState(**wire | {"arms": arms})
+
+
+def _frame_to_wire(frame: Frame) -> dict[str, Any]:
+    return {key: getattr(frame, key) for key in ("rgb", "depth", "intrinsics", "cam2world", "body")}

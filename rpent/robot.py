@@ -1,0 +1,102 @@
+"""What skills know of any robot: named arms, a pose and a grip per tick, and cameras."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array
+
+
+@dataclass(frozen=True)
+class ArmInfo:
+    """An arm's limits, in the world frame."""
+
+    low: Sequence[float]
+    """One corner of the box that targets must lie in."""
+    high: Sequence[float]
+    shoulder: Sequence[float]
+    reach: float
+    """The farthest that a target may be from the shoulder."""
+    max_lead: float = 0.05
+    """The farthest that a setpoint may run ahead of the hand, in metres."""
+    max_turn: float = 0.5
+    """The same for rotation, in radians."""
+    max_opening: float = 0.08
+    max_force: float = 100.0
+    """The force in newtons at which every motion stops."""
+    home_yaw: float = 0.0
+    """The yaw in the middle of the wrist's range."""
+
+
+@dataclass(frozen=True)
+class RobotInfo:
+    """What stays the same for a whole episode."""
+
+    task_language: str
+    arms: Mapping[str, ArmInfo]
+    cameras: Sequence[str]
+    """The scene camera comes first."""
+    tick_s: float
+    senses_depth: bool = True
+    senses_opening: bool = True
+    senses_force: bool = True
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """The software that the outcome depends on."""
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Setpoint:
+    """Where an arm should head for one tick."""
+
+    pose: Pose
+    opening: float | None = None
+    """The gap between the fingers in metres. 0 squeezes, and None keeps the last one."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArmState:
+    pose: Pose
+    """The point between the fingertips."""
+    opening: float
+    force: float = 0.0
+    """The size of the force on the hand, in newtons."""
+
+
+@dataclass(frozen=True, eq=False)
+class RobotState:
+    arms: Mapping[str, ArmState]
+    shown: Mapping[str, Any]
+    """The `state` of a tool's result, as plain data under this robot's own names."""
+    terminated: bool = False
+    """The simulator's check says that the task is done."""
+    truncated: bool = False
+    """The episode has used up its steps."""
+    action: Sequence[float] | None = None
+    """The native action of the tick that led here, for the action log."""
+
+
+class Robot(Protocol):
+    """An env process implements this, and the server calls it through `RemoteRobot`."""
+
+    def info(self) -> RobotInfo: ...
+
+    def state(self) -> RobotState: ...
+
+    def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
+        """Run one control step. An arm with no setpoint holds still."""
+
+    def act(self, action: Array) -> RobotState:
+        """Run one control step with a native action, under the same limits as `tick`."""
+
+    def halt(self) -> None:
+        """Hold every arm where it is. Called at the end of every motion, however it ends."""
+
+    def capture(self, cameras: Sequence[str]) -> Mapping[str, Frame]: ...
+
+    def actions(self) -> Sequence[Sequence[float]]:
+        """Every native action of the episode so far, so that a late caller's log is whole."""

@@ -1,0 +1,36 @@
+"""Messages on a socket: a 4-byte big-endian length, then that many bytes."""
+
+from __future__ import annotations
+
+import socket
+
+from rpent.errors import BadInput
+
+MAX_REQUEST_BYTES = 64 * 2**20
+MAX_REPLY_BYTES = 512 * 2**20
+
+
+def check_size(size: int, limit: int) -> None:
+    if not 0 <= size <= limit:
+        raise BadInput(f"The message has {size} bytes; the limit is {limit // 2**20} MiB.")
+
+
+def send_frame(connection: socket.socket, data: bytes) -> None:
+    connection.sendall(len(data).to_bytes(4, "big") + data)
+
+
+def read_frame(connection: socket.socket, limit: int) -> bytes:
+    size = int.from_bytes(_read(connection, 4), "big")
+    check_size(size, limit)
+    return _read(connection, size)
+
+
+def _read(connection: socket.socket, size: int) -> bytes:
+    parts = []
+    while size:
+        part = connection.recv(min(size, 2**20))
+        if not part:
+            raise ConnectionError("the connection closed")
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)

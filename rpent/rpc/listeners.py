@@ -1,0 +1,109 @@
+"""The two transports of an RPC server: they check access, decode a request and send the reply."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import socketserver
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from rpent.access import SERVICE_TOKEN_VARIABLE, http_objection, token_matches
+from rpent.errors import BadInput, Fault, Refused, RpentError, kind_of
+from rpent.rpc import json_codec, pickle_codec
+from rpent.rpc.endpoint import Endpoint
+from rpent.rpc.framing import MAX_REQUEST_BYTES, check_size, read_frame, send_frame
+
+Reply = dict[str, Any]
+
+IDLE_TIMEOUT_S = 30.0
+_WRONG_TOKEN = f"The service's token is missing or wrong. Set {SERVICE_TOKEN_VARIABLE} to it."
+
+
+class Listener(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    allow_reuse_address = True
+    request_queue_size = 64
+
+    def __init__(self, endpoint: Endpoint, token: str | None, answer: Callable[[Any], Reply]):
+        self.host = endpoint.host
+        self.token = token
+        self.answer = answer
+        self.address_family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
+        handler = _HttpHandler if endpoint.transport == "http" else _SocketHandler
+        super().__init__((endpoint.host, endpoint.port), handler)
+
+
+def listen(endpoint: Endpoint, token: str | None, answer: Callable[[Any], Reply]) -> Listener:
+    try:
+        return Listener(endpoint, token, answer)
+    except (OSError, OverflowError) as error:
+        raise Fault(f"Cannot listen on {endpoint}: {error}. Port 0 takes a free one.") from error
+
+
+def failure(error: RpentError) -> Reply:
+    return {"ok": False, "error": str(error), "kind": kind_of(error), "traceback": ""}
+
+
+class _SocketHandler(socketserver.BaseRequestHandler):
+    server: Listener
+
+    def handle(self) -> None:
+        self.request.settimeout(IDLE_TIMEOUT_S)
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with contextlib.suppress(OSError):
+            try:
+                while True:
+                    request = self._admit(read_frame(self.request, MAX_REQUEST_BYTES))
+                    send_frame(self.request, pickle_codec.encode(self.server.answer(request)))
+            except BadInput as error:
+                send_frame(self.request, pickle_codec.encode(failure(error)))
+
+    def _admit(self, data: bytes) -> Any:
+        token = self.server.token
+        # A stranger's bytes never reach the unpickler.
+        if token and token.encode() not in data:
+            raise Refused(_WRONG_TOKEN)
+        request = pickle_codec.decode(data)
+        if not token_matches(request.get("token") if isinstance(request, dict) else None, token):
+            raise Refused(_WRONG_TOKEN)
+        return request
+
+
+class _HttpHandler(BaseHTTPRequestHandler):
+    server: Listener
+    timeout = IDLE_TIMEOUT_S
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        status, reply = self._outcome()
+        body = json_codec.encode(reply)
+        with contextlib.suppress(OSError):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    do_GET = do_POST
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Say nothing: a motion makes hundreds of requests."""
+
+    def _outcome(self) -> tuple[int, Reply]:
+        header = self.headers.get
+        if objection := http_objection(self.server.host, header("Host", ""), header("Origin")):
+            return 403, failure(Refused(objection))
+        if not token_matches(header("Authorization", "").removeprefix("Bearer "), self.server.token):
+            return 401, failure(Refused(_WRONG_TOKEN))
+        if (self.command, self.path) != ("POST", "/call"):
+            return 404, failure(BadInput("The only route is POST /call."))
+        try:
+            length = header("Content-Length", "")
+            if not length.isdecimal():
+                raise BadInput("The request needs a Content-Length.")
+            check_size(int(length), MAX_REQUEST_BYTES)
+            return 200, self.server.answer(json_codec.decode(self.rfile.read(int(length))))
+        except BadInput as error:
+            return 200, failure(error)

@@ -1,0 +1,111 @@
+"""A service as its user sees it: started and supervised here, or attached by address."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from rpent.access import SERVICE_TOKEN_VARIABLE, environment_without_secrets, new_token
+from rpent.errors import BadInput, Fault, from_kind
+from rpent.rpc.client import RpcClient
+from rpent.rpc.endpoint import Endpoint
+
+STARTUP_TIMEOUT_S = 300.0
+EXIT_TIMEOUT_S = 4.0
+_LENT_PACKAGES = ("rpent", "robots", "skills")
+
+
+def attach(name: str, address: str) -> RpcClient:
+    """Connect to a service that someone else runs."""
+    client = RpcClient(name, Endpoint.parse(address), os.environ.get(SERVICE_TOKEN_VARIABLE))
+    client.handshake()
+    return client
+
+
+class Service:
+    """A child process that serves RPC on loopback and ends when this process does."""
+
+    def __init__(
+        self, name: str, module: str, flags: Sequence[str], log: Path, python: str | None = None
+    ) -> None:
+        """Start `module` and return at once. `connect` waits for it."""
+        self.name = name
+        self._log = log
+        self._token = new_token()
+        self._client: RpcClient | None = None
+        bootstrap = Path(__file__).resolve().with_name("bootstrap.py")
+        command = [python or sys.executable, str(bootstrap), _lent_folders(module), module, *flags]
+        command += ["--transport", "socket", "--parent-watch", "--token-stdin"]
+        with log.open("ab") as errors:
+            try:
+                # Its own session keeps Ctrl-C from ending it before the last step is recorded.
+                self.process = subprocess.Popen(
+                    command,
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    env=environment_without_secrets(),
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise BadInput(f"Cannot run {command[0]} for the {name} service: {error}") from error
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(f"{self._token}\n".encode())
+
+    def connect(self) -> RpcClient:
+        """Wait for the ready line and the health check."""
+        if self._client is None:
+            client = RpcClient(self.name, self._await_endpoint(), self._token)
+            client.handshake()
+            self._client = client
+        return self._client
+
+    def stop(self) -> None:
+        if self._client is not None:
+            self._client.close()
+        assert self.process.stdin is not None
+        self.process.stdin.close()
+        try:
+            self.process.wait(EXIT_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+    def _await_endpoint(self) -> Endpoint:
+        assert self.process.stdout is not None
+        timer = threading.Timer(STARTUP_TIMEOUT_S, self.process.kill)
+        timer.daemon = True
+        timer.start()
+        with self.process.stdout as lines, contextlib.ExitStack() as cleanup:
+            cleanup.callback(timer.cancel)
+            for line in lines:
+                if not line.startswith(b'{"event"'):
+                    continue
+                event = json.loads(line)
+                if event["event"] == "transport_ready":
+                    return Endpoint(event["kind"], event["host"], event["port"])
+                if event["event"] == "startup_error":
+                    raise from_kind(event["kind"], event["error"])
+            late = timer.finished.is_set()
+        how = f"within {STARTUP_TIMEOUT_S:g} s" if late else f"(exit {self.process.wait()})"
+        last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise Fault(f"The {self.name} service did not start {how}: {last} Its log is {self._log}.")
+
+
+def _lent_folders(module: str) -> str:
+    folders = {}
+    for package in (*_LENT_PACKAGES, module.partition(".")[0]):
+        spec = importlib.util.find_spec(package)
+        if spec is not None and spec.origin is not None:
+            origin = Path(spec.origin)
+            folders[package] = str(origin.parents[1 if spec.submodule_search_locations else 0])
+    return json.dumps(folders)

@@ -1,0 +1,71 @@
+"""What a robot package tells the rest of the product through `get_env_spec()`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from rpent.records.run import Run
+
+    Images = Mapping[str, NDArray[np.uint8]]
+
+
+class RobotOptions(BaseModel):
+    """The flags of one episode. A robot's subclass adds its own, each with a docstring."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    env_endpoint: str | None = None
+    """Attach to a running env server at [http|socket://]HOST:PORT. It is not reset."""
+    env_python: str | None = None
+    """The Python interpreter of the env process, if not this one."""
+
+    def tag(self) -> str:
+        """The episode's short name, used in file names."""
+        raise NotImplementedError
+
+    def task_fields(self) -> dict[str, Any]:
+        """What names the task. The env's `env.get_env_meta` must report the same values."""
+        raise NotImplementedError
+
+    def env_flags(self) -> list[str]:
+        """The command line of the env process."""
+        return [f"--{name.replace('_', '-')}={v}" for name, v in self.task_fields().items()]
+
+    def check(self) -> None:
+        """Raise `BadInput` if the task cannot run, without starting anything."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of `rpent doctor`."""
+
+    name: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    name: str
+    summary: str
+    options: type[RobotOptions]
+    env_module: str
+    """The module that runs as the env process."""
+    prompt_dir: Path | None = None
+    """Markdown sections that join, or replace, the shared ones."""
+    audit_fields: Callable[[Run], Mapping[str, Any]] | None = None
+    """The robot's own keys in the audit file."""
+    film: Callable[[Run, Sequence[int]], Iterator[Images]] | None = None
+    """Re-simulates a run, and yields each camera's image after each given count of actions."""
+    doctor: Callable[[], Sequence[Check]] | None = None
+    commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """Subcommands of the robot's own, run as `rpent <robot> <command>`."""

@@ -1,0 +1,128 @@
+"""A tool: one typed function with a docstring, from which its schema and checks derive."""
+
+from __future__ import annotations
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from rpent.errors import BadInput, unknown
+
+Effect = Literal["reads", "writes", "moves"]
+
+# Arguments that mean the same in every tool need no line in its docstring.
+SHARED_DESCRIPTIONS = {
+    "arm": "Which arm.",
+    "camera": "The camera whose image is meant. Default: the scene camera, a result's first image.",
+    "step": "The step whose image is meant; -1 is the latest.",
+    "gripper": "-1 or 'open', 1 or 'close', 0 or 'hold' to keep the grip as it is.",
+}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a caller gets: one JSON object, then JPEG images."""
+
+    data: dict[str, Any]
+    images: list[bytes] = field(default_factory=list)
+
+
+ToolFunction = Callable[..., "dict[str, Any] | Reply"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: ToolFunction
+    effect: Effect
+    needs_robot: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def description(self) -> str:
+        paragraphs = (self._docstring.description or "").strip().split("\n\n")
+        return "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """JSON Schema, with ranges and defaults repeated in words because Codex drops the keys."""
+        schema = self._model.model_json_schema()
+        properties = {name: _plain(entry) for name, entry in schema["properties"].items()}
+        return {key: value for key, value in schema.items() if key != "title"} | {
+            "properties": properties
+        }
+
+    def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that were given, checked and converted. A null counts as left out."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        for name in given:
+            if name not in self._model.model_fields:
+                raise unknown(f"{self.name} argument", name, self._model.model_fields)
+        try:
+            parsed = self._model.model_validate(given)
+        except ValidationError as error:
+            problems = {str(problem["loc"][0]): problem for problem in reversed(error.errors())}
+            lines = [self._explain(name, problems[name], given) for name in reversed(problems)]
+            raise BadInput(f"{self.name}: {' '.join(lines)}") from None
+        return {name: getattr(parsed, name) for name in given}
+
+    def _explain(self, name: str, problem: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+        about = self.schema["properties"][name]["description"]
+        if name not in given:
+            return f"{name} is required. {about}"
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        return f"{name}={given[name]!r:.80}: {reason}. {about}"
+
+    @cached_property
+    def _docstring(self) -> docstring_parser.Docstring:
+        text = inspect.getdoc(self.function) or ""
+        return docstring_parser.parse(text, docstring_parser.DocstringStyle.GOOGLE)
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        written = {entry.arg_name: entry.description or "" for entry in self._docstring.params}
+        descriptions = SHARED_DESCRIPTIONS | written
+        hints = typing.get_type_hints(self.function, include_extras=True)
+        fields: dict[str, Any] = {}
+        for name, parameter in list(inspect.signature(self.function).parameters.items())[1:]:
+            if name not in descriptions or name not in hints:
+                raise TypeError(f"{self.name}'s {name} needs a type and a line under Args")
+            default = ... if parameter.default is parameter.empty else parameter.default
+            text = " ".join(descriptions[name].split())
+            fields[name] = (hints[name], Field(default, description=text))
+        config = ConfigDict(extra="forbid", allow_inf_nan=False)
+        return create_model(self.name, __config__=config, **fields)
+
+
+def tool(effect: Effect = "reads", *, needs_robot: bool = True) -> Callable[[ToolFunction], Tool]:
+    """Make a tool of a function whose first parameter is a `Context`.
+
+    A tool that "moves" holds the motion lock, and its call is recorded as a step. One that
+    "writes" changes something other than the robot. With `needs_robot` off, it runs without
+    waiting for the env process.
+    """
+    return lambda function: Tool(function, effect, needs_robot)
+
+
+def _plain(entry: dict[str, Any]) -> dict[str, Any]:
+    """A property with no title, no null alternative, and its limits in its description."""
+    entry = {key: value for key, value in entry.items() if key != "title" and value is not None}
+    options = [option for option in entry.pop("anyOf", []) if option != {"type": "null"}]
+    if options:
+        entry |= options[0] if len(options) == 1 else {"anyOf": options}
+    for short, standard in (("ge", "minimum"), ("le", "maximum")):
+        if short in entry:
+            entry[standard] = entry.pop(short)
+    if "minimum" in entry and "maximum" in entry:
+        entry["description"] += f" From {entry['minimum']:g} to {entry['maximum']:g}."
+    if "default" in entry:
+        entry["description"] += f" Default: {entry['default']}."
+    return entry

@@ -1,0 +1,65 @@
+"""The tools of one robot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rpent.errors import BadInput, unknown
+from rpent.tool import Tool
+
+# RPent's older names.
+ALIASES = {"view_driver_state": "view_env_state"}
+
+
+class Toolkit:
+    """Tools, and the names that their `arm` and `camera` arguments may take.
+
+    The names are given here so that tools can be listed before the robot has started. `absent`
+    holds the tools that RPent has for this robot and this toolkit lacks, each with the reason.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Tool],
+        arms: Sequence[str],
+        cameras: Sequence[str],
+        absent: Mapping[str, str] | None = None,
+    ) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._choices = {"arm": list(arms), "camera": list(cameras)}
+        self._absent = absent or {}
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tools
+
+    def get(self, name: str) -> Tool:
+        name = ALIASES.get(name, name)
+        if name in self._tools:
+            return self._tools[name]
+        if name in self._absent:
+            raise BadInput(f"{name} {self._absent[name]}")
+        raise unknown("tool", name, self._tools)
+
+    def schema(self, tool: Tool) -> dict[str, Any]:
+        """The tool's schema with this robot's names. A lone arm needs no naming."""
+        properties = dict(tool.schema["properties"])
+        required = list(tool.schema.get("required", []))
+        for name, choices in self._choices.items():
+            if name in properties:
+                properties[name] = properties[name] | {"enum": choices}
+        if len(self._choices["arm"]) == 1:
+            properties.pop("arm", None)
+        elif "arm" in properties and "arm" not in required:
+            required.insert(0, "arm")
+        return tool.schema | {"properties": properties, "required": required}
+
+    def parse(self, tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        parsed = tool.parse(arguments)
+        for name, choices in self._choices.items():
+            if name in parsed and parsed[name] not in choices:
+                raise unknown(name, parsed[name], choices)
+        return parsed
