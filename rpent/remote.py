@@ -16,24 +16,27 @@ from rpent.rpc.client import RpcClient
 TICK_TIMEOUT_S = 7.0
 
 
-def robot_methods(robot: Robot) -> dict[str, Callable[..., Any]]:
-    """The RPC methods that serve `robot`. The env adds `env.get_env_meta`, which names its task."""
+def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
+    """The RPC methods that serve the current episode's robot, which `robot()` returns.
+
+    The env adds `env.get_env_meta`, which names its task.
+    """
 
     def tick(setpoints: Mapping[str, Any]) -> dict[str, Any]:
         wanted = {arm: Setpoint(_pose(s["pose"]), s["opening"]) for arm, s in setpoints.items()}
-        return _state_to_wire(robot.tick(wanted))
+        return _state_to_wire(robot().tick(wanted))
 
     def capture(cameras: Sequence[str]) -> dict[str, Any]:
-        return {name: _frame_to_wire(frame) for name, frame in robot.capture(cameras).items()}
+        return {name: _frame_to_wire(frame) for name, frame in robot().capture(cameras).items()}
 
     return {
-        "robot.info": lambda: asdict(robot.info()),
-        "robot.state": lambda: _state_to_wire(robot.state()),
+        "robot.info": lambda: asdict(robot().info()),
+        "robot.state": lambda: _state_to_wire(robot().state()),
         "robot.tick": tick,
-        "robot.act": lambda action: _state_to_wire(robot.act(vector(action))),
-        "robot.halt": robot.halt,
+        "robot.act": lambda action: _state_to_wire(robot().act(vector(action))),
+        "robot.halt": lambda: robot().halt(),
         "robot.capture": capture,
-        "robot.actions": robot.actions,
+        "robot.actions": lambda: robot().actions(),
     }
 
 

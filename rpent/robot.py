@@ -25,6 +25,8 @@ class ArmInfo:
     """The farthest that a setpoint may run ahead of the hand, in metres."""
     max_turn: float = 0.5
     """The same for rotation, in radians."""
+    gain: float = 1.0
+    """How many times its remaining error a setpoint may lead by. Above 1 for an arm that lags."""
     max_opening: float = 0.08
     max_force: float = 100.0
     """The force in newtons at which every motion stops."""

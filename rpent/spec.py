@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
     from rpent.records.run import Run
-
-    Images = Mapping[str, NDArray[np.uint8]]
 
 
 class RobotOptions(BaseModel):
@@ -39,6 +34,10 @@ class RobotOptions(BaseModel):
     def env_flags(self) -> list[str]:
         """The command line of the env process."""
         return [f"--{name.replace('_', '-')}={v}" for name, v in self.task_fields().items()]
+
+    def simulated(self) -> bool:
+        """Whether nothing real moves, and the same actions always give the same episode."""
+        return False
 
     def check(self) -> None:
         """Raise `BadInput` if the task cannot run, without starting anything."""
@@ -64,8 +63,6 @@ class EnvSpec:
     """Markdown sections that join, or replace, the shared ones."""
     audit_fields: Callable[[Run], Mapping[str, Any]] | None = None
     """The robot's own keys in the audit file."""
-    film: Callable[[Run, Sequence[int]], Iterator[Images]] | None = None
-    """Re-simulates a run, and yields each camera's image after each given count of actions."""
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""

@@ -1,0 +1,1 @@
+"""What any arm can do: motion, perception and grasping."""

@@ -1,0 +1,1 @@
+"""The env side that robots have in common."""

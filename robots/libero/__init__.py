@@ -1,0 +1,60 @@
+"""LIBERO and LIBERO-PRO: a Franka Panda in MuJoCo, judged by the simulator."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rpent.records.run import Run
+    from rpent.spec import EnvSpec
+    from rpent.toolkit import Toolkit
+
+ARM = "arm"
+CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
+"""Our name for each camera, and the simulator's."""
+
+_NEEDS_VLA = (
+    "needs a VLA at --vla-endpoint, which this release cannot drive. "
+    "Use pick, or move_to and set_gripper."
+)
+
+
+def get_env_spec() -> EnvSpec:
+    from robots.libero.doctor import checks
+    from robots.libero.options import LiberoOptions
+    from rpent.spec import EnvSpec
+
+    return EnvSpec(
+        name="libero",
+        summary="LIBERO and LIBERO-PRO, in MuJoCo",
+        options=LiberoOptions,
+        env_module="robots.libero.env_server",
+        prompt_dir=Path(__file__).with_name("prompt"),
+        audit_fields=_audit_fields,
+        doctor=checks,
+    )
+
+
+def get_toolkit() -> Toolkit:
+    from rpent.episode_tools import EPISODE_TOOLS
+    from rpent.file_tools import FILE_TOOLS
+    from rpent.toolkit import Toolkit
+    from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
+
+    return Toolkit(
+        [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, *FILE_TOOLS],
+        arms=[ARM],
+        cameras=list(CAMERAS),
+        absent={"pi0_pick": _NEEDS_VLA, "pi0_doubled": _NEEDS_VLA},
+    )
+
+
+def _audit_fields(run: Run) -> dict[str, Any]:
+    family, _, regime = run.task["suite"].removeprefix("libero_").partition("_")
+    return {
+        "task_id": run.task["task"],
+        "family": family,
+        "regime": regime or "standard",
+        "libero_terminated": run.success,
+    }

@@ -1,0 +1,71 @@
+"""One LIBERO task in the simulator: reset it to a seed, step it, and render it."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, TaskFiles
+from robots.libero.versions import simulator_versions
+from rpent.geometry.vectors import Array
+
+
+class Scene:
+    step: Callable[[Array], bool]
+    """Runs one native action, and returns whether the task is solved."""
+
+    def __init__(self, files: TaskFiles, *, stock_stepping: bool = False) -> None:
+        from libero.libero.envs import OffScreenRenderEnv
+
+        from robots.libero.fast_step import is_checked
+
+        self.files = files
+        self.fast = not stock_stepping and is_checked(simulator_versions())
+        self.env = OffScreenRenderEnv(
+            bddl_file_name=files.bddl, use_camera_obs=False, hard_reset=False, ignore_done=True
+        )
+        self.model: Any = self.env.sim.model._model
+        self.data: Any = self.env.sim.data._data
+        self.arm: Any = self.env.robots[0]
+        # Stock LIBERO builds its model again on reset, which adds a second copy of these
+        # samplers. They use up random numbers before the fixtures are placed, so a scene is the
+        # stock one only if ours draw as many.
+        self.env.env.object_property_initializers *= 2
+
+    @property
+    def instruction(self) -> str:
+        """From the task's own file. The benchmark's list has the wrong one for `_task` suites."""
+        words = self.env.language_instruction
+        return words if isinstance(words, str) else " ".join(words)
+
+    def reset(self, seed: int) -> None:
+        """Give the scene that a fresh stock env has for this seed, however this one was used."""
+        from robots.libero.fast_step import FastStep
+
+        self.arm.gripper.current_action = np.zeros(self.arm.gripper.dof)
+        self.env.seed(seed)
+        self.env.reset()
+        self.env.set_init_state(self.files.initial_state(seed))
+        self.step = FastStep(self.env.env) if self.fast else self._stock_step
+        for _ in range(SETTLING_STEPS):
+            self.step(np.array(SETTLING_ACTION))
+
+    def render(
+        self, camera: str, height: int, width: int
+    ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        """Colour and the depth buffer as robosuite gives them: upside down, and not metric."""
+        rgb, depth = self.env.sim.render(width, height, camera_name=camera, depth=True)
+        return rgb, depth
+
+    def close(self) -> None:
+        """Free the GL context now: left to the collector, it would free the next scene's."""
+        self.env.close()
+        vars(self).clear()
+        gc.collect()
+
+    def _stock_step(self, action: Array) -> bool:
+        return bool(self.env.step(action)[2])

@@ -1,0 +1,52 @@
+"""A task's files, through LIBERO's public API. Only the env side imports this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robots.libero.suites import check_task, installed_suites
+from rpent.errors import BadInput, missing_extra, unknown
+
+SETTLING_STEPS = 15
+SETTLING_ACTION = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0)
+
+
+@dataclass(frozen=True)
+class TaskFiles:
+    bddl: str
+    initial_states: Any
+
+    def initial_state(self, seed: int) -> Any:
+        return self.initial_states[seed % len(self.initial_states)]
+
+
+def task_files(suite: str, task: int) -> TaskFiles:
+    try:
+        from libero.libero import benchmark
+    except ImportError as error:
+        raise missing_extra("libero", "The libero robot") from error
+    suites = benchmark.get_benchmark_dict()
+    if suite not in suites and suite in installed_suites():
+        return _unlisted(suite, task)
+    if suite not in suites:
+        raise unknown("suite", suite, sorted(suites))
+    try:
+        tasks = suites[suite]()
+        check_task(suite, task, {suite: tasks.n_tasks})
+        files = TaskFiles(tasks.get_task_bddl_file_path(task), tasks.get_task_init_states(task))
+        Path(files.bddl).stat()
+    except (FileNotFoundError, KeyError) as error:
+        raise BadInput(f"LIBERO lacks the files of {suite} task {task}.") from error
+    return files
+
+
+def _unlisted(suite: str, task: int) -> TaskFiles:
+    """PRO's shifted suites, like libero_object_temp_x0.1, have files that LIBERO does not list."""
+    parent = Path(task_files("_".join(suite.split("_")[:2]), task).bddl)
+    root = parent.parents[2]
+    with np.load(root / "init_files" / suite / f"{parent.stem}.pruned_init.npz") as stored:
+        return TaskFiles(str(root / "bddl_files" / suite / parent.name), stored[stored.files[0]])

@@ -1,0 +1,204 @@
+"""One arm under a skill's control: straight servoed moves, and the fingers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rpent.context import Context
+from rpent.errors import Stopped
+from rpent.geometry.pose import Pose, turn_between, turned
+from rpent.geometry.vectors import Array, capped, length
+from rpent.robot import ArmState, Setpoint
+
+CONTACT_N = 15.0
+"""Above this force the hand is touching something. Free motion reads about 5 N."""
+HELD_GAP_M = 0.003
+"""Closed fingers wider than this hold something: a bowl's rim reads 4 to 8 mm, air 1 to 2."""
+
+# A move has stalled when its error shrinks by less than this in this time.
+_STALL_M, _STALL_S = 0.0007, 0.4
+_METRES_PER_RADIAN = 0.1
+# Near the goal, a slowly growing push overcomes friction and the weight of a load.
+_CREEP_WITHIN_M, _CREEP_RATE, _CREEP_MAX_M = 0.02, 0.2, 0.012
+_FINGER_TRAVEL_S = 1.5
+
+
+@dataclass(frozen=True)
+class Servo:
+    """How a move is made, and when it is over."""
+
+    tolerance: float = 0.012
+    turn_tolerance: float = 0.05
+    lead: float = 0.05
+    """How far the setpoint may run ahead of the hand. Less is slower, and pushes less hard."""
+    turn_lead: float = 0.5
+    max_steps: int = 150
+    max_force: float | None = None
+
+
+@dataclass(frozen=True)
+class Motion:
+    """How a move ended."""
+
+    stop_reason: str
+    distance: float
+    angle: float
+    reached: bool
+    peak_force: float | None
+
+    def report(self) -> dict[str, Any]:
+        report = {"reached": self.reached, "stop_reason": self.stop_reason}
+        if self.peak_force is None:
+            return report
+        return report | {
+            "contact": self.peak_force > CONTACT_N,
+            "peak_force_n": round(self.peak_force, 1),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """What a hand holds."""
+
+    foot: Array
+    """The middle of the object's underside, in the hand's frame."""
+    radius: float
+    """How far the object extends from its upright axis."""
+
+
+@dataclass
+class _Hand:
+    """What is remembered of a hand from call to call."""
+
+    opening: float | None = None
+    load: Load | None = None
+
+
+class Arm:
+    def __init__(self, context: Context, name: str | None = None) -> None:
+        self.context = context
+        self.name = context.arm_name(name)
+        self.info = context.info.arms[self.name]
+        self.hand: _Hand = context.episode.scratch.setdefault(f"hand/{self.name}", _Hand())
+
+    @property
+    def state(self) -> ArmState:
+        return self.context.state.arms[self.name]
+
+    @property
+    def pose(self) -> Pose:
+        return self.state.pose
+
+    @property
+    def holding(self) -> bool:
+        """Whether something keeps the fingers from closing as far as they were told to."""
+        if self.hand.opening is None:
+            return False
+        if not self.context.info.senses_opening:
+            return self.hand.opening == 0
+        slack = HELD_GAP_M if self.hand.opening == 0 else 0.01
+        return self.state.opening > self.hand.opening + slack
+
+    def opening_for(self, gripper: int) -> float | None:
+        """The gap that RPent's -1, 0 or +1 asks for."""
+        return {-1: self.info.max_opening, 0: None, 1: 0.0}[gripper]
+
+    def move(self, goal: Pose, servo: Servo, opening: float | None = None) -> Motion:
+        """Go straight to `goal`, position and orientation together.
+
+        It ends with `stop_reason` "reached", "stalled", "force_limit" or "max_steps", or with the
+        reason of a stop from outside. After such a stop every later move ends at once.
+        """
+        forces = [self.state.force]
+        try:
+            regrip = opening is not None and opening != self.hand.opening
+            reason = self._servo(goal, servo, opening, forces)
+            if regrip and reason == "reached" and not self._fingers_at(opening):
+                self.grip(opening, pose=goal)
+        except Stopped as stopped:
+            reason = stopped.reason
+        distance = length(goal.position - self.pose.position)
+        angle = length(turn_between(self.pose.rotation, goal.rotation))
+        near = distance <= servo.tolerance and angle <= servo.turn_tolerance
+        peak = max(forces[1:] or forces) if self.context.info.senses_force else None
+        return Motion(reason, distance, angle, reason == "reached" or near, peak)
+
+    def grip(self, opening: float | None, steps: int | None = None, pose: Pose | None = None) -> None:
+        """Hold the hand still and work the fingers, for `steps` or else until they rest."""
+        pose = pose or self.pose
+        gaps = [self.state.opening]
+        for _ in range(steps or self._ticks(_FINGER_TRAVEL_S)):
+            ahead = capped(pose.position - self.pose.position, self.info.max_lead)
+            self._tick(pose.at(self.pose.position + ahead), opening)
+            gaps.append(self.state.opening)
+            if steps is None and self._fingers_rest(opening, gaps):
+                return
+
+    def _servo(self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]) -> str:
+        start, gain = self.pose.position, self.info.gain
+        lead = min(servo.lead, self.info.max_lead)
+        turn_lead = min(servo.turn_lead, self.info.max_turn)
+        limit = min(servo.max_force or np.inf, self.info.max_force)
+        window = self._ticks(_STALL_S)
+        # A hand that starts out pressed against something gets a moment to pull away.
+        grace = window // 2 if forces[0] > limit else 0
+        creep, errors = np.zeros(3), []
+        for step in range(servo.max_steps + 1):
+            pose = self.pose
+            offset, turn = goal.position - pose.position, turn_between(pose.rotation, goal.rotation)
+            distance, angle = length(offset), length(turn)
+            errors.append(distance + _METRES_PER_RADIAN * angle)
+            if distance <= servo.tolerance and angle <= servo.turn_tolerance:
+                return "reached"
+            if step > grace and forces[-1] > limit and self.context.info.senses_force:
+                return "force_limit"
+            if step >= window and errors[-1 - window] - errors[-1] < min(_STALL_M, lead / 4):
+                return "stalled"
+            if step == servo.max_steps:
+                break
+            if step > 1 and distance < _CREEP_WITHIN_M and errors[-2] - errors[-1] < 0.001:
+                creep = capped(creep + _CREEP_RATE * offset, _CREEP_MAX_M)
+            aim = _ahead_on_line(start, goal.position, pose.position, lead) - pose.position
+            position = pose.position + capped(gain * aim + creep, lead)
+            self._tick(Pose(position, turned(pose.rotation, capped(gain * turn, turn_lead))), opening)
+            forces.append(self.state.force)
+        return "max_steps"
+
+    def _tick(self, pose: Pose, opening: float | None) -> None:
+        before = self.context.ticks
+        try:
+            self.context.tick({self.name: Setpoint(pose, opening)})
+        finally:
+            if opening is not None and self.context.ticks > before:
+                self.hand.opening = opening
+                if not self.holding:
+                    self.hand.load = None
+
+    def _fingers_at(self, opening: float | None) -> bool:
+        return opening is None or (opening > 0 and abs(self.state.opening - opening) < 0.006)
+
+    def _fingers_rest(self, opening: float | None, gaps: list[float]) -> bool:
+        if not self.context.info.senses_opening:
+            return False
+        recent = gaps[-1 - self._ticks(0.1) :]
+        still = len(gaps) > len(recent) and max(recent) - min(recent) < 0.0005
+        if still and self._fingers_at(opening):
+            return True
+        # Fingers that squeeze an object stay put for a while after they are told to open.
+        closed_in = gaps[0] - gaps[-1] > 0.002
+        return still and (closed_in or len(gaps) > self._ticks(0.5))
+
+    def _ticks(self, seconds: float) -> int:
+        return max(2, round(seconds / self.context.info.tick_s))
+
+
+def _ahead_on_line(start: Array, end: Array, position: Array, lead: float) -> Array:
+    """The point of the line that is `lead` beyond `position`, or its end."""
+    span = end - start
+    total = length(span)
+    if total < 1e-6:
+        return end
+    return start + span * min(1.0, max(0.0, ((position - start) @ span / total + lead) / total))

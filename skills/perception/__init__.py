@@ -1,0 +1,1 @@
+"""Understanding a scene from depth and colour alone."""

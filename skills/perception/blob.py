@@ -1,0 +1,113 @@
+"""An object as one camera sees it: points that touch each other and stand on a surface."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rpent.geometry.camera import Frame
+from rpent.geometry.clusters import Indices
+from rpent.geometry.fits import fit_circle, fit_rectangle
+from rpent.geometry.vectors import Array, vector
+
+_TOP_SLICE_M = 0.008
+
+
+@dataclass(frozen=True, eq=False)
+class Rim:
+    """The opening of a bowl, mug, plate or basket."""
+
+    centre: Array
+    radius: float
+    round: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    frame: Frame
+    indices: Indices
+    """Its pixels, counted row by row."""
+    support: float
+    """The height of the surface that it stands on."""
+
+    @cached_property
+    def points(self) -> Array:
+        return self.frame.points.reshape(-1, 3)[self.indices]
+
+    @cached_property
+    def pixels(self) -> Indices:
+        """(N, 2) of [row, col]."""
+        return np.column_stack(np.unravel_index(self.indices, self.frame.size))
+
+    @cached_property
+    def top(self) -> float:
+        return float(np.quantile(self.points[:, 2], 0.995))
+
+    @property
+    def height(self) -> float:
+        return self.top - self.support
+
+    @cached_property
+    def crown(self) -> Array:
+        """The points (N, 2) of its top, which a camera above sees whole, unlike its sides."""
+        thickness = min(_TOP_SLICE_M, 0.35 * self.height)
+        return self.points[self.points[:, 2] >= self.top - thickness, :2]
+
+    @cached_property
+    def footprint(self) -> tuple[Array, Array, float]:
+        """The centre, the long and short sides, and the heading of its outline from above."""
+        return fit_rectangle(self.points[:: 1 + len(self.points) // 3000, :2])
+
+    @cached_property
+    def rim(self) -> Rim | None:
+        """Its opening, if its top is a ring around a hollow."""
+        centre, sides, _ = fit_rectangle(self.crown)
+        if sides[1] < 0.03 or sides[0] < 0.06:
+            return None
+        near_centre = np.linalg.norm(self.crown - centre, axis=1) < 0.25 * sides[1]
+        if near_centre.mean() > 0.02:
+            return None
+        ring = self.crown
+        for _ in range(3):
+            # A handle or a neighbour at the same height must not pull the circle aside.
+            middle, radius = fit_circle(ring)
+            misses = np.abs(np.linalg.norm(self.crown - middle, axis=1) - radius)
+            ring = self.crown[misses <= np.quantile(misses, 0.8)]
+        if np.quantile(misses, 0.8) < 0.005 and radius < sides[0]:
+            return Rim(middle, radius, round=True)
+        return Rim(centre, float(sides[1] / 2), round=False)
+
+    @cached_property
+    def centre(self) -> Array:
+        """(2,): where its upright axis is."""
+        return self.rim.centre if self.rim else fit_rectangle(self.crown)[0]
+
+    @cached_property
+    def radius(self) -> float:
+        return float(np.linalg.norm(self.points[:, :2] - self.centre, axis=1).max())
+
+    @property
+    def position(self) -> Array:
+        """(3,): the middle of its top."""
+        return vector([*self.centre, self.top])
+
+    @cached_property
+    def pixel(self) -> list[int]:
+        """One of its pixels, near the middle of them."""
+        offsets = self.pixels - self.pixels.mean(axis=0)
+        return [int(value) for value in self.pixels[np.argmin((offsets**2).sum(axis=1))]]
+
+    def report(self) -> dict[str, Any]:
+        _, sides, heading = self.footprint
+        report = {
+            "world_xyz": self.position,
+            "point": self.pixel,
+            "z_top": self.top,
+            "z_support": self.support,
+            "size": [*sides, self.height],
+            "heading": heading,
+        }
+        return report | ({"rim_radius": self.rim.radius} if self.rim else {})

@@ -1,0 +1,116 @@
+"""The two-click tools: pick and place."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from rpent.arguments import Angle, Count, Number, PixelPair, Xyz, between
+from rpent.context import Context
+from rpent.errors import BadInput, Refused
+from rpent.geometry.pose import turned, wrapped, yaw_of
+from rpent.geometry.vectors import UP, Array, vector
+from rpent.tool import tool
+from skills import transfer
+from skills.arm import Arm
+from skills.grasp import plan_grasp
+from skills.limits import check_target
+from skills.perception.blob import Blob
+from skills.perception.pixels import point_at
+from skills.perception.survey import survey
+from skills.tools.measuring import NO_TEXT_MODEL
+
+
+@tool("moves")
+def pick(
+    context: Context,
+    arm: str | None = None,
+    point: PixelPair | None = None,
+    prompt: str | None = None,
+    camera: str | None = None,
+    step: Count = -1,
+    yaw: Angle | None = None,
+    depth: Annotated[Number, between(0.003, 0.06)] | None = None,
+    lift: Annotated[Number, between(0.02, 0.4)] = 0.08,
+) -> dict[str, Any]:
+    """Grasp the object at a pixel from above, and lift it.
+
+    It measures the object from depth, travels clear of the scene, and closes across a box, can
+    or bottle, or on the rim of a bowl. `holding` comes from the finger gap after the lift.
+
+    Args:
+        point: Any pixel [row, col] on the object.
+        prompt: Or words that describe it. This needs a segmentation model.
+        yaw: The hand's heading in radians; at 0 the fingers open along y. Default: the best fit.
+        depth: How far below the object's top to grasp, in metres. Default: about 0.03.
+        lift: How far to lift it, in metres.
+    """
+    hand = Arm(context, arm)
+    if point is None:
+        raise BadInput(NO_TEXT_MODEL if prompt else "pick: give point=[row, col].")
+    if hand.holding:
+        raise Refused("The hand already holds something. Call place or release first.")
+    scene = survey(context, context.frame(camera, step))
+    blob = scene.blob_at(point)
+    if blob is None:
+        raise Refused(
+            f"Pixel {point} is on the bare surface or outside the workspace, not on an object. "
+            "Pixels are [row, col]; view_zoom helps to choose one."
+        )
+    others = scene.obstacles[~np.isin(scene.raised, blob.indices)]
+    grasp = plan_grasp(blob, others, hand.info, yaw, depth)
+    outcome = transfer.pick(hand, blob, grasp, scene.obstacles, lift)
+    return outcome | {
+        "opening": hand.state.opening,
+        "grasp": grasp.kind,
+        "grasp_xyz": grasp.pose.position,
+        "grasp_yaw": yaw_of(grasp.pose.rotation),
+        "object_xyz": blob.position,
+    }
+
+
+@tool("moves")
+def place(
+    context: Context,
+    arm: str | None = None,
+    point: PixelPair | None = None,
+    xyz: Xyz | None = None,
+    camera: str | None = None,
+    step: Count = -1,
+    yaw: Angle | None = None,
+) -> dict[str, Any]:
+    """Carry the held object clear of the scene, set it down, let go and rise.
+
+    The object's own centre goes to the target, wherever it sits in the hand. It is lowered until
+    it touches or the hand has no more room; `drop_m` is the height that it fell.
+
+    Args:
+        point: A pixel [row, col] of the destination. Any pixel of a basket, bowl or plate means
+            its middle.
+        xyz: Or where the middle of the object's underside should rest, in metres.
+        yaw: Turn the hand to this heading on the way, in radians.
+    """
+    hand = Arm(context, arm)
+    if (point is None) == (xyz is None):
+        raise BadInput("place: give either point=[row, col] or xyz=[x, y, z].")
+    if xyz is not None:
+        check_target(hand.info, vector(xyz) + 0.01 * UP)
+    if not hand.holding:
+        raise Refused("The hand holds nothing. Call pick first.")
+    frame = context.frame(camera, step)
+    scene = survey(context, frame)
+    if point is None:
+        spot = vector(xyz or [])
+    else:
+        blob = scene.blob_at(point)
+        spot = _inside(blob, blob.rim.radius) if blob and blob.rim else point_at(frame, point)
+    rotation = hand.pose.rotation
+    if yaw is not None:
+        rotation = turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))
+    return transfer.place(hand, spot, rotation, scene.obstacles) | {"target_xyz": spot}
+
+
+def _inside(blob: Blob, radius: float) -> Array:
+    """The middle of a container's floor, or of the top of what it already holds."""
+    near = blob.points[np.linalg.norm(blob.points[:, :2] - blob.centre, axis=1) < 0.4 * radius, 2]
+    floor = np.quantile(near, 0.9) if len(near) >= 10 else blob.support + 0.01
+    return vector([*blob.centre, floor])
