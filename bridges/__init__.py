@@ -1,0 +1,1 @@
+"""Thin launchers and adapters around the one server: the command line and the planners."""

@@ -40,7 +40,7 @@ def _whole_pixel(value: Any) -> int:
 def _radians(value: float) -> float:
     if abs(value) > math.tau + 1e-3:
         raise ValueError(
-            f"must be in radians, from -6.28 to 6.28; {value:g} degrees is {math.radians(value):.3f}"
+            f"must be in radians, -6.28 to 6.28; {value:g} degrees is {math.radians(value):.3f}"
         )
     return value
 

@@ -32,17 +32,23 @@ class Stopped(RpentError):
         self.reason = reason
 
 
-def unknown(what: str, value: object, valid: Iterable[str]) -> BadInput:
-    """An error for a name that is not among `valid`, with the nearest match."""
+def unknown(what: str, value: object, valid: Iterable[str], listed_by: str = "") -> BadInput:
+    """An error for a name that is not among `valid`, with the nearest match.
+
+    A long list is left to the command `listed_by`.
+    """
     names = list(valid)
     nearest = difflib.get_close_matches(str(value), names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return BadInput(f"Unknown {what} {value!r}.{hint} Valid: {', '.join(names) or 'none'}.")
+    choices = f"`{listed_by}` lists them" if listed_by else f"Valid: {', '.join(names) or 'none'}"
+    return BadInput(f"Unknown {what} {value!r}.{hint} {choices}.")
 
 
 def missing_extra(extra: str, purpose: str) -> BadInput:
     """An error that gives the command which installs an optional dependency."""
-    return BadInput(f'{purpose} needs the {extra} extra. In the clone, run: pip install ".[{extra}]"')
+    return BadInput(
+        f'{purpose} needs the {extra} extra. In the clone, run: pip install ".[{extra}]"'
+    )
 
 
 def describe(error: BaseException) -> str:

@@ -114,7 +114,9 @@ class Gate:
             episode.fail(fault)
             raise
         if error is not None:
-            note = f"The motion stopped after {context.ticks} control steps, recorded as step {step}."
+            note = (
+                f"The motion stopped after {context.ticks} control steps, recorded as step {step}."
+            )
             raise type(error)(f"{error} {note}") from error
         return step
 

@@ -34,7 +34,9 @@ def load_robot(name: str) -> RobotPackage:
     try:
         package = importlib.import_module(modules[name])
     except ImportError as error:
-        raise BadInput(f"Robot {name!r} cannot be imported from {modules[name]}: {error}") from error
+        raise BadInput(
+            f"Robot {name!r} cannot be imported from {modules[name]}: {error}"
+        ) from error
     for function in ("get_env_spec", "get_toolkit"):
         if not hasattr(package, function):
             raise BadInput(f"Robot {name!r} lacks {function}() in {modules[name]}.")

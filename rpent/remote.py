@@ -94,7 +94,7 @@ def _state_to_wire(state: RobotState) -> dict[str, Any]:
 
 def _state(wire: dict[str, Any]) -> RobotState:
     arms = {n: ArmState(**arm | {"pose": _pose(arm["pose"])}) for n, arm in wire["arms"].items()}
-    return RobotState(**wire | {"arms": arms})
+    return RobotState(arms, **{key: value for key, value in wire.items() if key != "arms"})
 
 
 def _frame_to_wire(frame: Frame) -> dict[str, Any]:

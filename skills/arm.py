@@ -126,7 +126,9 @@ class Arm:
         peak = max(forces[1:] or forces) if self.context.info.senses_force else None
         return Motion(reason, distance, angle, reason == "reached" or near, peak)
 
-    def grip(self, opening: float | None, steps: int | None = None, pose: Pose | None = None) -> None:
+    def grip(
+        self, opening: float | None, steps: int | None = None, pose: Pose | None = None
+    ) -> None:
         """Hold the hand still and work the fingers, for `steps` or else until they rest."""
         pose = pose or self.pose
         gaps = [self.state.opening]
@@ -163,7 +165,9 @@ class Arm:
                 creep = capped(creep + _CREEP_RATE * offset, _CREEP_MAX_M)
             aim = _ahead_on_line(start, goal.position, pose.position, lead) - pose.position
             position = pose.position + capped(gain * aim + creep, lead)
-            self._tick(Pose(position, turned(pose.rotation, capped(gain * turn, turn_lead))), opening)
+            self._tick(
+                Pose(position, turned(pose.rotation, capped(gain * turn, turn_lead))), opening
+            )
             forces.append(self.state.force)
         return "max_steps"
 
@@ -201,4 +205,6 @@ def _ahead_on_line(start: Array, end: Array, position: Array, lead: float) -> Ar
     total = length(span)
     if total < 1e-6:
         return end
-    return start + span * min(1.0, max(0.0, ((position - start) @ span / total + lead) / total))
+    return start + span * min(
+        1.0, max(0.0, (float((position - start) @ span) / total + lead) / total)
+    )

@@ -54,7 +54,10 @@ class FastStep:
         speeds, bias = all_speeds[self._dofs], data.qfrc_bias[self._dofs]
         motors, fingers = data.ctrl[self._motors], data.ctrl[self._fingers]
         linear, angular = self._jacobian[:3], self._jacobian[3:]
-        arm_jacobian, arm_inertia = self._jacobian[:, self._dofs], self._inertia[self._dofs, self._dofs]
+        arm_jacobian, arm_inertia = (
+            self._jacobian[:, self._dofs],
+            self._inertia[self._dofs, self._dofs],
+        )
         low, high = self._torque_limits
         error, velocity, wrench = np.empty(6), np.empty(6), np.empty(6)
 

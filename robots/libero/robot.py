@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from robots._shared import mujoco_camera, panda
+from robots._shared import mujoco_camera
+from robots._shared.mujoco_body import link_boxes
 from robots.libero import ARM, CAMERAS
 from robots.libero.scene import Scene
 from robots.libero.versions import mujoco_warning, simulator_versions
@@ -23,6 +24,8 @@ FULL_TURN_RAD = 0.5
 FULL_OPENING_M = 0.08
 # The gripper's command moves by this much in a control step, or not at all.
 _OPENING_STEP_M = 0.01
+# A Panda's shoulder above its base, and its fingertips from there with the arm stretched out.
+_SHOULDER_HEIGHT_M, _REACH_M = 0.333, 1.05
 
 
 class LiberoRobot:
@@ -42,8 +45,8 @@ class LiberoRobot:
     def info(self) -> RobotInfo:
         base = self.scene.data.body("robot0_link0").xpos
         surface = max(0.0, float(self.scene.env.env.workspace_offset[2]))
-        reach = panda.REACH_M
-        shoulder = base + panda.SHOULDER_HEIGHT_M * UP
+        reach = _REACH_M
+        shoulder = base + _SHOULDER_HEIGHT_M * UP
         arm = ArmInfo(
             low=[float(base[0]), float(base[1] - reach), surface],
             high=(shoulder + reach).tolist(),
@@ -100,9 +103,7 @@ class LiberoRobot:
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
         model, data = self.scene.model, self.scene.data
-        arm = self.state().arms[ARM]
-        joints = np.array([data.body(f"robot0_link{n}").xpos for n in range(8)])
-        body = panda.body_capsules(joints, arm.pose, arm.opening)
+        body = link_boxes(model, data, "robot0_link0")
         frames = {}
         for name in cameras:
             camera = simulator_camera(name)

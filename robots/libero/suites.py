@@ -31,6 +31,6 @@ def check_task(suite: str, task: int, suites: Mapping[str, int]) -> None:
         nearest = f"libero_{suite}"
         if nearest in suites:
             raise BadInput(f"Unknown suite {suite!r}. Did you mean {nearest!r}?")
-        raise unknown("suite", suite, suites)
+        raise unknown("suite", suite, suites, listed_by="rpent doctor")
     if not 0 <= task < suites[suite]:
         raise BadInput(f"{suite} has no task {task}. Give 0 to {suites[suite] - 1}.")

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rpent.geometry.vectors import Array, Mask, distance_to_segment
+from rpent.geometry.vectors import Array, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,8 @@ class Frame:
     """(3, 3)"""
     cam2world: Array
     """(4, 4)"""
-    body: Array = field(default_factory=lambda: np.zeros((0, 7)))
-    """(N, 7) capsules around the robot's own links, from its joints: start, end and radius."""
+    body: Array = field(default_factory=lambda: np.zeros((0, 15)))
+    """(N, 15) boxes around the robot's own links: centre, half sizes and rotation matrix."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -48,7 +48,7 @@ class Frame:
     def points(self) -> Array:
         """(H, W, 3): each pixel in the world frame. It means nothing outside `valid`."""
         rays = self.cam2world[:3, :3] @ np.linalg.inv(self.intrinsics)
-        rows, cols = (np.arange(count)[:, None] for count in self.size)
+        rows, cols = (np.arange(count, dtype=np.float64)[:, None] for count in self.size)
         points: Array = (rows * rays[:, 1] + rays[:, 2])[:, None] + (cols * rays[:, 0])[None]
         points *= np.where(self.valid, 0.0 if self.depth is None else self.depth, 0.0)[..., None]
         points += self.origin
@@ -64,10 +64,12 @@ class Frame:
     def on_robot(self, points: Array) -> Mask:
         """Which of the world points (N, 3) lie on the robot itself."""
         inside = np.zeros(len(points), bool)
-        for capsule in self.body:
-            start, end, radius = capsule[:3], capsule[3:6], capsule[6]
-            near = np.flatnonzero(points[:, 2] > min(start[2], end[2]) - radius)
-            inside[near] |= distance_to_segment(points[near], start, end) < radius
+        heights = np.ascontiguousarray(points[:, 2])
+        for box in self.body:
+            centre, halves, rotation = box[:3], box[3:6], box[6:].reshape(3, 3)
+            near = np.flatnonzero(np.abs(heights - centre[2]) < np.abs(rotation[2]) @ halves)
+            fits = np.abs((points[near] - centre) @ rotation) < halves
+            inside[near] |= fits[:, 0] & fits[:, 1] & fits[:, 2]
         return inside
 
 

@@ -35,6 +35,6 @@ def distance_to_segment(points: Array, start: Array, end: Array) -> Array:
     """From each of `points` (N, D) to the segment between two D-vectors. Returns (N,)."""
     span = end - start
     offsets = points - start
-    along = np.clip(offsets @ span / max(span @ span, 1e-12), 0.0, 1.0)
+    along = np.clip(offsets @ span / max(float(span @ span), 1e-12), 0.0, 1.0)
     offsets -= along[:, None] * span
-    return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    return vector(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))

@@ -41,7 +41,7 @@ def save_frame(folder: Path, step: int, camera: str, frame: Frame) -> None:
         "intrinsic_K": frame.intrinsics,
         "extrinsic_cam2world": frame.cam2world,
         "depth_unit_m": None if frame.depth is None else DEPTH_UNIT_M,
-        "robot_capsules": frame.body,
+        "robot_boxes": frame.body,
     }
     write_whole(path.with_suffix(".json"), dumps(calibration))
     write_whole(path, jpeg(frame.rgb))
@@ -61,7 +61,7 @@ def load_frame(folder: Path, step: int, camera: str) -> Frame | None:
         depth,
         np.array(calibration["intrinsic_K"], float),
         np.array(calibration["extrinsic_cam2world"], float),
-        np.array(calibration["robot_capsules"], float).reshape(-1, 7),
+        np.array(calibration["robot_boxes"], float).reshape(-1, 15),
     )
 
 

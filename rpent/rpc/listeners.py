@@ -95,7 +95,9 @@ class _HttpHandler(BaseHTTPRequestHandler):
         header = self.headers.get
         if objection := http_objection(self.server.host, header("Host", ""), header("Origin")):
             return 403, failure(Refused(objection))
-        if not token_matches(header("Authorization", "").removeprefix("Bearer "), self.server.token):
+        if not token_matches(
+            header("Authorization", "").removeprefix("Bearer "), self.server.token
+        ):
             return 401, failure(Refused(_WRONG_TOKEN))
         if (self.command, self.path) != ("POST", "/call"):
             return 404, failure(BadInput("The only route is POST /call."))

@@ -39,7 +39,9 @@ class RpcServer:
         self._immediate: Methods = {"healthz": _health, **(immediate or {})}
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._listener = listen(endpoint, token, self._answer)
-        self.endpoint = Endpoint(endpoint.transport, endpoint.host, self._listener.server_address[1])
+        self.endpoint = Endpoint(
+            endpoint.transport, endpoint.host, self._listener.server_address[1]
+        )
 
     def run(self) -> None:
         """Serve until `stop` or a `shutdown` call."""

@@ -56,7 +56,9 @@ class Service:
                     start_new_session=True,
                 )
             except OSError as error:
-                raise BadInput(f"Cannot run {command[0]} for the {name} service: {error}") from error
+                raise BadInput(
+                    f"Cannot run {command[0]} for the {name} service: {error}"
+                ) from error
         assert self.process.stdin is not None
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(f"{self._token}\n".encode())

@@ -141,4 +141,4 @@ def _around(points: Array, outline: Array) -> Array:
     axes = directions(HEADINGS[::6]).T
     bounds, along = outline @ axes, points @ axes
     beyond = np.maximum(along - bounds.max(axis=0), bounds.min(axis=0) - along).max(axis=1)
-    return points[(beyond > 0.003) & (beyond < 0.03)]
+    return vector(points[(beyond > 0.003) & (beyond < 0.03)])

@@ -31,7 +31,9 @@ def set_gripper(
     if width is not None and gripper:
         raise BadInput("set_gripper: give gripper or width, not both.")
     if width is not None and not 0 <= width <= hand.info.max_opening:
-        raise BadInput(f"set_gripper: width={width:g} must be 0 to {hand.info.max_opening:g} metres.")
+        raise BadInput(
+            f"set_gripper: width={width:g} must be 0 to {hand.info.max_opening:g} metres."
+        )
     reason = _grip(hand, hand.opening_for(gripper) if width is None else width, steps)
     if reason == "reached" and gripper == 1 and not hand.holding:
         reason = "empty_grasp"
@@ -60,7 +62,11 @@ def release(context: Context, arm: str | None = None, max_steps: Steps = 20) -> 
         except Stopped as stopped:
             reason = stopped.reason
         gaps.append(hand.state.opening)
-    if reason == "reached" and context.info.senses_opening and gaps[-1] < 0.85 * hand.info.max_opening:
+    if (
+        reason == "reached"
+        and context.info.senses_opening
+        and gaps[-1] < 0.85 * hand.info.max_opening
+    ):
         reason = "stalled" if gaps[-1] - gaps[-2] < 0.0005 and max_steps > 10 else "max_steps"
     return {
         "reached": reason in ("reached", "task_solved"),

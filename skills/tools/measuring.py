@@ -21,7 +21,9 @@ NO_TEXT_MODEL = (
 
 
 @tool()
-def view_camera_meta(context: Context, camera: str | None = None, step: Count = -1) -> dict[str, Any]:
+def view_camera_meta(
+    context: Context, camera: str | None = None, step: Count = -1
+) -> dict[str, Any]:
     """Give a camera's calibration. It looks along its +z, with +x right and +y down."""
     frame = context.frame(camera, step)
     depths = None if frame.depth is None or not frame.valid.any() else frame.depth[frame.valid]
@@ -119,7 +121,10 @@ def _region(
 ) -> dict[str, Any]:
     require_depth(frame)
     window = []
-    for name, (first, last), size in (("row", sorted(rows), frame.size[0]), ("col", sorted(cols), frame.size[1])):
+    for name, (first, last), size in (
+        ("row", sorted(rows), frame.size[0]),
+        ("col", sorted(cols), frame.size[1]),
+    ):
         if first < 0 or first >= size or last > size:
             raise BadInput(f"{name}_range {[first, last]} is outside the image: 0 to {size - 1}.")
         window.append(slice(first, last + 1))

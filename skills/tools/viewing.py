@@ -35,7 +35,9 @@ def view_zoom(
     frame = context.frame(camera, step)
     check_pixel(frame, point)
     size = min(size, *frame.size)
-    top, left = (min(max(at - size // 2, 0), end - size) for at, end in zip(point, frame.size, strict=True))
+    top, left = (
+        min(max(at - size // 2, 0), end - size) for at, end in zip(point, frame.size, strict=True)
+    )
     shown = {"row_range": [top, top + size - 1], "col_range": [left, left + size - 1]}
     picture = pictures.zoomed(frame.rgb, top, left, size)
     return Reply(source(context, frame, camera, step) | shown, [jpeg(picture)])
@@ -68,7 +70,9 @@ def view_height_map(
     places = vector([blob.centre for blob in blobs] or [np.median(points[:, :2], axis=0)])
     middle = vector(center or (places.min(axis=0) + places.max(axis=0)) / 2)
     low, corner = scene.surface_height(middle), middle - size / 2
-    grid = pictures.height_grid(points[(points[:, 2] > low - 0.02) & (points[:, 2] <= ceiling)], corner, size)
+    grid = pictures.height_grid(
+        points[(points[:, 2] > low - 0.02) & (points[:, 2] <= ceiling)], corner, size
+    )
     if np.isnan(grid).all():
         raise Refused(
             f"No camera sees anything there. The scene is around {places.mean(axis=0).round(2)}, "

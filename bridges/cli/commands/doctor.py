@@ -1,0 +1,56 @@
+"""`rpent doctor`"""
+
+import os
+import platform
+from collections.abc import Iterator
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from rpent import __version__
+from rpent.directory import running_servers
+from rpent.errors import RpentError
+from rpent.registry import load_robot, robot_names
+from rpent.spec import Check
+
+
+def command(*, robot: Annotated[str | None, Parameter(alias="--env")] = None) -> int:
+    """Check what this machine can run, and say how to mend what it cannot.
+
+    It exits with 3 if the named robot cannot run or, with none named, if no robot can.
+
+    Args:
+        robot: Check only this robot.
+    """
+    if robot is not None:
+        load_robot(robot)
+    print(f"rpent-mcp {__version__}, Python {platform.python_version()}, {os.cpu_count()} cores")
+    _show("general", list(_general()))
+    usable = [_show(name, _of_robot(name)) for name in ([robot] if robot else robot_names())]
+    return 0 if any(usable) else 3
+
+
+def _general() -> Iterator[Check]:
+    import imageio_ffmpeg
+
+    try:
+        yield Check("video", True, f"ffmpeg {imageio_ffmpeg.get_ffmpeg_version()}")
+    except (RuntimeError, OSError) as error:
+        yield Check("video", False, str(error))
+    servers = [f"{each.robot} {each.title} at {each.url}" for each in running_servers()]
+    yield Check("servers", True, "; ".join(servers) or "none running")
+
+
+def _of_robot(name: str) -> list[Check]:
+    try:
+        spec = load_robot(name).get_env_spec()
+    except RpentError as error:
+        return [Check("package", False, str(error))]
+    return list(spec.doctor()) if spec.doctor else [Check("package", True, spec.summary)]
+
+
+def _show(title: str, checks: list[Check]) -> bool:
+    print(f"\n{title}")
+    for check in checks:
+        print(f"  {'ok  ' if check.passed else 'FAIL'}  {check.name:<10}  {check.detail}")
+    return all(check.passed for check in checks)

@@ -1,0 +1,50 @@
+"""`rpent tools`"""
+
+import asyncio
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from rpent.errors import unknown
+from rpent.records.jsonfiles import dumps
+from rpent.registry import load_robot
+
+Listing = dict[str, tuple[str, dict[str, Any]]]
+
+
+def command(
+    *,
+    schema: str | None = None,
+    robot: Annotated[str | None, Parameter(alias="--env")] = None,
+    url: str | None = None,
+) -> None:
+    """List the tools of a running server or of a robot, or print one tool's schema.
+
+    Args:
+        schema: The tool whose description and arguments to print, as JSON.
+        robot: List this robot's tools, with no server.
+        url: The server, if more than one is running or it is on another machine.
+    """
+    tools = _of_robot(robot) if robot else asyncio.run(_of_server(url))
+    if schema is None:
+        width = max(map(len, tools))
+        for name, (description, _) in tools.items():
+            print(f"{name:<{width}}  {description.splitlines()[0]}")
+    elif schema in tools:
+        description, arguments = tools[schema]
+        print(dumps({"name": schema, "description": description, "inputSchema": arguments}, 2))
+    else:
+        raise unknown("tool", schema, tools)
+
+
+def _of_robot(name: str) -> Listing:
+    toolkit = load_robot(name).get_toolkit()
+    return {tool.name: (tool.description, toolkit.schema(tool)) for tool in toolkit}
+
+
+async def _of_server(url: str | None) -> Listing:
+    from bridges.client import connected
+
+    async with connected(url) as robot:
+        tools = await robot.mcp.list_tools()
+    return {tool.name: (tool.description or tool.name, tool.input_schema) for tool in tools}

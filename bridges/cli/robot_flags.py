@@ -1,0 +1,76 @@
+"""Gives a command the flags of whichever robot its command line names."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+from cyclopts import CycloptsError, Parameter
+from pydantic import ValidationError
+
+from rpent.errors import BadInput
+from rpent.registry import load_robot, robot_names
+from rpent.spec import RobotOptions
+
+RobotName = Annotated[
+    str,
+    Parameter(alias="--env", help="The robot. With --help, this also lists its own flags."),
+]
+
+
+def named_robot(words: Sequence[str]) -> str | None:
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        flag, equals, value = word.partition("=")
+        if flag in ("--robot", "--env"):
+            return value if equals else following
+    return None
+
+
+def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Callable[..., Any]:
+    """`command`, with its `options` parameter typed as the named robot's options."""
+    signature = inspect.signature(command)
+    if "options" not in signature.parameters:
+        return command
+    name = named_robot(words)
+    if name is None and not {"--help", "-h"} & set(words):
+        raise BadInput(f"Give --robot: {', '.join(robot_names())}.")
+    model = RobotOptions if name is None else load_robot(name).get_env_spec().options
+    flags = Annotated[model, Parameter(name="*", group="Robot")]  # type: ignore[valid-type]
+    old = signature.parameters["options"]
+    optional = old.default is old.empty and not any(
+        f.is_required() for f in model.model_fields.values()
+    )
+    new = old.replace(annotation=flags, default=model() if optional else old.default)
+
+    @functools.wraps(command)
+    def typed(*args: Any, **kwargs: Any) -> Any:
+        return command(*args, **{"options": new.default} | kwargs)
+
+    parameters = [new if each is old else each for each in signature.parameters.values()]
+    typed.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    typed.__annotations__ = {**command.__annotations__, "options": flags}
+    return typed
+
+
+def describe_usage_error(error: CycloptsError, words: Sequence[str]) -> str:
+    """One line for a bad command line, in terms of its flags."""
+    cause = error.__cause__
+    if isinstance(cause, ValidationError):
+        text = " ".join(map(_describe_problem, cause.errors()))
+    else:
+        error.verbose = False
+        text = " ".join(str(error).split())
+    robot = named_robot(words)
+    return f"{text} See `rpent {words[0]}{f' --robot {robot}' if robot else ''} --help`."
+
+
+def _describe_problem(problem: Any) -> str:
+    reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
+    if not problem["loc"]:
+        return f"{reason}."
+    flag = "--" + str(problem["loc"][0]).replace("_", "-")
+    if problem["type"] == "missing":
+        return f"{flag} is required."
+    return f"{flag} {problem['input']}: {reason.replace('Input should', 'should')}."

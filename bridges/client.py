@@ -1,0 +1,100 @@
+"""An MCP client of an rpent server, for commands and for planners that are plain code."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+from fastmcp import Client
+from fastmcp.client.transports import StreamableHttpTransport
+from mcp import MCPError
+from mcp_types import ImageContent, TextContent
+
+from mcp_servers import ERROR_KEY, IMAGES_KEY
+from rpent.access import TOKEN_VARIABLE, is_loopback
+from rpent.directory import find_server, running_servers
+from rpent.errors import BadInput, Fault, describe, from_kind
+from rpent.tool import Reply
+
+_CONNECT_TIMEOUT_S = 30.0
+
+
+class RobotClient:
+    def __init__(self, mcp: Client[Any], on_progress: Callable[[str], None] | None = None) -> None:
+        self.mcp = mcp
+        self._on_progress = on_progress
+
+    async def call(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, *, images: bool = True
+    ) -> Reply:
+        """Call a tool. An error result is raised as the `RpentError` that the server met."""
+        try:
+            result = await self.mcp.call_tool_mcp(
+                tool,
+                dict(arguments or {}),
+                progress_handler=self._progress,
+                meta=None if images else {IMAGES_KEY: False},
+            )
+        except (MCPError, httpx2.HTTPError) as error:
+            raise Fault(f"The server was lost during {tool}: {describe(error)}") from error
+        text = next(block.text for block in result.content if isinstance(block, TextContent))
+        if result.is_error:
+            kind = (result.meta or {}).get(ERROR_KEY)
+            raise from_kind(kind, json.loads(text)["error"] if kind else text)
+        pictures = [block for block in result.content if isinstance(block, ImageContent)]
+        return Reply(json.loads(text), [base64.b64decode(block.data) for block in pictures])
+
+    async def _progress(self, progress: float, total: float | None, message: str | None) -> None:
+        if self._on_progress is not None and message:
+            self._on_progress(message)
+
+
+def http_transport(url: str, token: str | None) -> StreamableHttpTransport:
+    """A transport that keeps loopback traffic away from any proxy."""
+    direct = is_loopback(urlsplit(url).hostname or "")
+
+    def make_client(**settings: Any) -> httpx2.AsyncClient:
+        settings["timeout"] = httpx2.Timeout(_CONNECT_TIMEOUT_S, read=None)
+        return httpx2.AsyncClient(**settings, trust_env=not direct)
+
+    return StreamableHttpTransport(
+        url,
+        headers={"Authorization": f"Bearer {token}"} if token else None,
+        httpx_client_factory=make_client,  # type: ignore[arg-type]
+        max_sse_event_size=32 * 2**20,
+    )
+
+
+@contextlib.asynccontextmanager
+async def connected(url: str | None = None) -> AsyncIterator[RobotClient]:
+    """A client of the server at `url`, or of the only one that this user has running."""
+    url, token = _locate(url)
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            client = Client(http_transport(url, token), init_timeout=_CONNECT_TIMEOUT_S)
+            await stack.enter_async_context(client)
+        except Exception as error:
+            raise Fault(
+                f"Cannot connect to {url}: {describe(error)}. Check the address, and "
+                f"{TOKEN_VARIABLE} if the server has a token."
+            ) from error
+        yield RobotClient(client)
+
+
+def _locate(url: str | None) -> tuple[str, str | None]:
+    if url is None:
+        listing = find_server()
+        return listing.url, listing.token
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+    except ValueError as error:
+        raise BadInput(f"{url!r} is not a URL. Write http://HOST:PORT/mcp.") from error
+    url = parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
+    tokens = {listing.url: listing.token for listing in running_servers()}
+    return url, tokens.get(url) or os.environ.get(TOKEN_VARIABLE)

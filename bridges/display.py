@@ -1,0 +1,54 @@
+"""Shows a run in the terminal as it happens, on standard error."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.status import Status
+from rich.text import Text
+
+from rpent.records.jsonfiles import dumps, plain
+
+
+class Display:
+    """Lines for what has happened, and under them a spinner for what is happening."""
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self.console = Console(stderr=True, quiet=quiet, highlight=False, soft_wrap=True)
+        self._spinner: Status | None = None
+
+    def busy(self, doing: str) -> None:
+        if not self.console.is_terminal or self.console.quiet:
+            return
+        if self._spinner is None:
+            self._spinner = self.console.status(Text(doing))
+            self._spinner.start()
+        self._spinner.update(Text(doing))
+
+    def idle(self) -> None:
+        if self._spinner is not None:
+            self._spinner.stop()
+            self._spinner = None
+
+    def say(self, text: str, style: str = "") -> None:
+        self.console.print(Text(text, style))
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> None:
+        shown = " ".join(
+            f"{name}={dumps(plain(value, 3)):.70}" for name, value in arguments.items()
+        )
+        self.console.print(Text.assemble(("> ", "dim"), (tool, "bold"), " ", shown))
+        self.busy(tool)
+
+    def result(self, data: Mapping[str, Any]) -> None:
+        if "error" in data:
+            self.say(f"  {data['error']}", "red")
+        elif outcome := (data.get("log") or {}).get("result"):
+            notes = [str(outcome.get("stop_reason", "done")).replace("_", " ")]
+            notes += ["holding"] * bool(outcome.get("holding"))
+            notes += [f"{outcome.get('steps_used')} control steps"]
+            self.say(f"  {', '.join(notes)}", "green" if outcome.get("reached") else "yellow")
+        elif data.get("world_xyz"):
+            self.say(f"  at {dumps(plain(data['world_xyz'], 3))}", "green")

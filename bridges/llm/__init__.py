@@ -1,0 +1,1 @@
+"""The bridges to language-model agents."""

@@ -1,0 +1,32 @@
+"""Planners: whatever decides which tools to call. Each is a client of the one server."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from rpent.errors import unknown
+
+if TYPE_CHECKING:
+    from bridges.planners.flags import PlannerFlags
+    from bridges.planners.handover import Planner
+    from rpent.spec import EnvSpec, RobotOptions
+    from rpent.toolkit import Toolkit
+
+PLANNERS = {
+    "claude_code": "bridges.llm.claude_code",
+    "codex": "bridges.llm.codex",
+    "api": "bridges.llm.api",
+    "flash": "bridges.planners.flash",
+    "replay": "bridges.planners.replay",
+}
+"""Each planner's module, which has a `prepare` like the one below. It is imported on demand."""
+
+
+def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Planner:
+    """The planner for one episode. Whatever can be refused is refused here, before any motion."""
+    if flags.planner not in PLANNERS:
+        raise unknown("planner", flags.planner, PLANNERS)
+    module = importlib.import_module(PLANNERS[flags.planner])
+    planner: Planner = module.prepare(flags, spec, options, toolkit)
+    return planner

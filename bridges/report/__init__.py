@@ -1,0 +1,1 @@
+"""Pages and videos, made afterwards from what a run recorded."""

@@ -1,0 +1,56 @@
+"""The HTML page of one episode."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from rpent.records import REPORT, VIDEO
+from rpent.records.jsonfiles import dumps, write_whole
+from rpent.records.run import Run
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+)
+_TEMPLATES.filters["json"] = dumps
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(**values)
+
+
+def write_page(run: Run) -> Path:
+    """Write `report.html`. It links to the folder's images and video, and loads nothing else."""
+    steps = [
+        step
+        | {"images": {c: p.relative_to(run.folder) for c, p in run.images(step["step"]).items()}}
+        for step in run.steps
+    ]
+    unfinished = run.last("intent") if run.last("intent").get("step") == len(steps) else None
+    page = render(
+        "episode.html",
+        run=run,
+        steps=steps,
+        asides=_asides(run),
+        unfinished=unfinished,
+        error=run.error or run.last("planner").get("error"),
+        video=VIDEO if (run.folder / VIDEO).exists() else None,
+    )
+    write_whole(run.folder / REPORT, page)
+    return run.folder / REPORT
+
+
+def _asides(run: Run) -> dict[int, list[dict[str, Any]]]:
+    """The readings, refusals and words that came after each step."""
+    asides: dict[int, list[dict[str, Any]]] = {}
+    step = 0
+    for event in run.events:
+        if event["event"] == "intent":
+            step = event["step"]
+        elif event["event"] == "refusal" and step >= len(run.steps):
+            step = len(run.steps) - 1
+        if event["event"] in ("reading", "refusal") or event.get("type") == "text":
+            asides.setdefault(step, []).append(event)
+    return asides

@@ -1,0 +1,134 @@
+"""An episode's video: re-simulated from the action log, or for a real robot its step images."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from rpent.errors import Fault
+from rpent.geometry.vectors import vector
+from rpent.records import VIDEO
+from rpent.records.frames import image_path, save_frame
+from rpent.records.run import Run
+from rpent.remote import RemoteRobot
+from rpent.rpc.service import Service
+from rpent.spec import EnvSpec, RobotOptions
+
+Rgb = NDArray[np.uint8]
+
+FPS = 10
+MAX_FRAMES = 240
+_TILE_PX = 512
+_CAPTION_PX = 32
+
+
+def make_video(run: Run, spec: EnvSpec, progress: Callable[[str], None]) -> Path | None:
+    """Write `episode.mp4`, and any step images that nobody asked for during the run."""
+    if not run.steps:
+        return None
+    stored = {k: v for k, v in run.header["options"].items() if k in spec.options.model_fields}
+    options = spec.options.model_validate(stored)
+    shots = _resimulated(run, spec, options, progress) if options.simulated() else _slides(run)
+    return _encode(run.folder / VIDEO, shots)
+
+
+def _resimulated(
+    run: Run, spec: EnvSpec, options: RobotOptions, progress: Callable[[str], None]
+) -> Iterator[Rgb]:
+    # A run folder may come from someone else, so the interpreter that it names is never run.
+    options = options.model_copy(update={"env_endpoint": None, "env_python": None})
+    options.check()
+    with tempfile.TemporaryDirectory() as scratch:
+        progress("starting the simulator for the video")
+        service = Service("env", spec.env_module, options.env_flags(), Path(scratch, "env.log"))
+        try:
+            yield from _replayed(run, RemoteRobot(service.connect()), progress)
+        finally:
+            service.stop()
+
+
+def _replayed(run: Run, robot: RemoteRobot, progress: Callable[[str], None]) -> Iterator[Rgb]:
+    info, total = robot.info(), len(run.actions)
+    stride = max(round(1.5 / FPS / info.tick_s), math.ceil(total / MAX_FRAMES), 1)
+    state = robot.state()
+    for count in range(total + 1):
+        if count:
+            state = robot.act(vector(run.actions[count - 1]))
+        ending = [step["step"] for step in run.steps if step["actions"] == count]
+        if count % stride and not ending and count < total:
+            continue
+        progress(f"rendering the video: control step {count} of {total}")
+        frames = robot.capture(info.cameras)
+        for step in ending:
+            for camera, frame in frames.items():
+                if not image_path(run.folder, step, camera).exists():
+                    save_frame(run.folder, step, camera, frame)
+        doing = next((step for step in run.steps if step["actions"] >= count), run.steps[-1])
+        caption = "solved" if state.terminated else _caption(doing["step"], doing["command"])
+        shot = _compose(
+            [frame.rgb for frame in frames.values()], f"{run.task_language}  |  {caption}"
+        )
+        yield from [shot] * (FPS if count == total else 1)
+    if state.terminated != run.steps[-1]["terminated"] and total == run.steps[-1]["actions"]:
+        raise Fault("Re-simulating the actions gave another outcome. Check `rpent doctor`.")
+
+
+def _slides(run: Run) -> Iterator[Rgb]:
+    cameras = run.last("ready").get("cameras", [])
+    for step in run.steps:
+        paths = run.images(step["step"])
+        if len(paths) == len(cameras):
+            images = [np.asarray(Image.open(path)) for path in paths.values()]
+            yield from [_compose(images, _caption(step["step"], step["command"]))] * FPS
+
+
+def _caption(step: int, command: dict[str, object] | None) -> str:
+    return f"step {step}: {command['action']}" if command else "start"
+
+
+def _compose(images: list[Rgb], caption: str) -> Rgb:
+    """The images two abreast, above a line of text."""
+    across, down = min(2, len(images)), math.ceil(len(images) / 2)
+    tall = 2 * round(_TILE_PX * images[0].shape[0] / images[0].shape[1] / 2)
+    shot = Image.new("RGB", (across * _TILE_PX, down * tall + _CAPTION_PX), "#15181d")
+    for index, rgb in enumerate(images):
+        tile = Image.fromarray(rgb).resize((_TILE_PX, tall))
+        shot.paste(tile, (index % 2 * _TILE_PX, index // 2 * tall))
+    place = (10, down * tall + _CAPTION_PX // 2)
+    ImageDraw.Draw(shot).text(place, caption, "white", ImageFont.load_default(16), anchor="lm")
+    return np.asarray(shot)
+
+
+def _encode(path: Path, shots: Iterable[Rgb]) -> Path | None:
+    draft = path.with_name(f".{path.name}")
+    writer = None
+    try:
+        for shot in shots:
+            if writer is None:
+                writer = imageio_ffmpeg.write_frames(
+                    str(draft),
+                    shot.shape[1::-1],
+                    fps=FPS,
+                    macro_block_size=2,
+                    quality=None,
+                    output_params=["-preset", "veryfast", "-movflags", "+faststart"],
+                )
+                writer.send(None)
+            writer.send(shot)
+        if writer is None:
+            return None
+        writer.close()
+        return draft.replace(path)
+    except OSError as error:
+        raise Fault(f"Cannot write {path}: {error}") from error
+    finally:
+        if writer is not None:
+            writer.close()
+        draft.unlink(missing_ok=True)

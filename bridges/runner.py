@@ -1,0 +1,122 @@
+"""One episode from start to end: the server, a planner that drives it, and the records."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bridges import planners
+from bridges.display import Display
+from bridges.planners.flags import PlannerFlags
+from bridges.signals import on_ending_signal
+from mcp_servers.door import Door
+from prompts import episode_prompt
+from rpent.episode import Episode
+from rpent.errors import Fault, RpentError, describe
+from rpent.records.run import Run
+from rpent.registry import RobotPackage
+from rpent.rpc.client import RpcClient
+from rpent.spec import RobotOptions
+from rpent.toolkit import Toolkit
+
+if TYPE_CHECKING:
+    from bridges.planners.handover import Planner
+
+log = logging.getLogger(__name__)
+
+
+class Interrupted(RpentError):
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    error: RpentError | None
+    """Why the episode ended early, if it did."""
+
+    @property
+    def exit_status(self) -> int:
+        if self.run.success:
+            return 0
+        return 1 if self.error is None else self.error.exit_status
+
+
+def run_episode(
+    robot: RobotPackage,
+    options: RobotOptions,
+    flags: PlannerFlags,
+    folder: Path | None = None,
+    *,
+    display: Display | None = None,
+    env: RpcClient | None = None,
+) -> Outcome:
+    """Run on the main thread. Bad flags and files raise before any folder or process is made.
+
+    `env` is a running env process to use, already set to the task.
+    """
+    spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
+    options.check()
+    planner = planners.prepare(flags, spec, options, toolkit)
+    episode = Episode(
+        spec, options, folder, planner=flags.planner, memory_dir=flags.memory_dir, env=env
+    )
+    with episode:
+        error = asyncio.run(_host(episode, toolkit, planner, display or Display(quiet=True)))
+    return Outcome(Run(episode.run.folder), episode.failure or error)
+
+
+async def _host(
+    episode: Episode, toolkit: Toolkit, planner: Planner, display: Display
+) -> RpentError | None:
+    display.busy("starting the robot")
+    # These take seconds to import, which the env process spends starting.
+    from bridges.planners.handover import Handover, Transcript
+    from mcp_servers.agent import agent_server
+    from rpent.gate import Gate
+
+    prompt, door = episode_prompt(episode), Door()
+    gate = Gate(episode, toolkit)
+    server = agent_server(gate, prompt)
+    transcript = Transcript(episode, display)
+    async with door.open(server, gate, episode.spec.name) as url:
+        handover = Handover(episode, server, url, door.token, prompt, transcript)
+
+        async def plan() -> None:
+            while not episode.ready.is_set():
+                await asyncio.sleep(0.02)
+            episode.wait_ready()
+            display.say(f"{episode.run.tag}: {episode.info.task_language}", "bold")
+            await planner.run(handover)
+
+        def interrupt() -> None:
+            if episode.mover is not None:
+                episode.mover.stop("interrupted")
+            planning.cancel()
+
+        planning = asyncio.create_task(plan())
+        with on_ending_signal(interrupt):
+            error = await _ending(planning)
+            display.idle()
+            with contextlib.suppress(Fault):
+                report = {"model": transcript.model, "stats": transcript.stats}
+                episode.run.event("planner", **report, error=error and str(error))
+            await asyncio.to_thread(episode.close)
+    return error
+
+
+async def _ending(planning: asyncio.Task[None]) -> RpentError | None:
+    await asyncio.wait([planning])
+    if planning.cancelled():
+        return Interrupted("Interrupted. The robot is stopped and the records are whole.")
+    error = planning.exception()
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if error is None or isinstance(error, RpentError):
+        return error
+    log.debug("The planner failed", exc_info=error)
+    return Fault(f"The planner failed: {describe(error)}")

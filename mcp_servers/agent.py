@@ -1,0 +1,133 @@
+"""The agent's server: a toolkit's tools over MCP, each call passed to the gate."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+from fastmcp import FastMCP
+from fastmcp.server.dependencies import get_context
+from fastmcp.server.providers import Provider
+from fastmcp.tools import Tool as McpTool
+from fastmcp.tools import ToolResult
+from mcp_types import ImageContent, TextContent, ToolAnnotations
+from pydantic import PrivateAttr
+
+from mcp_servers import ERROR_KEY, IMAGES_KEY, SERVER_NAME
+from mcp_servers.http import client_has_left
+from rpent import __version__
+from rpent.context import Caller
+from rpent.episode import Episode
+from rpent.errors import RpentError, kind_of
+from rpent.records.jsonfiles import dumps
+from rpent.tool import Reply, Tool
+from rpent.toolkit import Toolkit
+
+_WATCH_EVERY_S = 0.01
+_PROGRESS_EVERY_S = 0.25
+# Enough that calls which wait for the robot never keep `stop` from running.
+_THREADS = ThreadPoolExecutor(max_workers=64, thread_name_prefix="tool")
+
+
+class ToolHost(Protocol):
+    """What the server needs of a `Gate`."""
+
+    toolkit: Toolkit
+
+    @property
+    def episode(self) -> Episode | None:
+        """The episode that calls go to now, if there is one."""
+
+    def call(
+        self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None
+    ) -> Reply: ...
+
+
+def agent_server(host: ToolHost, prompt: str) -> FastMCP:
+    server = FastMCP(SERVER_NAME, prompt, version=__version__, providers=[_Tools(host)])
+
+    @server.prompt
+    def task() -> str:
+        """How to carry out this robot's task with the tools."""
+        return prompt
+
+    return server
+
+
+class _Tools(Provider):
+    def __init__(self, host: ToolHost) -> None:
+        super().__init__()
+        self._host = host
+
+    async def _list_tools(self) -> Sequence[McpTool]:
+        return [self._describe(tool) for tool in self._host.toolkit]
+
+    async def _get_tool(self, name: str, version: object = None) -> McpTool:
+        """Every name leads to the gate, which can tell a caller the nearest real one."""
+        if name in self._host.toolkit:
+            return self._describe(self._host.toolkit.get(name))
+        return _GatedTool(name="unlisted", parameters={}).bind(self._host, name)
+
+    def _describe(self, tool: Tool) -> McpTool:
+        return _GatedTool(
+            name=tool.name,
+            description=tool.description,
+            parameters=self._host.toolkit.schema(tool),
+            annotations=ToolAnnotations(
+                read_only_hint=tool.effect == "reads",
+                destructive_hint=tool.effect == "moves",
+                open_world_hint=False,
+            ),
+        ).bind(self._host, tool.name)
+
+
+class _GatedTool(McpTool):
+    _host: ToolHost = PrivateAttr()
+    _asked: str = PrivateAttr()
+
+    def bind(self, host: ToolHost, asked: str) -> _GatedTool:
+        self._host, self._asked = host, asked
+        return self
+
+    async def run(self, arguments: dict[str, Any]) -> ToolResult:
+        request = get_context().request_context
+        meta = dict(request.meta or {}) if request else {}
+        caller = Caller(wants_images=meta.get(IMAGES_KEY) is not False)
+        work = asyncio.wrap_future(_THREADS.submit(self._host.call, self._asked, arguments, caller))
+        try:
+            await _accompany(work, caller, self._asked)
+            return to_result(work.result())
+        except RpentError as error:
+            text = TextContent(type="text", text=dumps({"error": str(error)}))
+            return ToolResult([text], meta={ERROR_KEY: kind_of(error)}, is_error=True)
+        finally:
+            # The thread cannot be cancelled, but it stops the robot and records what happened.
+            caller.stop("cancelled")
+            work.cancel()
+
+
+async def _accompany(work: asyncio.Future[Reply], caller: Caller, name: str) -> None:
+    """Wait for a call. Report its progress, and stop it if its client goes away."""
+    started = reported = time.monotonic()
+    while not (await asyncio.wait([work], timeout=_WATCH_EVERY_S))[0]:
+        if client_has_left():
+            caller.stop("cancelled")
+        elif time.monotonic() - reported >= _PROGRESS_EVERY_S:
+            reported = time.monotonic()
+            message = f"{name}: {caller.status}" if caller.status else name
+            with contextlib.suppress(Exception):
+                await get_context().report_progress(round(reported - started, 2), None, message)
+
+
+def to_result(reply: Reply) -> ToolResult:
+    """One JSON text, then images. With structured content, clients would drop one or the other."""
+    images = [
+        ImageContent(type="image", data=base64.b64encode(image).decode(), mime_type="image/jpeg")
+        for image in reply.images
+    ]
+    return ToolResult([TextContent(type="text", text=dumps(reply.data)), *images])

@@ -1,0 +1,55 @@
+"""A server's HTTP address, claimed before anything slow or lasting is started."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+from rpent.access import TOKEN_VARIABLE, new_token, require_token_beyond_loopback
+from rpent.directory import Listing, listed
+from rpent.errors import BadInput
+from rpent.rpc.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from fastmcp import FastMCP
+
+    from mcp_servers.agent import ToolHost
+
+
+class Door:
+    def __init__(self, address: str | None = None) -> None:
+        """Listen at `HOST:PORT` or `PORT`, under `RPENT_TOKEN` if that is set.
+
+        With no address this is the side endpoint: a free loopback port and a random token.
+        """
+        self.token: str | None = new_token()
+        endpoint = Endpoint("http", "127.0.0.1", 0)
+        if address is not None:
+            port = address.removeprefix(":")
+            endpoint = Endpoint.parse(f"127.0.0.1:{port}" if port.isdecimal() else address)
+            self.token = os.environ.get(TOKEN_VARIABLE) or None
+            require_token_beyond_loopback(endpoint.host, self.token, TOKEN_VARIABLE)
+        family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
+        try:
+            self._listener = socket.create_server((endpoint.host, endpoint.port), family=family)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot listen on {endpoint.host}:{endpoint.port}: {error.strerror}. "
+                "Give another port, or port 0 for a free one."
+            ) from error
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    @contextlib.asynccontextmanager
+    async def open(self, server: FastMCP, host: ToolHost, robot: str) -> AsyncIterator[str]:
+        """Serve, and be listed for this user's commands to find. Yields the URL."""
+        from mcp_servers.http import serving
+
+        title = host.episode.run.tag if host.episode else "with no task"
+        async with serving(server, self._listener, self.token) as url:
+            with listed(
+                Listing(url=url, token=self.token, pid=os.getpid(), robot=robot, title=title)
+            ):
+                yield url

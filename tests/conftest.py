@@ -1,0 +1,20 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.libero import WarmEnv
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_state_dir(tmp_path_factory, monkeypatch):
+    """Each test sees only its own servers."""
+    monkeypatch.setenv("RPENT_STATE_DIR", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(scope="session")
+def libero_env(tmp_path_factory):
+    env = WarmEnv(tmp_path_factory.mktemp("env") / "env.log")
+    yield env
+    env.stop()
