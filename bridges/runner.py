@@ -16,7 +16,7 @@ from bridges.signals import on_ending_signal
 from mcp_servers.door import Door
 from prompts import episode_prompt
 from rpent.episode import Episode
-from rpent.errors import Fault, RpentError, describe
+from rpent.errors import Fault, Refused, RpentError, describe
 from rpent.records.run import Run
 from rpent.registry import RobotPackage
 from rpent.rpc.client import RpcClient
@@ -104,9 +104,18 @@ async def _host(
             display.idle()
             with contextlib.suppress(Fault):
                 report = {"model": transcript.model, "stats": transcript.stats}
-                episode.run.event("planner", **report, error=error and str(error))
+                ending = {"ending": _ending_name(error), "error": error and str(error)}
+                episode.run.event("planner", **report, **ending)
             await asyncio.to_thread(episode.close)
     return error
+
+
+def _ending_name(error: RpentError | None) -> str:
+    if error is None:
+        return "done"
+    if isinstance(error, Interrupted):
+        return "interrupted"
+    return "gave_up" if error.exit_status == 1 or isinstance(error, Refused) else "fault"
 
 
 async def _ending(planning: asyncio.Task[None]) -> RpentError | None:

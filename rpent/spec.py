@@ -42,6 +42,12 @@ class RobotOptions(BaseModel):
     def check(self) -> None:
         """Raise `BadInput` if the task cannot run, without starting anything."""
 
+    @classmethod
+    def sweep_axes(cls) -> dict[str, str]:
+        """The field that a sweep sets for each of "suite", "task" and "seed" that the robot has."""
+        usual = [("suite", "suite"), ("task", "task_id"), ("task", "task"), ("seed", "seed")]
+        return {axis: name for axis, name in usual if name in cls.model_fields}
+
 
 @dataclass(frozen=True)
 class Check:
@@ -63,6 +69,10 @@ class EnvSpec:
     """Markdown sections that join, or replace, the shared ones."""
     audit_fields: Callable[[Run], Mapping[str, Any]] | None = None
     """The robot's own keys in the audit file."""
+    verify_module: str | None = None
+    """The service that `rpent verify` starts. Its `verify.replay(task_fields, actions)` runs the
+    stock simulator, and returns `success`, `steps`, `versions` and `positions`: for a key of a
+    step's `state`, the hand's position at the start and after each action."""
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from cyclopts import CycloptsError, Parameter
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 
 from rpent.errors import BadInput
 from rpent.registry import load_robot, robot_names
@@ -18,6 +18,10 @@ RobotName = Annotated[
     str,
     Parameter(alias="--env", help="The robot. With --help, this also lists its own flags."),
 ]
+
+
+class SharedOptions(RobotOptions):
+    """A robot's flags less its suite, task and seed: what the episodes of a sweep share."""
 
 
 def named_robot(words: Sequence[str]) -> str | None:
@@ -37,8 +41,10 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     if name is None and not {"--help", "-h"} & set(words):
         raise BadInput(f"Give --robot: {', '.join(robot_names())}.")
     model = RobotOptions if name is None else load_robot(name).get_env_spec().options
-    flags = Annotated[model, Parameter(name="*", group="Robot")]  # type: ignore[valid-type]
     old = signature.parameters["options"]
+    if old.annotation is SharedOptions:
+        model = _shared(model)
+    flags = Annotated[model, Parameter(name="*", group="Robot")]  # type: ignore[valid-type]
     optional = old.default is old.empty and not any(
         f.is_required() for f in model.model_fields.values()
     )
@@ -52,6 +58,16 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     typed.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     typed.__annotations__ = {**command.__annotations__, "options": flags}
     return typed
+
+
+def _shared(model: type[RobotOptions]) -> type[RobotOptions]:
+    swept = model.sweep_axes().values()
+    fields: dict[str, Any] = {
+        name: (field.annotation, field)
+        for name, field in model.model_fields.items()
+        if name not in swept
+    }
+    return create_model("SharedOptions", __base__=SharedOptions, **fields)
 
 
 def describe_usage_error(error: CycloptsError, words: Sequence[str]) -> str:

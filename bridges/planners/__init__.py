@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from rpent.errors import unknown
+from rpent.errors import BadInput, unknown
 
 if TYPE_CHECKING:
     from bridges.planners.flags import PlannerFlags
@@ -21,6 +21,10 @@ PLANNERS = {
     "replay": "bridges.planners.replay",
 }
 """Each planner's module, which has a `prepare` like the one below. It is imported on demand."""
+
+
+class NoPlan(BadInput):
+    """A planner has nothing to follow for this task. A sweep scores its episodes as zero."""
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Planner:

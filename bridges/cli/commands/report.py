@@ -6,6 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from bridges.display import Display
+from bridges.sweep.folder import Sweep, is_sweep
+from rpent.records import REPORT
 from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.registry import load_robot
@@ -16,11 +18,36 @@ def command(
 ) -> None:
     """Make a run's video and HTML page, and its audit and recipe if a crash prevented them.
 
+    For a sweep it makes the page and the summary, from the results so far.
+
     Args:
-        folder: The run folder.
-        video: Re-simulate the run for its video, and for images that were not taken.
+        folder: A run's folder or a sweep's.
+        video: Re-simulate a run for its video, and for images that were not taken.
     """
-    report_run(Run(folder.absolute()), video=video)
+    if is_sweep(folder):
+        report_sweep(Sweep(folder.absolute()))
+    else:
+        report_run(Run(folder.absolute()), video=video)
+
+
+def report_sweep(sweep: Sweep) -> bool:
+    """Returns whether every episode is scored."""
+    from bridges.report.sweep import write_report
+
+    summary = write_report(sweep)
+    for name, tally in (*summary["suites"].items(), ("All", summary)):
+        if tally["scored"] and (tally is summary or len(summary["suites"]) > 1):
+            low, high = tally["interval_95"]
+            rate = f"{tally['success_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
+            print(f"{name}: {tally['solved']} of {tally['scored']} solved, {rate}.")
+    if not summary["complete"]:
+        waiting = summary["episodes"] - len(sweep.results)
+        print(
+            f"Not scored: {summary['faults']} with a fault and {waiting} not run. "
+            "Repeat the `rpent eval` command to run them."
+        )
+    print(f"Report: {sweep.folder / REPORT}")
+    return bool(summary["complete"])
 
 
 def report_run(run: Run, *, video: bool) -> None:

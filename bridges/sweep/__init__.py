@@ -1,0 +1,11 @@
+"""Sweeps: one planner on many episodes, on this machine or on a Ray cluster."""
+
+FORMAT_VERSION = 1
+
+SETTINGS = "sweep.json"
+RESULTS = "results.jsonl"
+SUMMARY = "summary.json"
+EPISODES = "episodes"
+ABORTED = "aborted"
+"""The runs that a kill or a fault cut short. They are kept, and never scored."""
+LOGS = "logs"

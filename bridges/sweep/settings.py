@@ -1,0 +1,78 @@
+"""`sweep.json`: what a sweep measures. A sweep resumes only under the same settings."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from bridges.planners.flags import PlannerFlags
+from bridges.sweep import FORMAT_VERSION
+from bridges.sweep.grid import Job
+from rpent import __version__
+from rpent.records.jsonfiles import dumps
+
+
+class Settings(BaseModel):
+    format_version: int = FORMAT_VERSION
+    rpent: str = __version__
+    robot: str
+    suites: list[str | None]
+    tasks: list[int | str | None]
+    seeds: list[int | None]
+    options: dict[str, Any]
+    """The robot's flags that every episode shares."""
+    planner: dict[str, Any]
+    files: dict[str, str]
+    """The SHA-256 of each file that a planner flag names."""
+
+    @property
+    def episodes(self) -> int:
+        return len(self.suites) * len(self.tasks) * len(self.seeds)
+
+    def differences(self, wanted: Settings) -> list[str]:
+        """How `wanted` departs from these settings, in terms of flags."""
+        old, new = self._flags(), wanted._flags()
+        found = [
+            f"--{name.replace('_', '-')} was {dumps(old[name]):.80}, not {dumps(value):.80}"
+            for name, value in new.items()
+            if old.get(name, value) != value
+        ]
+        found += [
+            f"{new[name]} has changed"
+            for name, digest in wanted.files.items()
+            if self.files.get(name, digest) != digest and old.get(name) == new[name]
+        ]
+        if self.rpent != wanted.rpent:
+            found.append(f"rpent-mcp was {self.rpent}, not {wanted.rpent}")
+        return found
+
+    def _flags(self) -> dict[str, Any]:
+        axes = {"suites": set(self.suites), "tasks": set(self.tasks), "seeds": set(self.seeds)}
+        ordered = {name: sorted(values, key=str) for name, values in axes.items()}
+        return {"robot": self.robot, **ordered, **self.options, **self.planner}
+
+
+def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Settings:
+    options, paths = jobs[0].options, named_paths(flags)
+    return Settings(
+        robot=robot,
+        suites=list(dict.fromkeys(job.suite for job in jobs)),
+        tasks=list(dict.fromkeys(job.task for job in jobs)),
+        seeds=list(dict.fromkeys(job.seed for job in jobs)),
+        options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
+        planner=flags.model_copy(update=paths).model_dump(mode="json"),
+        files={
+            name: hashlib.sha256(path.read_bytes()).hexdigest()
+            for name, path in paths.items()
+            if path.is_file()
+        },
+    )
+
+
+def named_paths(flags: PlannerFlags) -> dict[str, Path]:
+    """The files and folders that the planner's flags name."""
+    return {name: value.expanduser().resolve() for name, value in flags if isinstance(value, Path)}

@@ -1,0 +1,95 @@
+"""A sweep's worker process. It runs one episode after another, and keeps its env process warm.
+
+Requests come pickled on standard input, from the process that started it. Each is answered on
+standard output with None, or with the error that kept the episode from running.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import logging
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from bridges.runner import run_episode
+from rpent.errors import RpentError
+from rpent.registry import load_robot
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
+from rpent.spec import EnvSpec, RobotOptions
+
+# How long a worker whose sweep has ended may take to stop its robot and its planner.
+GRACE_S = 8.0
+
+
+class WarmEnv:
+    def __init__(self, spec: EnvSpec, log: Path) -> None:
+        self._spec = spec
+        self._log = log
+        self._service: Service | None = None
+
+    def load(self, options: RobotOptions) -> RpcClient:
+        """An env at the start of this episode. One that cannot `env.load` it is replaced."""
+        if self._service is not None:
+            with contextlib.suppress(RpentError):
+                env = self._service.connect()
+                env.handshake()
+                task = options.task_fields()
+                env.call("env.load", timeout_s=STARTUP_TIMEOUT_S, watch=False, **task)
+                return env
+            self.stop()
+        module, flags = self._spec.env_module, options.env_flags()
+        self._service = Service("env", module, flags, self._log, options.env_python)
+        # This takes seconds, which are then not counted as the first episode's.
+        importlib.import_module("bridges.planners.handover")
+        return self._service.connect()
+
+    def stop(self) -> None:
+        if self._service is not None:
+            self._service.stop()
+            self._service = None
+
+
+def main(robot_name: str, log: str) -> None:
+    replies = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    robot = load_robot(robot_name)
+    env = WarmEnv(robot.get_env_spec(), Path(log))
+    while request := requests.get():
+        options, flags, folder = request
+        problem = None
+        try:
+            if run_episode(robot, options, flags, folder, env=env.load(options)).run.error:
+                env.stop()
+        except RpentError as error:
+            problem = str(error)
+            env.stop()
+        with contextlib.suppress(BrokenPipeError):
+            pickle.dump(problem, replies)
+    env.stop()
+
+
+def _listen(requests: queue.SimpleQueue[Any]) -> None:
+    """Pass requests on. When the sweep ends, however it ends, so does this process."""
+    with contextlib.suppress(EOFError, pickle.UnpicklingError), os.fdopen(os.dup(0), "rb") as pipe:
+        while True:
+            requests.put(pickle.load(pipe))
+    requests.put(None)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(GRACE_S)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,122 @@
+"""Checks a run's records against a replay of its actions in the stock simulator."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rpent.errors import BadInput, describe
+from rpent.records import ACTIONS
+from rpent.records.run import Run
+from rpent.registry import load_robot
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
+
+if TYPE_CHECKING:
+    from bridges.sweep.folder import Sweep
+    from bridges.sweep.results import Result
+
+TOLERANCE_M = 0.001
+_TIMEOUT_PER_STEP_S = 1.0
+
+
+class Mismatch(BadInput):
+    """The records say something that the simulator does not."""
+
+
+@contextlib.contextmanager
+def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient]:
+    module = load_robot(robot).get_env_spec().verify_module
+    if module is None:
+        raise BadInput(f"The {robot} robot has no stock simulator to verify its runs in.")
+    with tempfile.TemporaryDirectory() as scratch:
+        service = Service("stock simulator", module, [], Path(scratch, "log"), python)
+        try:
+            yield service.connect()
+        finally:
+            service.stop()
+
+
+def verify_run(run: Run, simulator: RpcClient) -> str:
+    """Say what was confirmed, or raise `Mismatch`."""
+    with _malformed_is_mismatch():
+        actions = [[float(value) for value in action] for action in run.actions]
+        if not all(math.isfinite(value) for action in actions for value in action):
+            raise Mismatch(f"{ACTIONS} holds a number that is not finite.")
+        if not run.steps:
+            raise Mismatch("The run has no step, so there is nothing to replay.")
+        options = load_robot(run.robot).get_env_spec().options
+        known = {k: v for k, v in run.header["options"].items() if k in options.model_fields}
+        task = options.model_validate(known).task_fields()
+        if task != run.task:
+            raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
+        timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
+        replay = simulator.call("verify.replay", task, actions, timeout_s=timeout_s, watch=False)
+        if problems := _differences(run, replay):
+            raise Mismatch(" ".join([*problems, *_other_versions(run, replay["versions"])]))
+    return f"{_word(run.success)} after {len(actions)} control steps"
+
+
+def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
+    """Check that a line of results is true to its run, and the run to the simulator."""
+    with _malformed_is_mismatch():
+        try:
+            run = Run(sweep.run_folder(result.episode))
+            found = {"success": run.success, "steps": len(run.actions), "robot": run.robot}
+        except BadInput as error:
+            raise Mismatch(str(error)) from error
+        stated = {"success": result.success, "steps": result.steps, "robot": sweep.settings.robot}
+        axes = load_robot(sweep.settings.robot).get_env_spec().options.sweep_axes()
+        stated |= sweep.settings.options | {axes[axis]: getattr(result, axis) for axis in axes}
+        found |= run.task
+        for name, value in stated.items():
+            if found.get(name, value) != value:
+                raise Mismatch(f"The sweep gives {name} as {value}, and its run as {found[name]}.")
+    return verify_run(run, simulator)
+
+
+def _differences(run: Run, replay: Mapping[str, Any]) -> list[str]:
+    problems = []
+    if replay["success"] != run.success:
+        problems.append(
+            f"It is recorded as {_word(run.success)}, and replays as {_word(replay['success'])}."
+        )
+    logged, recorded = len(run.actions), run.steps[-1]["actions"]
+    if replay["steps"] < logged:
+        problems.append(f"The episode ends after {replay['steps']} of its {logged} actions.")
+    # A kill in mid-move leaves actions after the last step.
+    if logged < recorded or (logged > recorded and run.success):
+        problems.append(f"Its steps took {recorded} actions, and {ACTIONS} holds {logged}.")
+    for step in run.steps:
+        for name, path in replay["positions"].items():
+            if step["actions"] > replay["steps"]:
+                return problems
+            gap = math.dist(step["state"][name], path[step["actions"]])
+            if not gap <= TOLERANCE_M:
+                return [*problems, f"At step {step['step']}, {name} is {1000 * gap:.1f} mm off."]
+    return problems
+
+
+def _other_versions(run: Run, versions: Mapping[str, str]) -> list[str]:
+    recorded = run.last("ready").get("versions", {})
+    return [
+        f"It ran on {name} {recorded[name]}, and this is {version}."
+        for name, version in versions.items()
+        if recorded.get(name, version) != version
+    ]
+
+
+def _word(success: bool) -> str:
+    return "solved" if success else "not solved"
+
+
+@contextlib.contextmanager
+def _malformed_is_mismatch() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Mismatch(f"Its records are malformed ({describe(error)}).") from error
