@@ -91,10 +91,18 @@ def _locate(url: str | None) -> tuple[str, str | None]:
     if url is None:
         listing = find_server()
         return listing.url, listing.token
-    try:
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-    except ValueError as error:
-        raise BadInput(f"{url!r} is not a URL. Write http://HOST:PORT/mcp.") from error
-    url = parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
+    url = _full_url(url.strip())
     tokens = {listing.url: listing.token for listing in running_servers()}
-    return url, tokens.get(url) or os.environ.get(TOKEN_VARIABLE)
+    listed = tokens.get(url.replace("//localhost:", "//127.0.0.1:"))
+    return url, listed or os.environ.get(TOKEN_VARIABLE)
+
+
+def _full_url(text: str) -> str:
+    """A URL from any form that `rpent serve --http` takes, a bare port too."""
+    port = text.removeprefix(":")
+    address = f"127.0.0.1:{port}" if port.isdecimal() else text
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"http://{address}")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
+    raise BadInput(f"{text!r} is not a server's URL. Write http://HOST:PORT/mcp.")

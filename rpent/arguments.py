@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
@@ -49,7 +50,7 @@ def _grip(value: Any) -> int:
     text = str(value).strip().lower()
     if text in _GRIP_WORDS:
         return _GRIP_WORDS[text]
-    if text.removesuffix(".0").removeprefix("+") in ("-1", "0", "1"):
+    if re.fullmatch(r"[+-]?[01](\.0*)?", text):
         return int(float(text))
     raise ValueError(
         "must be -1 or 'open', 1 or 'close', or 0 or 'hold'; for a gap in metres use set_gripper's "

@@ -67,14 +67,17 @@ def list_dir(context: Context, path: str = ".") -> dict[str, Any]:
     folder = _readable(context, path)
     if not folder.is_dir():
         raise BadInput(f"{path} is not a folder. Leave path out to list the run folder.")
-    names = sorted(entry.name + "/" * entry.is_dir() for entry in folder.iterdir())
+    try:
+        names = sorted(entry.name + "/" * entry.is_dir() for entry in folder.iterdir())
+    except OSError as error:
+        raise BadInput(f"Cannot list {path}: {error.strerror}.") from error
     return {"path": folder, "count": len(names), "files": names[:MAX_LISTED]}
 
 
 def _resolved(context: Context, path: str) -> Path:
     try:
         file = (context.episode.run.folder / path).resolve()
-        file.exists()
+        file.exists()  # Raises for a name that is too long.
     except (OSError, ValueError, RuntimeError) as error:
         raise BadInput(f"{path!r:.100} is not a usable path.") from error
     return file

@@ -48,8 +48,11 @@ def step(robot: LiberoRobot, action: Any) -> list[Any]:
 
 def chunk_step(robot: LiberoRobot, actions: Any, return_all_frames: bool = False) -> list[Any]:
     """Actions after the episode's end are not run, and repeat its flags."""
+    chunk = vector(actions)
+    if chunk.ndim != 2 or chunk.shape[1] != 7 or not np.isfinite(chunk).all():
+        raise BadInput(f"A chunk is (T, 7) finite numbers; this one has the shape {chunk.shape}.")
     state, frames, flags = robot.state(), [], []
-    for action in vector(actions):
+    for action in chunk:
         if not (state.terminated or state.truncated):
             state = robot.act(action)
         flags.append((state.terminated, state.truncated))
@@ -87,5 +90,6 @@ METHODS: dict[str, Callable[..., Any]] = {
     "env.chunk_step": chunk_step,
     "env.render_camera": render_camera,
     "env.get_camera_meta": get_camera_meta,
+    "env.cached_image": lambda robot: observation(robot)["main_images"],
     "env.get_task_language": lambda robot: robot.scene.instruction,
 }

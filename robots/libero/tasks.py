@@ -25,6 +25,13 @@ class TaskFiles:
 
 
 def task_files(suite: str, task: int) -> TaskFiles:
+    files = _find(suite, task)
+    if not len(files.initial_states):
+        raise BadInput(f"LIBERO stores no initial state for {suite} task {task}. Give another.")
+    return files
+
+
+def _find(suite: str, task: int) -> TaskFiles:
     try:
         from libero.libero import benchmark
     except ImportError as error:
@@ -46,7 +53,8 @@ def task_files(suite: str, task: int) -> TaskFiles:
 
 def _unlisted(suite: str, task: int) -> TaskFiles:
     """PRO's shifted suites, like libero_object_temp_x0.1, have files that LIBERO does not list."""
-    parent = Path(task_files("_".join(suite.split("_")[:2]), task).bddl)
+    check_task(suite, task, installed_suites())
+    parent = Path(_find("_".join(suite.split("_")[:2]), task).bddl)
     root = parent.parents[2]
     with np.load(root / "init_files" / suite / f"{parent.stem}.pruned_init.npz") as stored:
         return TaskFiles(str(root / "bddl_files" / suite / parent.name), stored[stored.files[0]])

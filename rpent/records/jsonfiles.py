@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import json
 import math
-import os
+import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -37,13 +38,13 @@ def dumps(value: Any, indent: int | None = None) -> str:
 
 def write_whole(path: Path, data: bytes | str) -> None:
     """Replace a file so that a reader sees the old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(data.encode() if isinstance(data, str) else data)
         draft.replace(path)
     except OSError as error:
-        if draft.is_file():
+        with contextlib.suppress(OSError):
             draft.unlink()
         raise Fault(f"Cannot write {path}: {error.strerror}.") from error
 

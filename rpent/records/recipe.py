@@ -14,6 +14,11 @@ from rpent.records.jsonfiles import check_version, read_lines
 _REMARKS = {"comment", "_comment", "note", "_note", "format_version"}
 # RPent's recorded recipes hold these arguments, which RPent itself ignores.
 _STRAYS = {"segment": {"score_thresh"}, "release": {"steps"}}
+# Some also number their lines with `step`. These tools of RPent's take no such argument.
+_STEPLESS = {
+    *("move_to", "move_pose", "rotate_wrist", "rotate_pitch", "set_gripper", "release"),
+    *("pi0_pick", "pi0_doubled"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,16 +38,17 @@ def read_recipe(path: Path) -> list[RecipeCall]:
         action = entry.get("action")
         if not isinstance(action, str):
             raise BadInput(f'{path}, line {number}: needs "action", the name of a tool.')
-        if action.strip() == "reset":
+        action = action.strip()
+        if action == "reset":
             calls.clear()
         else:
-            calls.append(RecipeCall(number, action.strip(), call_arguments(action, entry)))
+            calls.append(RecipeCall(number, action, call_arguments(action, entry)))
     return calls
 
 
 def call_arguments(action: str, entry: Mapping[str, Any]) -> dict[str, Any]:
     """A line's arguments, without remarks and RPent's strays."""
     dropped = _REMARKS | _STRAYS.get(action, set()) | {"action"}
-    if "point" not in entry and action != "back_project":
+    if action in _STEPLESS:
         dropped |= {"step"}
     return {name: value for name, value in entry.items() if name not in dropped}

@@ -25,6 +25,8 @@ class Run:
             if key not in self.header:
                 raise BadInput(f"{folder / HEADER} lacks {key!r}.")
         self.tag: str = self.header["tag"]
+        if not isinstance(self.tag, str) or Path(self.tag).name != self.tag:
+            raise BadInput(f"{folder / HEADER}: the tag {self.tag!r} must be a plain file name.")
         self.robot: str = self.header["robot"]
         self.task: dict[str, Any] = self.header["task"]
 

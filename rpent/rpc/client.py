@@ -88,7 +88,7 @@ class RpcClient:
         except BaseException as error:
             connection.close()
             if isinstance(error, BadInput):
-                raise self._fault(f"does not speak the socket format: {error}") from error
+                raise self._fault(f"did not reply in the socket format: {error}") from error
             raise
         if self._keeps_alive:
             self._idle.append((time.monotonic(), connection))
@@ -109,7 +109,7 @@ class RpcClient:
             self._await_reply(connection.sock, timeout_s, watch)
             return json_codec.decode(connection.getresponse().read(MAX_REPLY_BYTES))
         except BadInput as error:
-            raise self._fault(f"does not speak the HTTP format: {error}") from error
+            raise self._fault(f"did not reply in the HTTP format: {error}") from error
         finally:
             connection.close()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import pickle
 import socket
 import socketserver
 from collections.abc import Callable
@@ -46,6 +47,13 @@ def failure(error: RpentError) -> Reply:
     return {"ok": False, "error": str(error), "kind": kind_of(error), "traceback": ""}
 
 
+def _encoded(reply: Reply, encode: Callable[[Any], bytes]) -> bytes:
+    try:
+        return encode(reply)
+    except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
+        return encode(failure(Fault(f"Its result cannot be sent: {error}.")))
+
+
 class _SocketHandler(socketserver.BaseRequestHandler):
     server: Listener
 
@@ -56,7 +64,8 @@ class _SocketHandler(socketserver.BaseRequestHandler):
             try:
                 while True:
                     request = self._admit(read_frame(self.request, MAX_REQUEST_BYTES))
-                    send_frame(self.request, pickle_codec.encode(self.server.answer(request)))
+                    reply = self.server.answer(request)
+                    send_frame(self.request, _encoded(reply, pickle_codec.encode))
             except BadInput as error:
                 send_frame(self.request, pickle_codec.encode(failure(error)))
 
@@ -78,7 +87,7 @@ class _HttpHandler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         status, reply = self._outcome()
-        body = json_codec.encode(reply)
+        body = _encoded(reply, json_codec.encode)
         with contextlib.suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
@@ -109,3 +118,5 @@ class _HttpHandler(BaseHTTPRequestHandler):
             return 200, self.server.answer(json_codec.decode(self.rfile.read(int(length))))
         except BadInput as error:
             return 200, failure(error)
+        except OSError:
+            return 200, failure(BadInput("The request's body did not arrive."))

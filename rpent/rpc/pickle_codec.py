@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import pickle
+import pickletools
 from collections.abc import Callable
 from typing import Any
 
@@ -30,9 +31,17 @@ def encode(value: Any) -> bytes:
 
 def decode(data: bytes) -> Any:
     try:
+        _check_sizes(data)
         return _Builder(budget=len(data)).build(_Unpickler(io.BytesIO(data)).load())
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise BadInput(f"The message is not a pickle of plain data: {error}") from error
+
+
+def _check_sizes(data: bytes) -> None:
+    """The unpickler allocates whatever a length or a memo index says, so those are read first."""
+    for opcode, argument, _ in pickletools.genops(data):
+        if opcode.name in ("PUT", "LONG_BINPUT") and not 0 <= (argument or 0) <= len(data):
+            raise ValueError("a memo index is larger than the message")
 
 
 class _StandIn:
