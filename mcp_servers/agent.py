@@ -103,8 +103,7 @@ class _GatedTool(McpTool):
             await _accompany(work, caller, self._asked)
             return to_result(work.result())
         except RpentError as error:
-            text = TextContent(type="text", text=dumps({"error": str(error)}))
-            return ToolResult([text], meta={ERROR_KEY: kind_of(error)}, is_error=True)
+            return to_error(error)
         finally:
             # The thread cannot be cancelled, but it stops the robot and records what happened.
             caller.stop("cancelled")
@@ -122,6 +121,11 @@ async def _accompany(work: asyncio.Future[Reply], caller: Caller, name: str) -> 
             message = f"{name}: {caller.status}" if caller.status else name
             with contextlib.suppress(Exception):
                 await get_context().report_progress(round(reported - started, 2), None, message)
+
+
+def to_error(error: RpentError) -> ToolResult:
+    text = TextContent(type="text", text=dumps({"error": str(error)}))
+    return ToolResult([text], meta={ERROR_KEY: kind_of(error)}, is_error=True)
 
 
 def to_result(reply: Reply) -> ToolResult:

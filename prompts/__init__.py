@@ -7,6 +7,7 @@ from pathlib import Path
 from rpent.episode import Episode
 from rpent.errors import BadInput, unknown
 from rpent.records.jsonfiles import read_text
+from rpent.spec import EnvSpec
 
 SECTIONS = Path(__file__).with_name("sections")
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
@@ -27,6 +28,21 @@ def episode_prompt(episode: Episode) -> str:
     run, spec = episode.run, episode.spec
     own = {"robot": spec.name, "tag": run.tag, "output_dir": run.folder}
     return render(episode.options.task_fields() | own, spec.prompt_dir)
+
+
+def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: bool) -> str:
+    """The prompt before there is an episode. What is not `known` reads like <seed>.
+
+    With `choosing`, it begins with how to list and start tasks.
+    """
+    blanks = {name: f"<{name}>" for name in (*spec.options.model_fields, "tag", "output_dir")}
+    text = render({**blanks, "robot": spec.name, **known}, spec.prompt_dir)
+    return f"{note('no_task')}\n\n{text}" if choosing else text
+
+
+def note(name: str) -> str:
+    """A section that only some runs get."""
+    return _section(Path(__file__).with_name(f"{name}.md"), {})
 
 
 def _section(path: Path, values: Mapping[str, object]) -> str:

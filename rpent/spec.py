@@ -73,6 +73,9 @@ class EnvSpec:
     """The service that `rpent verify` starts. Its `verify.replay(task_fields, actions)` runs the
     stock simulator, and returns `success`, `steps`, `versions` and `positions`: for a key of a
     step's `state`, the hand's position at the start and after each action."""
+    tasks: Callable[[], Mapping[str, Mapping[int, str]]] | None = None
+    """A simulated robot's instructions, by suite and task. With them it can be served with no
+    task, and `start_task` fills in its `sweep_axes`."""
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+import json
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -55,10 +57,7 @@ class Tool:
     def schema(self) -> dict[str, Any]:
         """JSON Schema, with ranges and defaults repeated in words because Codex drops the keys."""
         schema = self._model.model_json_schema()
-        properties = {name: _plain(entry) for name, entry in schema["properties"].items()}
-        return {key: value for key, value in schema.items() if key != "title"} | {
-            "properties": properties
-        }
+        return _plain(schema, schema.pop("$defs", {}))
 
     def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that were given, checked and converted. A null counts as left out."""
@@ -66,6 +65,8 @@ class Tool:
         for name in given:
             if name not in self._model.model_fields:
                 raise unknown(f"{self.name} argument", name, self._model.model_fields)
+            if self.schema["properties"][name].get("type") == "object":
+                given[name] = _as_object(given[name])
         try:
             parsed = self._model.model_validate(given)
         except ValidationError as error:
@@ -112,17 +113,37 @@ def tool(effect: Effect = "reads", *, needs_robot: bool = True) -> Callable[[Too
     return lambda function: Tool(function, effect, needs_robot)
 
 
-def _plain(entry: dict[str, Any]) -> dict[str, Any]:
-    """A property with no title, no null alternative, and its limits in its description."""
+def _as_object(value: Any) -> Any:
+    """Read a nested object that came as JSON text, as some models send it."""
+    with contextlib.suppress(TypeError, ValueError):
+        return json.loads(value)
+    return value
+
+
+def _plain(entry: dict[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
+    """A schema with no titles, references or null alternatives, and its limits in words."""
     entry = {key: value for key, value in entry.items() if key != "title" and value is not None}
     options = [option for option in entry.pop("anyOf", []) if option != {"type": "null"}]
-    if options:
-        entry |= options[0] if len(options) == 1 else {"anyOf": options}
+    if len(options) == 1:
+        entry = options[0] | entry
+    elif options:
+        entry["anyOf"] = [_plain(option, definitions) for option in options]
+    if "$ref" in entry:
+        definition = definitions[entry.pop("$ref").rpartition("/")[2]]
+        return _plain(definition | entry, definitions)
+    for key in ("items", "additionalProperties"):
+        if isinstance(entry.get(key), dict):
+            entry[key] = _plain(entry[key], definitions)
+    if "properties" in entry:
+        entry["properties"] = {k: _plain(v, definitions) for k, v in entry["properties"].items()}
     for short, standard in (("ge", "minimum"), ("le", "maximum")):
         if short in entry:
             entry[standard] = entry.pop(short)
+    words = [entry.get("description", "")]
     if "minimum" in entry and "maximum" in entry:
-        entry["description"] += f" From {entry['minimum']:g} to {entry['maximum']:g}."
+        words.append(f"From {entry['minimum']:g} to {entry['maximum']:g}.")
     if "default" in entry:
-        entry["description"] += f" Default: {entry['default']}."
+        words.append(f"Default: {entry['default']}.")
+    if any(words):
+        entry["description"] = " ".join(words).strip()
     return entry

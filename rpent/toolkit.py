@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,12 @@ class Toolkit:
 
     def __contains__(self, name: str) -> bool:
         return name in self._tools
+
+    def plus(self, tools: Iterable[Tool]) -> Toolkit:
+        """A copy that has these tools too."""
+        more = copy.copy(self)
+        more._tools = {tool.name: tool for tool in tools} | self._tools
+        return more
 
     def get(self, name: str) -> Tool:
         name = ALIASES.get(name, name)

@@ -24,6 +24,10 @@ class SharedOptions(RobotOptions):
     """A robot's flags less its suite, task and seed: what the episodes of a sweep share."""
 
 
+class OptionalTask(RobotOptions):
+    """A robot's flags, or its `SharedOptions` if it can list its tasks and none is named."""
+
+
 def named_robot(words: Sequence[str]) -> str | None:
     for word, following in zip(words, [*words[1:], None], strict=False):
         flag, equals, value = word.partition("=")
@@ -37,12 +41,15 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     signature = inspect.signature(command)
     if "options" not in signature.parameters:
         return command
-    name = named_robot(words)
-    if name is None and not {"--help", "-h"} & set(words):
+    usual, old = signature.parameters["robot"].default, signature.parameters["options"]
+    name = named_robot(words) or (usual if isinstance(usual, str) else None)
+    helping = bool({"--help", "-h"} & set(words))
+    if name is None and not helping:
         raise BadInput(f"Give --robot: {', '.join(robot_names())}.")
-    model = RobotOptions if name is None else load_robot(name).get_env_spec().options
-    old = signature.parameters["options"]
-    if old.annotation is SharedOptions:
+    spec = None if name is None else load_robot(name).get_env_spec()
+    model = RobotOptions if spec is None else spec.options
+    may_choose = old.annotation is OptionalTask and spec is not None and spec.tasks is not None
+    if old.annotation is SharedOptions or (may_choose and not (helping or _has_task(model, words))):
         model = _shared(model)
     flags = Annotated[model, Parameter(name="*", group="Robot")]  # type: ignore[valid-type]
     optional = old.default is old.empty and not any(
@@ -58,6 +65,11 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     typed.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     typed.__annotations__ = {**command.__annotations__, "options": flags}
     return typed
+
+
+def _has_task(model: type[RobotOptions], words: Sequence[str]) -> bool:
+    given = {word.partition("=")[0] for word in words}
+    return any(f"--{name.replace('_', '-')}" in given for name in model.sweep_axes().values())
 
 
 def _shared(model: type[RobotOptions]) -> type[RobotOptions]:

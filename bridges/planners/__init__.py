@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from rpent.errors import BadInput, unknown
+from rpent.errors import BadInput, missing_extra, unknown
 
 if TYPE_CHECKING:
     from bridges.planners.flags import PlannerFlags
@@ -21,6 +21,7 @@ PLANNERS = {
     "replay": "bridges.planners.replay",
 }
 """Each planner's module, which has a `prepare` like the one below. It is imported on demand."""
+_EXTRAS = {"claude_code": "claude", "codex": "codex", "api": "api"}
 
 
 class NoPlan(BadInput):
@@ -31,6 +32,11 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
     """The planner for one episode. Whatever can be refused is refused here, before any motion."""
     if flags.planner not in PLANNERS:
         raise unknown("planner", flags.planner, PLANNERS)
-    module = importlib.import_module(PLANNERS[flags.planner])
+    try:
+        module = importlib.import_module(PLANNERS[flags.planner])
+    except ModuleNotFoundError as error:
+        if flags.planner not in _EXTRAS:
+            raise
+        raise missing_extra(_EXTRAS[flags.planner], f"--planner {flags.planner}") from error
     planner: Planner = module.prepare(flags, spec, options, toolkit)
     return planner

@@ -22,6 +22,7 @@ _NEEDS_VLA = (
 
 def get_env_spec() -> EnvSpec:
     from robots.libero.doctor import checks
+    from robots.libero.instructions import instructions
     from robots.libero.options import LiberoOptions
     from rpent.spec import EnvSpec
 
@@ -33,6 +34,7 @@ def get_env_spec() -> EnvSpec:
         prompt_dir=Path(__file__).with_name("prompt"),
         audit_fields=_audit_fields,
         verify_module="robots.libero.verify",
+        tasks=instructions,
         doctor=checks,
     )
 

@@ -10,13 +10,17 @@ from pathlib import Path
 from rpent.errors import BadInput, missing_extra, unknown
 
 
-@functools.cache
-def installed_suites() -> dict[str, int]:
-    """The count of tasks with stored states in each suite. Empty if LIBERO keeps them elsewhere."""
+def libero_folder() -> Path:
     package = importlib.util.find_spec("libero")
     if package is None or not package.submodule_search_locations:
         raise missing_extra("libero", "The libero robot")
-    root = Path(next(iter(package.submodule_search_locations))) / "libero"
+    return Path(next(iter(package.submodule_search_locations))) / "libero"
+
+
+@functools.cache
+def installed_suites() -> dict[str, int]:
+    """The count of tasks with stored states in each suite. Empty if LIBERO keeps them elsewhere."""
+    root = libero_folder()
     suites = {}
     for folder in sorted((root / "init_files").glob("*/")):
         tasks = {path.stem for path in (root / "bddl_files" / folder.name).glob("*.bddl")}

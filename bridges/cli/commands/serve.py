@@ -4,57 +4,77 @@ import asyncio
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from bridges.cli.robot_flags import RobotName
+from bridges.cli.robot_flags import OptionalTask, RobotName, SharedOptions
 from bridges.signals import on_ending_signal
 from mcp_servers.door import Door
-from prompts import episode_prompt
+from prompts import episode_prompt, standing_prompt
 from rpent.episode import Episode
 from rpent.errors import RpentError
-from rpent.registry import RobotPackage, load_robot
-from rpent.spec import RobotOptions
+from rpent.registry import load_robot
+
+if TYPE_CHECKING:
+    from mcp_servers.agent import ToolHost
 
 
 def command(
     *,
     robot: RobotName,
-    options: RobotOptions,
+    options: OptionalTask,
     output_dir: Path | None = None,
     http: str | None = None,
     memory_dir: Path | None = None,
 ) -> NoReturn:
     """Run a robot's MCP server, on standard input and output by default.
 
+    Leave out a simulated robot's suite, task and seed, and the agent chooses them with
+    list_tasks and start_task.
+
     Args:
-        output_dir: The run folder. Default: a new one under logs/.
+        output_dir: The run folder, or with no task the folder of run folders. Default: in logs/.
         http: Serve streamable HTTP at HOST:PORT instead. Beyond loopback, set RPENT_TOKEN.
         memory_dir: A folder of notes that the agent may read.
     """
-    package, door = load_robot(robot), Door(http)
-    with Episode(package.get_env_spec(), options, output_dir, memory_dir=memory_dir) as episode:
-        asyncio.run(_serve(package, episode, door, stdio=http is None))
+    package, door, stdio = load_robot(robot), Door(http), http is None
+    spec = package.get_env_spec()
+    if isinstance(options, SharedOptions):
+        from mcp_servers.lobby import Lobby
+
+        shared = options.model_dump(exclude_unset=True)
+        lobby = Lobby(spec, package.get_toolkit(), shared, output_dir, memory_dir)
+        prompt = standing_prompt(spec, shared, choosing=True)
+        asyncio.run(_serve(robot, lobby, prompt, lobby.close, door, stdio=stdio))
+    with Episode(spec, options, output_dir, memory_dir=memory_dir) as episode:
+        # This takes seconds to import, which the env process spends starting.
+        from rpent.gate import Gate
+
+        gate, prompt = Gate(episode, package.get_toolkit()), episode_prompt(episode)
+        asyncio.run(_serve(robot, gate, prompt, episode.close, door, stdio=stdio))
 
 
-async def _serve(package: RobotPackage, episode: Episode, door: Door, *, stdio: bool) -> NoReturn:
-    # These take seconds to import, which the env process spends starting.
+async def _serve(
+    robot: str, host: "ToolHost", prompt: str, close: Callable[[], None], door: Door, *, stdio: bool
+) -> NoReturn:
     from mcp_servers.agent import agent_server
-    from rpent.gate import Gate
 
-    gate = Gate(episode, package.get_toolkit())
-    server = agent_server(gate, episode_prompt(episode))
-    over = asyncio.Event()
+    server, over, tasks = agent_server(host, prompt), asyncio.Event(), []
     with on_ending_signal(over.set):
-        async with door.open(server, gate, episode.spec.name) as url:
+        async with door.open(server, host, robot) as url:
             where = "standard input and output" if stdio else url
-            _tell(f"Serving {episode.run.tag} on {where}. The run folder is {episode.run.folder}")
-            tasks = [asyncio.create_task(_watch_start(episode, None if stdio else over))]
+            if (episode := host.episode) is None:
+                _tell(f"Serving {robot} with no task on {where}.")
+            else:
+                run = episode.run
+                _tell(f"Serving {run.tag} on {where}. The run folder is {run.folder}")
+                tasks.append(asyncio.create_task(_watch_start(episode, None if stdio else over)))
             if stdio:
                 tasks.append(asyncio.create_task(server.run_stdio_async(show_banner=False)))
                 tasks[-1].add_done_callback(lambda _: over.set())
             await over.wait()
-            failure = await _close(episode)
+            failure = await _close(host, close)
     # The thread that reads standard input cannot be cancelled, and would hold up a normal exit.
     os._exit(failure.exit_status if failure else 0)
 
@@ -71,10 +91,10 @@ async def _watch_start(episode: Episode, over: asyncio.Event | None) -> None:
         _tell(str(episode.failure))
 
 
-async def _close(episode: Episode) -> RpentError | None:
-    failure = episode.failure
+async def _close(host: "ToolHost", close: Callable[[], None]) -> RpentError | None:
+    failure = host.episode.failure if host.episode else None
     try:
-        await asyncio.to_thread(episode.close)
+        await asyncio.to_thread(close)
     except RpentError as error:
         failure = failure or error
     if failure is not None:
