@@ -23,6 +23,7 @@ from rpent.errors import BadInput, Fault, describe, from_kind
 from rpent.tool import Reply
 
 _CONNECT_TIMEOUT_S = 30.0
+_LOST = (MCPError, httpx2.HTTPError)
 
 
 class RobotClient:
@@ -41,7 +42,7 @@ class RobotClient:
                 progress_handler=self._progress,
                 meta=None if images else {IMAGES_KEY: False},
             )
-        except (MCPError, httpx2.HTTPError) as error:
+        except _LOST as error:
             raise Fault(f"The server was lost during {tool}: {describe(error)}") from error
         text = next(block.text for block in result.content if isinstance(block, TextContent))
         if result.is_error:
@@ -75,16 +76,23 @@ def http_transport(url: str, token: str | None) -> StreamableHttpTransport:
 async def connected(url: str | None = None) -> AsyncIterator[RobotClient]:
     """A client of the server at `url`, or of the only one that this user has running."""
     url, token = _locate(url)
-    async with contextlib.AsyncExitStack() as stack:
-        try:
-            client = Client(http_transport(url, token), init_timeout=_CONNECT_TIMEOUT_S)
-            await stack.enter_async_context(client)
-        except Exception as error:
-            raise Fault(
-                f"Cannot connect to {url}: {describe(error)}. Check the address, and "
-                f"{TOKEN_VARIABLE} if the server has a token."
-            ) from error
+    stack = contextlib.AsyncExitStack()
+    try:
+        client = Client(http_transport(url, token), init_timeout=_CONNECT_TIMEOUT_S)
+        await stack.enter_async_context(client)
+    except Exception as error:
+        raise Fault(
+            f"Cannot connect to {url}: {describe(error)}. Check the address, and "
+            f"{TOKEN_VARIABLE} if the server has a token."
+        ) from error
+    try:
         yield RobotClient(client)
+    except _LOST as error:
+        raise Fault(f"The server at {url} was lost: {describe(error)}") from error
+    finally:
+        # Closing raises the loss of a connection again, which would hide the call's own error.
+        with contextlib.suppress(*_LOST):
+            await stack.aclose()
 
 
 def _locate(url: str | None) -> tuple[str, str | None]:

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from rpent.errors import BadInput, Fault, RpentError, Stopped, describe
+from rpent.errors import BadInput, Fault, Refused, RpentError, describe
 from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.records.writer import RunWriter
@@ -94,7 +94,7 @@ class Episode:
             if caller is not None:
                 caller.status = "starting the robot"
                 if caller.stop_reason:
-                    raise Stopped(caller.stop_reason)
+                    raise Refused("The call was stopped before the robot had started.")
         if not self._started:
             raise self.failure or Fault("The episode ended before the robot had started.")
 

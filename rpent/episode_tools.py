@@ -25,7 +25,8 @@ def view_env_state(context: Context, step: Count = -1) -> Reply:
             episode.robot.state()
         except Fault as fault:
             episode.fail(fault)
-            episode.observations.leave()
+    if episode.failure is not None:
+        episode.observations.leave()
     reply = episode.observations.view(step, images=context.caller.wants_images)
     if episode.failure is not None:
         reply.data.update(stale=True, stale_reason=str(episode.failure))

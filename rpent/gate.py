@@ -30,8 +30,6 @@ class Gate:
         try:
             tool = self.toolkit.get(name)
             parsed = self.toolkit.parse(tool, arguments)
-            if tool.needs_robot:
-                self.episode.wait_ready(caller)
             run = self._move if tool.effect == "moves" else self._read
             return run(tool, parsed, caller)
         except BadInput as error:
@@ -40,6 +38,8 @@ class Gate:
             raise
 
     def _read(self, tool: Tool, arguments: dict[str, Any], caller: Caller) -> Reply:
+        if tool.needs_robot:
+            self.episode.wait_ready(caller)
         step = self.episode.observations.latest if tool.needs_robot else None
         reply = _invoke(tool, Context(self.episode, caller), arguments)
         reply = Reply(plain(reply.data, DIGITS), reply.images if caller.wants_images else [])
@@ -56,7 +56,9 @@ class Gate:
         if not episode.motion_lock.acquire(blocking=False):
             raise Refused("Another motion is running. Wait for its result, or call stop.")
         try:
+            # It waits as the mover, so that a stop during the start reaches it.
             episode.mover = caller
+            episode.wait_ready(caller)
             self._check_may_move()
             command = {"action": tool.name, **arguments}
             episode.run.event("intent", step=episode.observations.latest + 1, command=command)
