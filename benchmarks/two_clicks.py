@@ -1,0 +1,59 @@
+"""How often `pick` and `place` solve an Object task: `python -m benchmarks.two_clicks`.
+
+The simulator chooses the two pixels. The tools get nothing else.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import tempfile
+from pathlib import Path
+
+from fastmcp import Client
+
+from benchmarks import truth_env
+from bridges.client import RobotClient
+from mcp_servers.agent import agent_server
+from robots import libero
+from robots.libero.options import LiberoOptions
+from rpent.episode import Episode
+from rpent.errors import BadInput
+from rpent.gate import Gate
+from rpent.rpc.client import RpcClient
+
+SUITES = ("libero_object_swap", "libero_object_task")
+SEEDS = (10, 11, 12)
+
+
+async def attempt(env: RpcClient, options: LiberoOptions, folder: Path) -> bool:
+    env.call("env.load", timeout_s=300, watch=False, **options.task_fields())
+    thing, basket = env.call("truth.clicks")
+    with Episode(libero.get_env_spec(), options, folder, env=env) as episode:
+        async with Client(agent_server(Gate(episode, libero.get_toolkit()), "")) as mcp:
+            robot = RobotClient(mcp)
+            try:
+                await robot.call("pick", {"point": thing}, images=False)
+                reply = await robot.call("place", {"point": basket, "step": 0}, images=False)
+                ending = reply.data["log"]["result"]["stop_reason"]
+            except BadInput as error:
+                ending = str(error)
+    print(f"{options.tag()}: {ending}, {episode.run.action_count} control steps", flush=True)
+    return episode.success
+
+
+async def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        service = truth_env.start(Path(scratch, "env.log"))
+        try:
+            solved = []
+            for suite, task, seed in itertools.product(SUITES, range(10), SEEDS):
+                options = LiberoOptions(suite=suite, task=task, seed=seed)
+                solved.append(await attempt(service.connect(), options, Path(scratch, options.tag())))
+        finally:
+            service.stop()
+    print(f"Solved {sum(solved)} of {len(solved)}.")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
