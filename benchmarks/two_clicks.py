@@ -49,7 +49,9 @@ async def main() -> None:
             solved = []
             for suite, task, seed in itertools.product(SUITES, range(10), SEEDS):
                 options = LiberoOptions(suite=suite, task=task, seed=seed)
-                solved.append(await attempt(service.connect(), options, Path(scratch, options.tag())))
+                solved.append(
+                    await attempt(service.connect(), options, Path(scratch, options.tag()))
+                )
         finally:
             service.stop()
     print(f"Solved {sum(solved)} of {len(solved)}.")

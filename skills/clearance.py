@@ -1,6 +1,9 @@
-"""Where a hand that points down has room, given the scene's points."""
+"""Where the hand has room, given the scene's points."""
 
 from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +17,16 @@ PALM_ABOVE_M = 0.028
 _FINGER_HALF_DEPTH_M = 0.016
 _FINGER_THICKNESS_M = 0.024
 _TIP_BELOW_M = 0.01
+_PALM_TOP_M = 0.11
+_PALM_CORNERS = np.array(
+    list(
+        itertools.product(
+            (-PALM_HALF_DEPTH_M, PALM_HALF_DEPTH_M),
+            (-PALM_HALF_WIDTH_M, PALM_HALF_WIDTH_M),
+            (-PALM_ABOVE_M, -_PALM_TOP_M),
+        )
+    )
+)
 
 
 def hand_hits(pose: Pose, opening: float, points: Array) -> Mask:
@@ -32,15 +45,49 @@ def lowest_height(pose: Pose, points: Array) -> float:
     return _top(points[under]) - PALM_ABOVE_M + 0.005
 
 
-def travel_height(start: Array, end: Array, points: Array, hang: float, radius: float) -> float:
-    """The fingertip height at which the hand and its load clear the line between two places.
+def travel_height(start: Pose, end: Pose, points: Array, hang: float, radius: float) -> float:
+    """The fingertip height at which the hand and its load clear the line between two poses.
 
     The load hangs `hang` below the fingertips and extends `radius` from them.
     """
-    distance = distance_to_segment(points[:, :2], start[:2], end[:2])
+    distance = distance_to_segment(points[:, :2], start.position[:2], end.position[:2])
+    corners = np.concatenate([_PALM_CORNERS @ pose.rotation.T for pose in (start, end)])
+    spread = float(np.linalg.norm(corners[:, :2], axis=1).max())
     load = _top(points[distance < radius + 0.02]) + hang
-    palm = _top(points[distance < PALM_HALF_WIDTH_M]) - PALM_ABOVE_M
+    palm = _top(points[distance < spread]) - float(corners[:, 2].min())
     return max(load, palm) + 0.03
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a hand at a pose meets the scene, in counts of points."""
+
+    palm: int
+    fingers: int
+    between: int
+    """Between the fingers: what they would close on."""
+
+
+def hand_fit(pose: Pose, opening: float, points: Array, run_up: float = 0.0) -> Fit:
+    """The points in the hand's way over the last `run_up` metres of its approach."""
+    local = pose.to_local(points)
+    across, along, beyond = np.abs(local[:, 0]), np.abs(local[:, 1]), local[:, 2]
+    palm = (across < PALM_HALF_DEPTH_M) & (along < PALM_HALF_WIDTH_M)
+    palm &= (beyond < -PALM_ABOVE_M) & (beyond > -_PALM_TOP_M - run_up)
+    slab = (across < _FINGER_HALF_DEPTH_M) & (beyond < _TIP_BELOW_M)
+    slab &= beyond > -PALM_ABOVE_M - run_up
+    fingers = slab & (along > opening / 2 - 0.002) & (along < opening / 2 + _FINGER_THICKNESS_M)
+    between = slab & (along <= opening / 2 - 0.002)
+    return Fit(int(palm.sum()), int(fingers.sum()), int(between.sum()))
+
+
+def roomiest_opening(pose: Pose, points: Array, max_opening: float, run_up: float) -> float:
+    """The gap at which the fingers touch least, as far as can be from gaps that touch more."""
+    near = points[np.linalg.norm(points - pose.position, axis=1) < 0.1 + run_up]
+    gaps = np.arange(max_opening, 0.015, -0.01)
+    hits = np.array([hand_fit(pose, float(gap), near, run_up).fingers for gap in gaps])
+    best = gaps[hits <= hits.min() + 2]
+    return float(best[0] if best[0] == max_opening else best[(len(best) - 1) // 2])
 
 
 def _top(points: Array) -> float:

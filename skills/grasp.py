@@ -14,12 +14,13 @@ from rpent.geometry.pose import Pose, from_yaw_pitch, nearer_twin, wrapped, yaw_
 from rpent.geometry.vectors import Array, vector
 from rpent.robot import ArmInfo
 from skills.clearance import hand_hits
-from skills.perception.blob import Blob, Rim
+from skills.perception.blob import Blob
+from skills.perception.rim import Rim
 
 # How far below an object's top the fingertips go. The palm allows little more.
 _SOLID_DEPTH_M, _RIM_DEPTH_M = 0.033, 0.025
 _ABOVE_SUPPORT_M = 0.008
-_RIM_OPENING_M = 0.04
+_RIM_OPENINGS_M = (0.04, 0.03)
 # Costs are in metres of width: a narrow grasp lies flat on a box's faces.
 _COST_PER_RADIAN, _COST_OF_HIT = 0.004, 0.04
 
@@ -32,17 +33,30 @@ class Grasp:
     """Of the object, between the fingers."""
     opening: float
     """Of the fingers, on the way down."""
+    side: float | None = None
+    """On a rim: the heading from the object's centre to the fingers."""
 
 
 def plan_grasp(
-    blob: Blob, obstacles: Array, arm: ArmInfo, yaw: float | None = None, depth: float | None = None
+    blob: Blob,
+    obstacles: Array,
+    arm: ArmInfo,
+    yaw: float | None = None,
+    depth: float | None = None,
+    side: float | None = None,
 ) -> Grasp:
-    """The cheapest grasp, given the other points (N, 3) of the scene. `yaw` fixes the heading."""
+    """The cheapest grasp, given the other points (N, 3) of the scene.
+
+    `yaw` fixes the hand's heading, and `side` the place on a rim.
+    """
     grasps = [] if blob.rim else list(_across(blob, arm, depth))
     if blob.rim:
         grasps = list(_on_rim(blob, blob.rim, arm, depth))
     if yaw is not None:
         grasps = [each for each in grasps if abs(math.sin(yaw_of(each.pose.rotation) - yaw)) < 0.14]
+    if side is not None and blob.rim:
+        nearest = min((abs(wrapped((each.side or 0) - side)) for each in grasps), default=0)
+        grasps = [each for each in grasps if abs(wrapped((each.side or 0) - side)) == nearest]
     if not grasps:
         sides = blob.footprint[1]
         raise Refused(
@@ -76,9 +90,10 @@ def _across(blob: Blob, arm: ArmInfo, depth: float | None) -> Iterator[Grasp]:
 
 
 def _on_rim(blob: Blob, rim: Rim, arm: ArmInfo, depth: float | None) -> Iterator[Grasp]:
-    z = max(blob.top - (depth or _RIM_DEPTH_M), blob.support + _ABOVE_SUPPORT_M)
+    depth = min(depth or _RIM_DEPTH_M, blob.height - _ABOVE_SUPPORT_M)
     if rim.round:
-        wall = blob.points[(blob.points[:, 2] > z - 0.003), :2]
+        below = blob.points[:, :2] @ rim.plane[:2] + rim.plane[2] - blob.points[:, 2]
+        wall = blob.points[below < max(depth, 0.005), :2]
         radius = float(np.median(np.linalg.norm(wall - rim.centre, axis=1)))
         sides = [(heading, radius) for heading in np.radians(np.arange(-180.0, 180.0, 15.0))]
     else:
@@ -86,8 +101,11 @@ def _on_rim(blob: Blob, rim: Rim, arm: ArmInfo, depth: float | None) -> Iterator
         sides = [(along + n * math.pi / 2, lengths[n % 2] / 2 - 0.005) for n in range(4)]
     for heading, distance in sides:
         xy = rim.centre + distance * vector([math.cos(heading), math.sin(heading)])
+        z = max(rim.height_at(xy) - depth, blob.support + _ABOVE_SUPPORT_M)
         pose = Pose(vector([*xy, z]), _fingers_along(heading, arm))
-        yield Grasp("rim", pose, 0.005, _RIM_OPENING_M)
+        for opening in _RIM_OPENINGS_M:
+            # A narrow opening leaves less room for error, so it is kept for tight spots.
+            yield Grasp("rim", pose, 0.01 - 0.1 * opening, opening, wrapped(heading))
 
 
 def _fingers_along(heading: float, arm: ArmInfo) -> Array:

@@ -103,7 +103,7 @@ class LiberoRobot:
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
         model, data = self.scene.model, self.scene.data
-        body = link_boxes(model, data, "robot0_link0")
+        body = link_boxes(model, data, "robot0_base")
         frames = {}
         for name in cameras:
             camera = simulator_camera(name)

@@ -31,6 +31,13 @@ def fit_level(points: Array) -> Array:
     return vector(np.linalg.lstsq(design, points[:, 2], rcond=None)[0])
 
 
+def fit_plane(points: Array) -> tuple[Array, Array]:
+    """A point (3,) on the plane of any slope nearest to points (N, 3), and its unit normal."""
+    centre = points.mean(axis=0)
+    offsets = points - centre
+    return centre, vector(np.linalg.eigh(offsets.T @ offsets)[1][:, 0])
+
+
 def fit_rectangle(points: Array) -> tuple[Array, Array, float]:
     """The smallest rectangle around points (N, 2).
 

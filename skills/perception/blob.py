@@ -10,19 +10,11 @@ import numpy as np
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices
-from rpent.geometry.fits import fit_circle, fit_rectangle
+from rpent.geometry.fits import fit_rectangle
 from rpent.geometry.vectors import Array, vector
+from skills.perception.rim import Rim, round_rim, square_rim
 
 _TOP_SLICE_M = 0.008
-
-
-@dataclass(frozen=True, eq=False)
-class Rim:
-    """The opening of a bowl, mug, plate or basket."""
-
-    centre: Array
-    radius: float
-    round: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,21 +56,16 @@ class Blob:
     @cached_property
     def rim(self) -> Rim | None:
         """Its opening, if its top is a ring around a hollow."""
-        centre, sides, _ = fit_rectangle(self.crown)
-        if sides[1] < 0.03 or sides[0] < 0.06:
+        sides = self.footprint[1]
+        if sides[0] < 0.06 or sides[1] < 0.025 or sides[0] > 0.6:
             return None
-        near_centre = np.linalg.norm(self.crown - centre, axis=1) < 0.25 * sides[1]
-        if near_centre.mean() > 0.02:
-            return None
-        ring = self.crown
-        for _ in range(3):
-            # A handle or a neighbour at the same height must not pull the circle aside.
-            middle, radius = fit_circle(ring)
-            misses = np.abs(np.linalg.norm(self.crown - middle, axis=1) - radius)
-            ring = self.crown[misses <= np.quantile(misses, 0.8)]
-        if np.quantile(misses, 0.8) < 0.005 and radius < sides[0]:
-            return Rim(middle, radius, round=True)
-        return Rim(centre, float(sides[1] / 2), round=False)
+        ring = round_rim(self.points)
+        box = None if ring and ring.radius < 0.06 else square_rim(self.crown, self.top, sides)
+        if ring and box:
+            # A circle can pass through much of a square, but not through its corners.
+            reach = np.linalg.norm(self.crown - ring.centre, axis=1)
+            return ring if np.quantile(reach, 0.97) < ring.radius + 0.009 else box
+        return ring or box
 
     @cached_property
     def centre(self) -> Array:
@@ -99,6 +86,23 @@ class Blob:
         """One of its pixels, near the middle of them."""
         offsets = self.pixels - self.pixels.mean(axis=0)
         return [int(value) for value in self.pixels[np.argmin((offsets**2).sum(axis=1))]]
+
+    @cached_property
+    def hidden(self) -> float:
+        """The share of its outline that meets the image's edge or something nearer."""
+        depth = self.frame.depth
+        assert depth is not None
+        own = np.zeros(self.frame.size, bool)
+        own.flat[self.indices] = True
+        outline = cut = 0
+        for shift in ([0, 2], [0, -2], [2, 0], [-2, 0]):
+            beside = np.clip(self.pixels + shift, 0, np.array(self.frame.size) - 1)
+            off_image = (beside != self.pixels + shift).any(axis=1)
+            other = ~own[*beside.T]
+            nearer = depth[*beside.T] < depth[*self.pixels.T] - 0.02
+            outline += int((off_image | other).sum())
+            cut += int((off_image | (other & nearer)).sum())
+        return cut / max(outline, 1)
 
     def report(self) -> dict[str, Any]:
         _, sides, heading = self.footprint

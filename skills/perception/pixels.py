@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from rpent.errors import BadInput, Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Array, vector
@@ -30,3 +32,25 @@ def point_at(frame: Frame, pixel: Sequence[int]) -> Array:
     if not frame.valid[pixel[0], pixel[1]]:
         raise Refused(f"Pixel {list(pixel)} has no depth. Choose one nearby, or another camera.")
     return vector(frame.points[pixel[0], pixel[1]])
+
+
+def points_in(
+    frame: Frame, rows: list[int], cols: list[int], z_min: float | None, z_max: float | None
+) -> Array:
+    """The world points (N, 3) of a region, between two heights."""
+    require_depth(frame)
+    window = []
+    for name, (first, last), size in (
+        ("row", sorted(rows), frame.size[0]),
+        ("col", sorted(cols), frame.size[1]),
+    ):
+        if first < 0 or first >= size or last > size:
+            raise BadInput(f"{name}_range {[first, last]} is outside the image: 0 to {size - 1}.")
+        window.append(slice(first, last + 1))
+    seen = frame.points[*window][frame.valid[*window]]
+    low, high = -np.inf if z_min is None else z_min, np.inf if z_max is None else z_max
+    points = seen[(seen[:, 2] >= low) & (seen[:, 2] <= high)]
+    if not len(points):
+        heights = f"z {seen[:, 2].min():.3f} to {seen[:, 2].max():.3f}" if len(seen) else "no depth"
+        raise Refused(f"No point of that region lies between z_min and z_max. It has {heights}.")
+    return vector(points)

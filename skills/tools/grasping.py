@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from rpent.arguments import Angle, Count, Number, PixelPair, Xyz, between
+from rpent.arguments import Angle, Count, Direction, Number, PixelPair, Xyz, between
 from rpent.context import Context
 from rpent.errors import BadInput, Refused
 from rpent.geometry.pose import turned, wrapped, yaw_of
@@ -18,6 +18,7 @@ from skills.perception.blob import Blob
 from skills.perception.pixels import point_at
 from skills.perception.survey import survey
 from skills.tools.measuring import NO_TEXT_MODEL
+from skills.tools.motion import along_axes
 
 
 @tool("moves")
@@ -29,6 +30,7 @@ def pick(
     camera: str | None = None,
     step: Count = -1,
     yaw: Angle | None = None,
+    side: Angle | None = None,
     depth: Annotated[Number, between(0.003, 0.06)] | None = None,
     lift: Annotated[Number, between(0.02, 0.4)] = 0.08,
 ) -> dict[str, Any]:
@@ -41,6 +43,8 @@ def pick(
         point: Any pixel [row, col] on the object.
         prompt: Or words that describe it. This needs a segmentation model.
         yaw: The hand's heading in radians; at 0 the fingers open along y. Default: the best fit.
+        side: Where on a rim to grasp, as a heading from its centre: 0 is +x and 1.57 is +y.
+            Default: where there is most room.
         depth: How far below the object's top to grasp, in metres. Default: about 0.03.
         lift: How far to lift it, in metres.
     """
@@ -57,13 +61,14 @@ def pick(
             "Pixels are [row, col]; view_zoom helps to choose one."
         )
     others = scene.obstacles[~np.isin(scene.raised, blob.indices)]
-    grasp = plan_grasp(blob, others, hand.info, yaw, depth)
+    grasp = plan_grasp(blob, others, hand.info, yaw, depth, side)
     outcome = transfer.pick(hand, blob, grasp, scene.obstacles, lift)
     return outcome | {
         "opening": hand.state.opening,
         "grasp": grasp.kind,
         "grasp_xyz": grasp.pose.position,
         "grasp_yaw": yaw_of(grasp.pose.rotation),
+        "grasp_side": grasp.side,
         "object_xyz": blob.position,
     }
 
@@ -77,6 +82,9 @@ def place(
     camera: str | None = None,
     step: Count = -1,
     yaw: Angle | None = None,
+    approach: Direction | None = None,
+    finger_axis: Direction | None = None,
+    entry: Xyz | None = None,
 ) -> dict[str, Any]:
     """Carry the held object clear of the scene, set it down, let go and rise.
 
@@ -88,6 +96,10 @@ def place(
             its middle.
         xyz: Or where the middle of the object's underside should rest, in metres.
         yaw: Turn the hand to this heading on the way, in radians.
+        approach: Or tilt the hand on the way, so that the fingers point in this direction.
+        finger_axis: With approach: the direction along which the fingers open.
+        entry: For a shelf or cavity: the last straight move [dx, dy, dz] in metres, which ends at
+            the target. The hand leaves the same way. Default: from above.
     """
     hand = Arm(context, arm)
     if (point is None) == (xyz is None):
@@ -103,10 +115,12 @@ def place(
     else:
         blob = scene.blob_at(point)
         spot = _inside(blob, blob.rim.radius) if blob and blob.rim else point_at(frame, point)
-    rotation = hand.pose.rotation
+    rotation = along_axes(hand.pose.rotation, approach, finger_axis)
     if yaw is not None:
         rotation = turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))
-    return transfer.place(hand, spot, rotation, scene.obstacles) | {"target_xyz": spot}
+    way_in = None if entry is None else vector(entry)
+    outcome = transfer.place(hand, spot, rotation, scene.obstacles, way_in)
+    return outcome | {"holding": hand.holding, "target_xyz": spot}
 
 
 def _inside(blob: Blob, radius: float) -> Array:

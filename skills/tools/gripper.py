@@ -30,10 +30,7 @@ def set_gripper(
     hand = Arm(context, arm)
     if width is not None and gripper:
         raise BadInput("set_gripper: give gripper or width, not both.")
-    if width is not None and not 0 <= width <= hand.info.max_opening:
-        raise BadInput(
-            f"set_gripper: width={width:g} must be 0 to {hand.info.max_opening:g} metres."
-        )
+    check_width(hand, width)
     reason = _grip(hand, hand.opening_for(gripper) if width is None else width, steps)
     if reason == "reached" and gripper == 1 and not hand.holding:
         reason = "empty_grasp"
@@ -75,6 +72,11 @@ def release(context: Context, arm: str | None = None, max_steps: Steps = 20) -> 
         "peak_gripper_opening": max(gaps),
         "final_gripper_opening": gaps[-1],
     }
+
+
+def check_width(hand: Arm, width: float | None) -> None:
+    if width is not None and not 0 <= width <= hand.info.max_opening:
+        raise BadInput(f"width={width:g} must be 0 to {hand.info.max_opening:g} metres.")
 
 
 def _grip(hand: Arm, opening: float | None, steps: int | None) -> str:

@@ -6,12 +6,12 @@ import numpy as np
 
 from rpent.arguments import Count, Number, Pixel, PixelPair, between
 from rpent.context import Context
-from rpent.errors import BadInput, Refused
+from rpent.errors import BadInput
 from rpent.geometry.camera import Frame
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
 from skills.perception.pictures import outlined
-from skills.perception.pixels import point_at, require_depth
+from skills.perception.pixels import point_at, points_in
 from skills.perception.survey import survey
 
 NO_TEXT_MODEL = (
@@ -119,21 +119,7 @@ def source(context: Context, frame: Frame, camera: str | None, step: int) -> dic
 def _region(
     frame: Frame, rows: list[int], cols: list[int], z_min: float | None, z_max: float | None
 ) -> dict[str, Any]:
-    require_depth(frame)
-    window = []
-    for name, (first, last), size in (
-        ("row", sorted(rows), frame.size[0]),
-        ("col", sorted(cols), frame.size[1]),
-    ):
-        if first < 0 or first >= size or last > size:
-            raise BadInput(f"{name}_range {[first, last]} is outside the image: 0 to {size - 1}.")
-        window.append(slice(first, last + 1))
-    seen = frame.points[*window][frame.valid[*window]]
-    low, high = -np.inf if z_min is None else z_min, np.inf if z_max is None else z_max
-    points = seen[(seen[:, 2] >= low) & (seen[:, 2] <= high)]
-    if not len(points):
-        heights = f"z {seen[:, 2].min():.3f} to {seen[:, 2].max():.3f}" if len(seen) else "no depth"
-        raise Refused(f"No point of that region lies between z_min and z_max. It has {heights}.")
+    points = points_in(frame, rows, cols, z_min, z_max)
     median = np.median(points, axis=0)
     centre = [*(points[:, :2].min(axis=0) + points[:, :2].max(axis=0)) / 2, median[2]]
     return {

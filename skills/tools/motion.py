@@ -63,7 +63,7 @@ def move_to(
     lead = step_clip * _RPENT_SCALE / action_scale
     servo = Servo(tol, 0.05, lead, _TURN_LEAD_PER_STEP * yaw_step_clip, max_steps, max_force)
     motion = _go(hand, Pose(vector(xyz), rotation), servo, gripper)
-    return _arrival(hand, motion) | {"target_xyz": xyz, "max_steps": max_steps}
+    return arrival(hand, motion) | {"target_xyz": xyz, "max_steps": max_steps}
 
 
 @tool("moves")
@@ -117,14 +117,14 @@ def move_pose(
     if quat is not None:
         rotation = Pose.from_quat(xyz, quat).rotation
     elif approach or finger_axis:
-        rotation = _along_axes(hand.pose.rotation, approach, finger_axis)
+        rotation = along_axes(hand.pose.rotation, approach, finger_axis)
     else:
         rotation = _oriented(hand.pose.rotation, target_yaw, target_pitch)
     lead = step_clip * _RPENT_SCALE / action_scale
     turn_lead = _TURN_LEAD_PER_STEP * min(pitch_step, yaw_step)
     servo = Servo(tol, ori_tol, lead, turn_lead, max_steps, max_force)
     motion = _go(hand, Pose(vector(xyz), rotation), servo, gripper)
-    return _arrival(hand, motion) | {
+    return arrival(hand, motion) | {
         "final_angle_rad": motion.angle,
         "final_pitch": pitch_of(hand.pose.rotation),
         "final_yaw": yaw_of(hand.pose.rotation),
@@ -184,8 +184,10 @@ def _go(hand: Arm, goal: Pose, servo: Servo, gripper: int) -> Motion:
     return hand.move(goal, servo, hand.opening_for(gripper))
 
 
-def _arrival(hand: Arm, motion: Motion) -> dict[str, Any]:
-    return motion.report() | {"final_eef_pos": hand.pose.position, "final_dist_m": motion.distance}
+def arrival(hand: Arm, motion: Motion) -> dict[str, Any]:
+    """The result of a move."""
+    where = {"final_eef_pos": hand.pose.position, "final_dist_m": motion.distance}
+    return motion.report() | where | {"holding": hand.holding}
 
 
 def _rotate(
@@ -216,7 +218,8 @@ def _oriented(rotation: Array, yaw: float | None, pitch: float | None) -> Array:
     return rotation
 
 
-def _along_axes(now: Array, approach: list[float] | None, fingers: list[float] | None) -> Array:
+def along_axes(now: Array, approach: list[float] | None, fingers: list[float] | None) -> Array:
+    """The hand's rotation nearest to `now` that has the given axes."""
     rotation = now if approach is None else poses.pointed(now, vector(approach))
     if fingers is None:
         return rotation

@@ -1,0 +1,1 @@
+"""Flash Mode: runs a stored plan, with perception saying where each step goes."""

@@ -1,0 +1,60 @@
+"""Turns a plan's step into a tool call for today's scene."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rpent.geometry.pose import Pose, turned, wrapped
+from rpent.geometry.vectors import UP, Array, vector
+from skills.flash.plan import Step
+
+_HEADINGS = ("yaw", "target_yaw", "side")
+_DIRECTIONS = ("approach", "finger_axis", "direction", "axis", "entry")
+# These plan their way from an image, and a pick also takes its object from one.
+_CAN_REUSE_IMAGE = ("pick", "place")
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """An anchor as `locate` reported it."""
+
+    position: Array
+    turn: float
+    sure: bool
+    point: list[int]
+    camera: str
+    step: int
+
+    @classmethod
+    def of(cls, result: dict[str, Any]) -> Found:
+        rest = (result[key] for key in ("sure", "point", "camera", "step"))
+        return cls(vector(result["world_xyz"]), result.get("turn", 0.0), *rest)
+
+
+def grounded(step: Step, found: Found | None, scene_camera: str) -> dict[str, Any]:
+    """The step's arguments, moved and turned with its anchor."""
+    arguments = dict(step.arguments)
+    if found is None:
+        return arguments
+    spin = turned(np.eye(3), UP * found.turn)
+    if (key := step.position_key) and step.offset is not None:
+        position = found.position + spin @ vector([*step.offset, 0.0][:3])
+        if len(step.offset) == 2:
+            position[2] = float(arguments[key][2])
+        arguments[key] = position.round(4).tolist()
+    if found.turn:
+        for name in arguments.keys() & _HEADINGS:
+            arguments[name] = round(wrapped(float(arguments[name]) + found.turn), 4)
+        for name in arguments.keys() & _DIRECTIONS:
+            arguments[name] = (spin @ vector(arguments[name])).round(4).tolist()
+        if "quat" in arguments:
+            rotation = spin @ Pose.from_quat(found.position, arguments["quat"]).rotation
+            arguments["quat"] = Pose(found.position, rotation).quat.round(4).tolist()
+    if step.action == "pick":
+        arguments |= {"point": found.point, "camera": found.camera, "step": found.step}
+    elif step.action in _CAN_REUSE_IMAGE and found.camera == scene_camera:
+        arguments["step"] = found.step
+    return arguments

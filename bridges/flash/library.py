@@ -1,0 +1,64 @@
+"""Where plans come from: the package, a memory folder, or RPent's data set."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bridges.planners import NoPlan
+from rpent.errors import BadInput, Fault, describe, missing_extra
+from rpent.spec import EnvSpec
+from skills.flash.plan import ANCHORS_SUFFIX, PLAN_SUFFIX
+
+if TYPE_CHECKING:
+    from bridges.planners.flags import PlannerFlags
+
+REPO_VARIABLE = "RPENT_MEMORY_HF_REPO"
+DEFAULT_REPO = "RLinf/RPent-memory"
+
+
+def find_plan(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
+    """The plan file for a task, as the flags ask."""
+    profile = flags.memory_profile or ("bundled" if flags.memory_dir is None else "local")
+    if (profile == "local") != (flags.memory_dir is not None):
+        raise BadInput("--memory-dir goes with --memory-profile local, and with no other.")
+    if flags.plan is not None:
+        return flags.plan
+    if profile == "hf":
+        return _downloaded(spec.name, cell)
+    folder = spec.plan_dir if flags.memory_dir is None else flags.memory_dir / "flash"
+    if flags.memory_dir is not None and not (folder and folder.is_dir()):
+        raise BadInput(f"{flags.memory_dir} has no flash folder. `rpent flash generate` fills one.")
+    if folder is None or not (folder / f"{cell}{PLAN_SUFFIX}").is_file():
+        raise NoPlan(
+            f"There is no plan {cell}{PLAN_SUFFIX} in {folder or 'the package'}. Solve the task "
+            "once and run `rpent flash generate`, or give --plan."
+        )
+    return folder / f"{cell}{PLAN_SUFFIX}"
+
+
+def source_recipe(plan: Path) -> Path | None:
+    """The recipe of the run that a plan was made from, if it is kept beside the plan."""
+    cell = plan.name.removesuffix(PLAN_SUFFIX)
+    return next(iter(sorted(plan.parent.glob(f"{cell}_s*_recipe.jsonl"))), None)
+
+
+def _downloaded(robot: str, cell: str) -> Path:
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError as error:
+        raise missing_extra("hf", "--memory-profile hf") from error
+    repo = os.environ.get(REPO_VARIABLE) or DEFAULT_REPO
+    wanted = [f"{robot}/*flash/{cell}{suffix}" for suffix in (PLAN_SUFFIX, ANCHORS_SUFFIX)]
+    try:
+        root = Path(snapshot_download(repo, repo_type="dataset", allow_patterns=wanted))
+    except Exception as error:
+        raise Fault(f"Cannot download plans from {repo}: {describe(error)}") from error
+    # Newer releases of the data set keep one folder for each model that wrote plans.
+    plans = sorted(
+        root.glob(f"{robot}/**/flash/{cell}{PLAN_SUFFIX}"), key=lambda p: (len(p.parts), p)
+    )
+    if not plans:
+        raise NoPlan(f"The data set {repo} has no plan for {cell}.")
+    return plans[0]

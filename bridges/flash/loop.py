@@ -1,0 +1,183 @@
+"""Runs a plan step by step, checks each one, and says which one failed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from bridges.flash.grounding import Found, grounded
+from bridges.planners.handover import GaveUp, TranscribedClient
+from rpent.errors import BadInput, Refused
+from rpent.geometry.vectors import UP, Array, length, vector
+from skills.flash.plan import LOCATE, Anchor, Step
+
+GRASP_TRIES = 3
+# The most steps that lead up to a grasp, and are repeated with it.
+_APPROACH_STEPS = 6
+_HOVER_M = 0.14
+# For RPent's plans, which state no expectations.
+_DEFAULT_WITHIN_M = 0.05
+_STOPPED_FROM_OUTSIDE = ("stopped", "cancelled", "interrupted", "shutdown")
+
+
+class _Ended(Exception):
+    """The episode is over."""
+
+
+class _StepFailed(Exception):
+    pass
+
+
+class _NoHold(_StepFailed):
+    """A grasp missed, or the object was dropped. Another look may mend it."""
+
+
+class FlashLoop:
+    def __init__(
+        self, robot: TranscribedClient, steps: list[Step], anchors: list[Anchor], cameras: list[str]
+    ) -> None:
+        self._robot = robot
+        self._anchors = {anchor.phrase: anchor for anchor in anchors}
+        self._scene_camera = cameras[0]
+        self._wrist = next((name for name in cameras if "wrist" in name), None)
+        self._found: dict[str, Found] = {}
+        self._steps = steps
+
+    async def run(self) -> None:
+        """Return when the task is solved. Raise `GaveUp` if it is not."""
+        try:
+            await self._locate_unscheduled()
+            await self._follow()
+            await self._move("set_gripper", self._arm(self._steps[-1]) | {"steps": 20})
+        except _Ended:
+            return
+        except _StepFailed as failure:
+            raise GaveUp(f"Flash stopped outside its steps: {failure}") from None
+        raise GaveUp("Flash ran every step, but the task is not solved.")
+
+    async def _locate_unscheduled(self) -> None:
+        """RPent's plans have no locate steps: all their anchors are found at the start."""
+        scheduled = {step.anchor for step in self._steps if step.action == LOCATE}
+        for phrase in dict.fromkeys(step.anchor for step in self._steps):
+            if phrase is not None and phrase not in scheduled:
+                await self._locate(phrase)
+
+    async def _follow(self) -> None:
+        index, tries = 0, dict.fromkeys(range(len(self._steps)), 1)
+        while index < len(self._steps):
+            step = self._steps[index]
+            try:
+                try:
+                    await self._run_step(step)
+                    index += 1
+                except _NoHold as failure:
+                    grasp = next((i for i in range(index, -1, -1) if self._steps[i].closes), None)
+                    if grasp is None or tries[grasp] == GRASP_TRIES:
+                        raise
+                    tries[grasp] += 1
+                    self._robot.transcript.text("system", f"{failure} Looking again.")
+                    index = await self._back_to(grasp)
+            except (_StepFailed, Refused) as failure:
+                about = f"{step.action}, {step.anchor}" if step.anchor else step.action
+                raise GaveUp(
+                    f"Flash stopped at step {index + 1} of {len(self._steps)} ({about}): {failure}"
+                ) from None
+
+    async def _run_step(self, step: Step) -> None:
+        if step.action == LOCATE:
+            await self._locate(str(step.anchor))
+            return
+        if step.anchor is not None and step.anchor not in self._found:
+            await self._locate(step.anchor)
+        if step.action == "pick" and step.anchor and not self._found[step.anchor].sure:
+            await self._look_closer(step)
+        found = self._found[step.anchor] if step.anchor else None
+        result = await self._move(step.action, grounded(step, found, self._scene_camera))
+        _check(step, result)
+
+    async def _locate(self, phrase: str, near: Array | None = None) -> None:
+        anchor = self._anchors[phrase]
+        arguments = _description(anchor) | {"camera": anchor.camera or self._scene_camera}
+        if anchor.signature is not None and arguments["camera"] != self._scene_camera:
+            arguments["seen_camera"] = arguments["camera"]
+        if near is not None:
+            arguments["near"] = near.round(4).tolist()
+        try:
+            result = (await self._robot.call(LOCATE, arguments)).data
+        except Refused:
+            raise
+        except BadInput as error:
+            raise BadInput(f"The plan's anchor {phrase!r} cannot be looked for. {error}") from error
+        if not result["found"]:
+            raise _StepFailed(f"{phrase!r} is not in view.")
+        self._found[phrase] = Found.of(result)
+
+    async def _look_closer(self, step: Step) -> None:
+        """Keep the first sighting unless the wrist camera has a whole view of the object."""
+        phrase = str(step.anchor)
+        found, anchor = self._found[phrase], self._anchors[phrase]
+        if self._wrist is None or found.camera == self._wrist:
+            return
+        hover = (found.position + _HOVER_M * UP).round(4).tolist()
+        await self._move("reach", self._arm(step) | {"xyz": hover, "approach": [0, 0, -1]})
+        arguments = _description(anchor) | {"camera": self._wrist, "near": found.position.tolist()}
+        result = (await self._robot.call(LOCATE, arguments)).data
+        if result["found"] and result["sure"]:
+            self._found[phrase] = Found.of(result)
+
+    async def _back_to(self, grasp: int) -> int:
+        """Let go, back off, find the grasp's anchor again, and return the step to go on from."""
+        arm = self._arm(self._steps[grasp])
+        await self._move("set_gripper", arm | {"gripper": "open"})
+        approach = vector(self._steps[grasp].arguments.get("approach", -UP))
+        away = (-approach / length(approach)).tolist()
+        await self._move("push", arm | {"direction": away, "distance": 0.1})
+
+        earliest = grasp if self._steps[grasp].anchor else max(0, grasp - _APPROACH_STEPS)
+        before = self._steps[earliest : grasp + 1]
+        phrase = next((step.anchor for step in reversed(before) if step.anchor), None)
+        start = grasp
+        while start > earliest and self._leads_up(self._steps[start - 1], phrase):
+            start -= 1
+        if phrase is not None and self._anchors[phrase].camera in (None, self._scene_camera):
+            await self._locate(phrase, self._found[phrase].position)
+        return start
+
+    async def _move(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        data = (await self._robot.call(tool, arguments)).data
+        if data.get("terminated"):
+            raise _Ended
+        if data.get("truncated"):
+            raise _StepFailed("the episode ran out of control steps.")
+        result: dict[str, Any] = data.get("log", {}).get("result", {})
+        if result.get("stop_reason") in _STOPPED_FROM_OUTSIDE:
+            raise _StepFailed("someone stopped the motion.")
+        return result
+
+    @staticmethod
+    def _leads_up(step: Step, phrase: str | None) -> bool:
+        moves = step.action not in (LOCATE, "place", "release", "push", "move_arc")
+        return moves and not step.closes and step.anchor in (phrase, None)
+
+    @staticmethod
+    def _arm(step: Step) -> dict[str, Any]:
+        return {"arm": step.arguments["arm"]} if "arm" in step.arguments else {}
+
+
+def _description(anchor: Anchor) -> dict[str, Any]:
+    if anchor.signature is None:
+        return {"prompt": anchor.phrase}
+    return {"signature": anchor.signature.model_dump(exclude_none=True)}
+
+
+def _check(step: Step, result: Mapping[str, Any]) -> None:
+    reason = str(result.get("stop_reason")).replace("_", " ")
+    must_hold = step.expect.holding if step.expect else step.action in ("pick", "grasp")
+    if reason == "dropped" or (must_hold and not result.get("holding")):
+        raise _NoHold(f"the hand holds nothing ({'dropped' if reason == 'reached' else reason}).")
+    within = step.expect.within_m if step.expect else None
+    if step.expect is None and step.action.startswith("move_"):
+        within = _DEFAULT_WITHIN_M
+    short = result.get("final_dist_m", 0.0)
+    if (within is not None and short > within) or (within is None and "phase" in result):
+        raise _StepFailed(f"the hand ended {short:.3f} m short of its target ({reason}).")

@@ -1,0 +1,72 @@
+"""The Flash planner: a stored plan, and optionally an LLM to take over where it fails."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bridges import planners
+from bridges.flash.library import find_plan
+from rpent.errors import BadInput
+from rpent.records.recipe import call_arguments
+from rpent.spec import EnvSpec, RobotOptions
+from rpent.toolkit import Toolkit
+from skills.flash.plan import LOCATE, Anchor, Step, cell_of, read_plan
+
+if TYPE_CHECKING:
+    from bridges.planners.flags import PlannerFlags
+    from bridges.planners.handover import Handover, Planner
+
+_TAKEOVER = """
+
+# Taking over
+A stored plan began this episode, and the scene is as it left it. {failure}
+Look at the scene, and finish the task from there."""
+
+
+@dataclass
+class Flash:
+    steps: list[Step]
+    anchors: list[Anchor]
+    fallback: Planner | None
+
+    async def run(self, handover: Handover) -> None:
+        from bridges.flash.loop import FlashLoop
+        from bridges.planners.handover import GaveUp
+
+        episode = handover.episode
+        try:
+            async with handover.connect() as robot:
+                await FlashLoop(robot, self.steps, self.anchors, list(episode.info.cameras)).run()
+        except GaveUp as failure:
+            if self.fallback is None or episode.state.truncated:
+                raise
+            handover.transcript.text("system", f"{failure} The fallback planner takes over.")
+            prompt = handover.prompt + _TAKEOVER.format(failure=failure)
+            await self.fallback.run(replace(handover, prompt=prompt))
+
+
+def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Flash:
+    path = find_plan(flags, spec, cell_of(options.tag()))
+    plan, anchors = read_plan(path)
+    steps = [_checked(step, toolkit, path, number) for number, step in enumerate(plan.plan, 1)]
+    fallback = None
+    if flags.fallback_planner is not None:
+        takeover = flags.model_copy(update={"planner": flags.fallback_planner})
+        fallback = planners.prepare(takeover, spec, options, toolkit)
+    return Flash([step for step in steps if step is not None], anchors.anchors, fallback)
+
+
+def _checked(step: Step, toolkit: Toolkit, path: Path, number: int) -> Step | None:
+    """The step with its arguments parsed. None for RPent's `segment` lines, which anchors replace."""
+    try:
+        tool = toolkit.get(step.action)
+        if step.action == LOCATE:
+            return step
+        if tool.effect != "moves":
+            return None
+        arguments = toolkit.parse(tool, call_arguments(step.action, step.arguments))
+    except BadInput as error:
+        raise BadInput(f"{path}, step {number}: {error}") from error
+    return step.model_copy(update={"arguments": arguments})

@@ -1,0 +1,213 @@
+"""A plan from one of our run folders. Whatever the agent measured or clicked becomes an anchor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rpent.errors import BadInput
+from rpent.geometry.vectors import Array, length, vector
+from rpent.records.frames import load_frame
+from rpent.records.run import Run
+from skills.flash.instruction import Goal
+from skills.flash.naming import moments, unique
+from skills.flash.plan import LOCATE, Anchor, Expectation, Step
+from skills.flash.signature import Signature, object_signature, spot_signature
+from skills.perception.survey import Survey
+
+ATTACH_WITHIN_M = 0.30
+_SAME_SPOT_M = 0.015
+# How much farther from its target than in the source run a move may end.
+_SLACK_M = 0.04
+_MEASURES = ("segment", "back_project", "fit_shape", "locate")
+
+
+@dataclass(eq=False)
+class _Mark:
+    """An anchor in the making."""
+
+    signature: Signature
+    step: int
+    camera: str
+    phrase: str = ""
+
+    @property
+    def position(self) -> Array:
+        return vector(self.signature.position)
+
+
+class _Marks:
+    """The anchors of a run, and which of them the agent looked at last."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._ready = run.last("ready")
+        self._scenes: dict[tuple[int, str], Survey] = {}
+        self.all: list[_Mark] = []
+        self.recent: list[_Mark] = []
+
+    def of_object(self, step: int, camera: str | None, pixel: Sequence[int]) -> _Mark | None:
+        scene, camera = self._scene(step, camera)
+        blob = scene.blob_at(pixel)
+        return self._keep(object_signature(scene, blob), step, camera) if blob else None
+
+    def of_spot(self, step: int, camera: str | None, xyz: Sequence[float]) -> _Mark | None:
+        scene, camera = self._scene(step, camera)
+        signature = spot_signature(scene, vector(xyz))
+        return self._keep(signature, step, camera) if signature else None
+
+    def of_target(
+        self, step: int, camera: str | None, pixel: Sequence[int], xyz: Sequence[float]
+    ) -> _Mark | None:
+        """Where something was placed: a container as a whole, or else the spot."""
+        blob = self._scene(step, camera)[0].blob_at(pixel)
+        hollow = blob is not None and blob.rim is not None
+        return self.of_object(step, camera, pixel) if hollow else self.of_spot(step, camera, xyz)
+
+    def nearest(self, xyz: Sequence[float]) -> _Mark | None:
+        """An agent measures and then moves, so what it looked at last comes first."""
+        for marks in (self.recent, self.all[::-1]):
+            near = [(length((mark.position - xyz)[:2]), mark) for mark in marks]
+            distance, mark = min(near, key=lambda pair: pair[0], default=(0.0, None))
+            if mark is not None and distance <= ATTACH_WITHIN_M:
+                return mark
+        return None
+
+    def _keep(self, signature: Signature, step: int, camera: str) -> _Mark:
+        for mark in self.all:
+            alike = (mark.step, mark.camera, mark.signature.kind) == (step, camera, signature.kind)
+            if alike and length(mark.position - signature.position) < _SAME_SPOT_M:
+                return mark
+        self.all.append(_Mark(signature, step, camera))
+        return self.all[-1]
+
+    def _scene(self, step: int, camera: str | None) -> tuple[Survey, str]:
+        camera = camera or str(self._ready["cameras"][0])
+        if (step, camera) not in self._scenes:
+            frame = load_frame(self._run.folder, step, camera)
+            if frame is None:
+                raise BadInput(f"{self._run.folder} has lost the {camera} frame of step {step}.")
+            self._scenes[step, camera] = Survey(frame, *self._ready["workspace"])
+        return self._scenes[step, camera], camera
+
+
+def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anchor]]:
+    marks = _Marks(run)
+    records = [record for record in run.steps if record["command"]]
+    steps: list[Step] = []
+    used: list[_Mark | None] = []
+    for record in records:
+        _note_readings(marks, run, record["step"] - 1)
+        step, mark = _step(marks, record)
+        steps.append(step)
+        used.append(mark)
+
+    # A grasp that came up empty in the source run is not worth repeating.
+    kept = [
+        index
+        for index, record in enumerate(records)
+        if steps[index].action not in ("pick", "grasp") or record["result"].get("reached")
+    ]
+    records, steps, used = ([row[i] for i in kept] for row in (records, steps, used))
+    _finish(steps, records)
+    anchors = _name(steps, used, goals)
+    plan = []
+    waiting = sorted({mark for mark in used if mark}, key=lambda m: (m.step, used.index(m)))
+    for index, step in enumerate(steps):
+        while waiting and index < len(records) and waiting[0].step < records[index]["step"]:
+            plan.append(Step(action=LOCATE, anchor=waiting.pop(0).phrase))
+        plan.append(step)
+    return plan, anchors
+
+
+def _note_readings(marks: _Marks, run: Run, step: int) -> None:
+    found = []
+    for event in run.all("reading"):
+        result = event["result"]
+        if event["step"] == step and event["tool"] in _MEASURES and result.get("world_xyz"):
+            where = result["step"], result["camera"]
+            if "point" in result:
+                found.append(
+                    marks.of_object(
+                        *where,
+                        event["arguments"].get("point", result["point"])
+                        if event["tool"] == "segment"
+                        else result["point"],
+                    )
+                )
+            else:
+                found.append(marks.of_spot(*where, result["world_xyz"]))
+    marks.recent = [mark for mark in found if mark] or marks.recent
+
+
+def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]:
+    """A recorded motion, with its pixels and step numbers replaced by an anchor."""
+    arguments, result = dict(record["command"]), record["result"]
+    action, pixel = arguments.pop("action"), arguments.pop("point", None)
+    seen = arguments.pop("step", -1) % record["step"]
+    camera = arguments.pop("camera", None) if pixel else None
+    step = Step(action=action, arguments=arguments, expect=_expectation(result))
+    mark = None
+    if pixel and action == "pick":
+        mark = marks.of_object(seen, camera, pixel)
+    elif pixel and "target_xyz" in result:
+        step.arguments["xyz"] = result["target_xyz"]
+        mark = marks.of_target(seen, camera, pixel, result["target_xyz"])
+    elif pixel:
+        raise BadInput(f"Step {record['step']} gives {action} a pixel, which a plan cannot keep.")
+    if mark is not None:
+        marks.recent = [mark]
+    if key := step.position_key:
+        mark = mark or marks.nearest(step.arguments[key])
+        if mark is not None:
+            step.offset = (vector(step.arguments[key]) - mark.position).tolist()
+    return step, mark
+
+
+def _expectation(result: Mapping[str, Any]) -> Expectation | None:
+    ended = result.get("terminated")
+    holding = bool(result.get("holding")) and not ended
+    if "final_dist_m" in result and not ended:
+        return Expectation(holding=holding, within_m=round(result["final_dist_m"] + _SLACK_M, 3))
+    return Expectation(holding=True) if holding else None
+
+
+def _finish(steps: list[Step], records: Sequence[Mapping[str, Any]]) -> None:
+    """Make up for what the source run could take for granted."""
+    for step, record, following in zip(steps, records, steps[1:], strict=False):
+        result = record["result"]
+        # Waypoints that follow a pick suit only the same grip; `place` allows for any.
+        adapts = following.action == "place" and not following.arguments.keys() - {"xyz", "arm"}
+        if step.action == "pick" and not adapts:
+            side = result.get("grasp_side")
+            step.arguments.update({"yaw": result["grasp_yaw"]} if side is None else {"side": side})
+    # The episode ends the moment it is solved, which elsewhere may take letting go.
+    if records and records[-1]["result"].get("holding") and steps[-1].action != "place":
+        arm = {key: value for key, value in steps[-1].arguments.items() if key == "arm"}
+        steps.append(Step(action="release", arguments=arm))
+
+
+def _name(
+    steps: Sequence[Step], used: Sequence[_Mark | None], goals: Sequence[Goal]
+) -> list[Anchor]:
+    marks = list(dict.fromkeys(mark for mark in used if mark))
+    for moment in moments(steps, goals):
+        mark = next((mark for mark in reversed(used[: moment.index + 1]) if mark), None)
+        if mark is not None and not mark.phrase:
+            mark.phrase = unique(moment.phrase, [each.phrase for each in marks])
+    for mark in marks:
+        mark.phrase = mark.phrase or unique(mark.signature.kind, [each.phrase for each in marks])
+    for step, mark in zip(steps, used, strict=False):
+        step.anchor = mark.phrase if mark else None
+    return [
+        Anchor(
+            phrase=mark.phrase,
+            camera=mark.camera,
+            median_xy=mark.signature.position[:2],
+            z_top=mark.signature.position[2],
+            readings=[mark.signature.position],
+            signature=mark.signature,
+        )
+        for mark in marks
+    ]

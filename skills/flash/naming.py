@@ -1,0 +1,57 @@
+"""Pairs what a plan does with what its instruction names: grasps, releases and fixture moves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from skills.flash.instruction import Goal
+from skills.flash.plan import Step
+
+_LETS_GO = ("place", "release")
+_MOVES_FIXTURE = ("pi0_doubled", "push", "move_arc")
+
+
+@dataclass(frozen=True)
+class Moment:
+    index: int
+    """Of the step."""
+    phrase: str
+
+
+def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[Moment]:
+    """The steps at which the hand is at a named thing. Goals are taken to be met in order."""
+    carries = [goal for goal in goals if goal.object is not None]
+    fixtures = [goal for goal in goals if goal.object is None]
+    holding = False
+    for index, step in enumerate(steps):
+        if _works_fixture(steps, index) and fixtures:
+            yield Moment(index, fixtures.pop(0).subject)
+        elif step.action in _MOVES_FIXTURE and carries and not holding and len(goals) == 1:
+            yield Moment(index, carries[0].subject)
+        elif step.closes and carries and not holding:
+            holding = True
+            yield Moment(index, carries[0].subject)
+        elif holding and (_opens(step) or index == len(steps) - 1):
+            holding = False
+            yield Moment(index, str(carries.pop(0).object))
+
+
+def _opens(step: Step) -> bool:
+    asked = str(step.arguments.get("gripper")).lower() in ("-1", "-1.0", "open")
+    return step.action in _LETS_GO or (step.action == "set_gripper" and asked)
+
+
+def _works_fixture(steps: Sequence[Step], index: int) -> bool:
+    """A push or a turn, or the grasp that leads straight to one."""
+    following = steps[index + 1].action if index + 1 < len(steps) else None
+    if steps[index].closes and following in ("push", "move_arc"):
+        return True
+    begun = index > 0 and steps[index - 1].closes and steps[index].action != "pi0_doubled"
+    return steps[index].action in _MOVES_FIXTURE and not begun
+
+
+def unique(phrase: str, taken: Sequence[str]) -> str:
+    """`phrase`, with a number if it is taken."""
+    names = (phrase if count == 1 else f"{phrase} {count}" for count in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,150 @@
+"""The two files of a Flash plan. RPent's own, which have fewer keys, are read as well."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from rpent.arguments import Number, Xy, Xyz
+from rpent.errors import BadInput
+from rpent.records.jsonfiles import check_version, plain, read_json, write_whole
+from skills.flash.look import Stored
+from skills.flash.signature import Signature
+
+FORMAT_VERSION = 1
+PLAN_SUFFIX, ANCHORS_SUFFIX = "_plan.json", "_anchors.json"
+LOCATE = "locate"
+GRASPS = ("pick", "grasp", "pi0_pick")
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class Expectation(Stored, extra="forbid"):
+    """What must hold after a step for the plan to go on."""
+
+    holding: bool = False
+    within_m: Number | None = None
+    """How far from its target the hand may end."""
+
+
+class Step(Stored):
+    action: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    anchor: str | None = None
+    """The phrase of the anchor that this step finds, or moves with."""
+    offset: Annotated[list[Number], Field(min_length=2, max_length=3)] | None = None
+    """From the anchor to the step's `xyz` or `pivot`. With two numbers, the height is fixed."""
+    expect: Expectation | None = None
+
+    @property
+    def closes(self) -> bool:
+        """Whether it takes hold of something."""
+        shuts = str(self.arguments.get("gripper")).lower() in ("1", "1.0", "close")
+        return self.action in GRASPS or (self.action == "set_gripper" and shuts)
+
+    @property
+    def position_key(self) -> str | None:
+        return next((key for key in ("xyz", "pivot") if key in self.arguments), None)
+
+
+class Anchor(Stored):
+    phrase: str
+    locator: str = "geometry"
+    """Ours is "geometry". RPent's "segment" and "molmo" find the phrase with a model."""
+    camera: str | None = None
+    median_xy: Xy
+    z_top: Number | None = None
+    readings: list[Xyz] = Field(default_factory=list)
+    signature: Signature | None = None
+
+    @property
+    def position(self) -> list[float]:
+        return [*self.median_xy, self.z_top or 0.0]
+
+
+class _File(Stored):
+    format_version: int = FORMAT_VERSION
+    task: str = ""
+    language: str = ""
+    source: dict[str, Any] = Field(default_factory=dict)
+
+
+class PlanFile(_File):
+    goal_graph: dict[str, Any] = Field(default_factory=dict)
+    plan: Annotated[list[Step], Field(min_length=1)]
+
+
+class AnchorsFile(_File):
+    anchors: list[Anchor]
+    prompts_without_readings: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _phrases_differ(self) -> Self:
+        phrases = [anchor.phrase for anchor in self.anchors]
+        if twice := [phrase for phrase in phrases if phrases.count(phrase) > 1]:
+            raise ValueError(f"two anchors have the phrase {twice[0]!r}")
+        return self
+
+
+def cell_of(tag: str) -> str:
+    """The name that a task's runs share: object_swap_t3 for object_swap_t3_s10."""
+    return re.sub(r"_s\d+$", "", tag)
+
+
+def anchors_path(plan_path: Path) -> Path:
+    """The anchors file that belongs to a plan file."""
+    return plan_path.with_name(
+        plan_path.name.removesuffix(PLAN_SUFFIX).removesuffix(".json") + ANCHORS_SUFFIX
+    )
+
+
+def read_plan(path: Path) -> tuple[PlanFile, AnchorsFile]:
+    plan = _read(PlanFile, path)
+    if not anchors_path(path).is_file():
+        raise BadInput(f"{path} needs its anchors beside it, in {anchors_path(path).name}.")
+    anchors = _read(AnchorsFile, anchors_path(path))
+    if plan.task and anchors.task and plan.task != anchors.task:
+        raise BadInput(f"{path} is for {plan.task}, but its anchors are for {anchors.task}.")
+    phrases = [anchor.phrase for anchor in anchors.anchors]
+    for number, step in enumerate(plan.plan, 1):
+        if step.anchor not in phrases and (step.anchor is not None or step.action == LOCATE):
+            raise BadInput(
+                f"{path}, step {number}: {anchors_path(path).name} has no anchor {step.anchor!r}. "
+                f"It has: {', '.join(phrases) or 'none'}."
+            )
+    return plan, anchors
+
+
+def write_plan(folder: Path, cell: str, plan: PlanFile, anchors: AnchorsFile) -> list[Path]:
+    """The plan is written last, so a plan that exists has its anchors."""
+    paths = [folder / f"{cell}{PLAN_SUFFIX}", folder / f"{cell}{ANCHORS_SUFFIX}"]
+    write_whole(paths[1], _text(anchors))
+    write_whole(paths[0], _text(plan))
+    return paths
+
+
+def _read(model: type[_Model], path: Path) -> _Model:
+    content = read_json(path)
+    check_version(content, path, FORMAT_VERSION)
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = " ".join(f"#{key + 1}" if isinstance(key, int) else key for key in problem["loc"])
+        raise BadInput(f"{path}, {where or 'as a whole'}: {problem['msg']}.") from None
+
+
+def _text(content: _File) -> str:
+    """JSON with one line for each step or anchor."""
+    entries = []
+    for key, value in plain(content.model_dump(exclude_none=True), 4).items():
+        text = json.dumps(value, ensure_ascii=False)
+        if key in ("plan", "anchors") and value:
+            lines = [f"    {json.dumps(item, ensure_ascii=False)}" for item in value]
+            text = "[\n" + ",\n".join(lines) + "\n  ]"
+        entries.append(f'  "{key}": {text}')
+    return "{\n" + ",\n".join(entries) + "\n}\n"

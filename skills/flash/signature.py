@@ -1,0 +1,108 @@
+"""Everything that is kept of an anchor in order to find it again without a model."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from rpent.arguments import Xyz
+from rpent.geometry.vectors import Array, length
+from skills.flash.look import Look, Stored, look_of
+from skills.flash.patch import Patch
+from skills.perception.blob import Blob
+from skills.perception.survey import Survey
+
+MAX_OBJECT_M = 0.3
+"""Anything longer is furniture, whose outline depends too much on what touches or hides it."""
+_NEIGHBOURS = 3
+_MIN_NEIGHBOUR_PIXELS = 150
+
+
+class Neighbour(Stored):
+    look: Look
+    distance: float
+    """Between the two, seen from above."""
+
+
+class Body(Stored):
+    """An object, and its place among the others."""
+
+    look: Look
+    position: Xyz
+    heading: float
+    support: float
+    neighbours: list[Neighbour] = Field(default_factory=list)
+
+
+class Signature(Stored):
+    kind: Literal["object", "spot"]
+    """An object is found as a whole. A spot is a place on something, found by its patch."""
+    position: Xyz
+    body: Body | None = None
+    """The object, or what the spot is on."""
+    patch: str | None = None
+
+    @field_validator("patch")
+    @classmethod
+    def _decodes(cls, patch: str | None) -> str | None:
+        if patch is not None:
+            Patch.decode(patch)
+        return patch
+
+
+def object_signature(scene: Survey, blob: Blob) -> Signature:
+    patch = Patch.around(scene.frame, blob.indices, blob.position)
+    return Signature(
+        kind="object" if blob.footprint[1][0] < MAX_OBJECT_M or patch is None else "spot",
+        position=blob.position.round(4).tolist(),
+        body=_body(scene, blob),
+        patch=patch.encode() if patch else None,
+    )
+
+
+def spot_signature(scene: Survey, xyz: Array) -> Signature | None:
+    """None on the bare work surface, where there is nothing to find."""
+    gaps = [float(np.linalg.norm(blob.points - xyz, axis=1).min()) for blob in scene.blobs]
+    if not gaps or min(gaps) > 0.05 or (min(gaps) > 0.004 and _on_surface(scene, xyz)):
+        return None
+    # Of a burner and the stove that it is part of, the stove has more to go by.
+    hosts = [blob for blob, gap in zip(scene.blobs, gaps, strict=True) if gap == min(gaps)]
+    hosts.sort(key=lambda blob: len(blob.indices))
+    host = next((blob for blob in hosts if blob.height > 0.015), hosts[-1])
+    patch = Patch.around(scene.frame, host.indices, xyz)
+    if patch is None:
+        return None
+    position = xyz.round(4).tolist()
+    return Signature(kind="spot", position=position, body=_body(scene, host), patch=patch.encode())
+
+
+def others(scene: Survey, blob: Blob) -> list[Blob]:
+    """The things that `blob` can be said to be near: not specks, and no part of itself."""
+    return [
+        other
+        for other in scene.blobs
+        if len(other.indices) >= _MIN_NEIGHBOUR_PIXELS
+        and blob.indices[0] not in other.indices
+        and other.indices[0] not in blob.indices
+    ]
+
+
+def _on_surface(scene: Survey, xyz: Array) -> bool:
+    return bool(xyz[2] < scene.surface_height(xyz[:2]) + 0.004)
+
+
+def _body(scene: Survey, blob: Blob) -> Body:
+    around = [
+        Neighbour(look=look_of(other), distance=round(length(other.centre - blob.centre), 4))
+        for other in others(scene, blob)
+        if other.footprint[1][0] < MAX_OBJECT_M
+    ]
+    return Body(
+        look=look_of(blob),
+        position=blob.position.round(4).tolist(),
+        heading=round(blob.footprint[2], 4),
+        support=round(blob.support, 4),
+        neighbours=sorted(around, key=lambda each: each.distance)[:_NEIGHBOURS],
+    )
