@@ -164,6 +164,7 @@ class Episode:
             task_language=self.info.task_language,
             cameras=self.info.cameras,
             tick_s=self.info.tick_s,
+            workspace=self.info.workspace,
             versions=self.info.versions,
             env_pid=self._service.process.pid if self._service else None,
         )

@@ -50,6 +50,13 @@ class RobotInfo:
     """The software that the outcome depends on."""
     warnings: Sequence[str] = ()
 
+    @property
+    def workspace(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The low and high corner of the box around every arm's workspace."""
+        corners = [corner for arm in self.arms.values() for corner in (arm.low, arm.high)]
+        axes = list(zip(*corners, strict=True))
+        return tuple(map(min, axes)), tuple(map(max, axes))
+
 
 @dataclass(frozen=True, eq=False)
 class Setpoint:

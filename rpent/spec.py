@@ -67,6 +67,8 @@ class EnvSpec:
     """The module that runs as the env process."""
     prompt_dir: Path | None = None
     """Markdown sections that join, or replace, the shared ones."""
+    plan_dir: Path | None = None
+    """The Flash plans that ship with the robot."""
     audit_fields: Callable[[Run], Mapping[str, Any]] | None = None
     """The robot's own keys in the audit file."""
     verify_module: str | None = None

@@ -20,6 +20,8 @@ from skills.perception.rim import Rim
 # How far below an object's top the fingertips go. The palm allows little more.
 _SOLID_DEPTH_M, _RIM_DEPTH_M = 0.033, 0.025
 _ABOVE_SUPPORT_M = 0.008
+# Widths that differ by less than this are those of a round thing, measured with noise.
+_ROUND_WITHIN_M = 0.005
 _RIM_OPENINGS_M = (0.04, 0.03)
 # Costs are in metres of width: a narrow grasp lies flat on a box's faces.
 _COST_PER_RADIAN, _COST_OF_HIT = 0.004, 0.04
@@ -83,6 +85,8 @@ def _across(blob: Blob, arm: ArmInfo, depth: float | None) -> Iterator[Grasp]:
     # The far side is hidden, so the object is taken to be as wide there as on the near side.
     between = blob.points[blob.points[:, 2] >= min(z, blob.top - 0.005), :2] - blob.centre
     widths = 2 * np.abs(between @ directions(HEADINGS).T).max(axis=0)
+    if np.ptp(widths) < _ROUND_WITHIN_M:
+        widths[:] = widths.max()
     for heading, width in zip(HEADINGS, widths.tolist(), strict=True):
         if width < arm.max_opening - 0.002:
             pose = Pose(vector([*blob.centre, z]), _fingers_along(heading, arm))

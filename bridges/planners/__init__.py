@@ -32,6 +32,14 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
     """The planner for one episode. Whatever can be refused is refused here, before any motion."""
     if flags.planner not in PLANNERS:
         raise unknown("planner", flags.planner, PLANNERS)
+    if flags.explore:
+        raise BadInput(
+            "Flash replays a fixed plan, so it cannot --explore."
+            if flags.planner == "flash"
+            else "This release has no --explore. Solve the task, then run `rpent flash generate`."
+        )
+    if flags.plan and flags.planner not in ("flash", "replay", flags.fallback_planner):
+        raise BadInput("--plan goes with --planner flash.")
     try:
         module = importlib.import_module(PLANNERS[flags.planner])
     except ModuleNotFoundError as error:

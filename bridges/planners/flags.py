@@ -1,7 +1,7 @@
 """The flags that choose and configure a planner, shared by `run` and `eval`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -12,6 +12,14 @@ class PlannerFlags(LlmFlags):
     planner: Annotated[str, Parameter(alias="--cerebrum")] = "api"
     """Who plans: claude_code, codex, api, flash or replay."""
     recipe: Path | None = None
-    """For replay: the file of tool calls to run blind."""
+    """For replay: the file of tool calls to run blind. Default: the one behind the Flash plan."""
+    plan: Path | None = None
+    """For flash: the plan file, whatever the task. Its anchors file lies beside it."""
+    fallback_planner: Literal["claude_code", "codex", "api"] | None = None
+    """For flash: who takes over the episode if a step fails."""
+    memory_profile: Literal["bundled", "local", "hf"] | None = None
+    """Where plans come from: the package (the default), --memory-dir, or RPent's data set."""
+    explore: bool = False
+    """RPent's exploration mode, which this release refuses."""
     memory_dir: Path | None = None
     """A folder of notes and plans that the planner may read."""

@@ -2,27 +2,50 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from typing import Any
 
 import numpy as np
 
-from rpent.geometry.vectors import Array
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, vector
 
-# What is drawn stands out a little from what collides. Fingers work close to other things.
-_LINK_MARGIN_M, _FINGER_MARGIN_M = 0.015, 0.003
-_FINGER_SIZE_M = 0.04
+_MARGIN_M = 0.004
+# mjGEOM_MESH. Importing MuJoCo here would fix its graphics backend before one is chosen.
+_MESH = 7
+_CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
 def link_boxes(model: Any, data: Any, root: str) -> Array:
-    """A `Frame.body` with a box for each colliding geom of the body `root` and those it carries."""
-    carried = np.arange(model.nbody) == model.body(root).id
-    for body in range(1, model.nbody):
-        carried[body] |= carried[model.body_parentid[body]]
-    collides = (model.geom_contype | model.geom_conaffinity) != 0
-    geoms = np.flatnonzero(carried[model.geom_bodyid] & collides)
-    rotations = data.geom_xmat[geoms].reshape(-1, 3, 3)
-    offsets, halves = model.geom_aabb[geoms, :3], model.geom_aabb[geoms, 3:]
-    centres = data.geom_xpos[geoms] + np.einsum("nij,nj->ni", rotations, offsets)
-    small = halves.max(axis=1, keepdims=True) < _FINGER_SIZE_M
-    halves = halves + np.where(small, _FINGER_MARGIN_M, _LINK_MARGIN_M)
+    """A `Frame.body` with a box for the body `root` and for each body that it carries."""
+    bodies, offsets, halves = _local_boxes(model, root)
+    rotations = data.xmat[bodies].reshape(-1, 3, 3)
+    centres = data.xpos[bodies] + np.einsum("nij,nj->ni", rotations, offsets)
     return np.column_stack([centres, halves, rotations.reshape(-1, 9)])
+
+
+@functools.lru_cache(maxsize=2)
+def _local_boxes(model: Any, root: str) -> tuple[list[int], Array, Array]:
+    """The bodies that have a shape, and each one's centre and half sizes in its own frame."""
+    carried = {model.body(root).id}
+    bodies, bounds = [], []
+    for body in range(1, model.nbody):
+        if body in carried or model.body_parentid[body] in carried:
+            carried.add(body)
+            if len(geoms := np.flatnonzero(model.geom_bodyid == body)):
+                points = np.concatenate([_outline(model, geom) for geom in geoms])
+                bodies.append(body)
+                bounds.append([points.min(axis=0), points.max(axis=0)])
+    low, high = vector(bounds).transpose(1, 0, 2)
+    return bodies, (low + high) / 2, (high - low) / 2 + _MARGIN_M
+
+
+def _outline(model: Any, geom: int) -> Array:
+    """Points (N, 3) that bound a geom, in its body's frame."""
+    points = model.geom_aabb[geom, :3] + _CORNERS * model.geom_aabb[geom, 3:]
+    if model.geom_type[geom] == _MESH:
+        mesh = model.geom_dataid[geom]
+        points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    w, *xyz = model.geom_quat[geom]
+    return Pose.from_quat(model.geom_pos[geom], [*xyz, w]).to_world(vector(points))

@@ -32,6 +32,7 @@ def get_env_spec() -> EnvSpec:
         options=LiberoOptions,
         env_module="robots.libero.env_server",
         prompt_dir=Path(__file__).with_name("prompt"),
+        plan_dir=Path(__file__).parent / "flash" / "plans",
         audit_fields=_audit_fields,
         verify_module="robots.libero.verify",
         tasks=instructions,

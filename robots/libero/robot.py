@@ -14,7 +14,7 @@ from robots.libero.versions import mujoco_warning, simulator_versions
 from rpent.errors import BadInput, Refused, unknown
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, turn_between
-from rpent.geometry.vectors import UP, Array, capped, length
+from rpent.geometry.vectors import UP, Array, capped, length, unit
 from rpent.robot import ArmInfo, ArmState, RobotInfo, RobotState, Setpoint
 
 IMAGE_SIZE = 512
@@ -26,6 +26,8 @@ FULL_OPENING_M = 0.08
 _OPENING_STEP_M = 0.01
 # A Panda's shoulder above its base, and its fingertips from there with the arm stretched out.
 _SHOULDER_HEIGHT_M, _REACH_M = 0.333, 1.05
+# The elbow is straight at -0.47. Past that, robosuite's controller cannot bend it back.
+_ELBOW_LIMIT_RAD, _ELBOW_LOOKAHEAD_S, _LEAD_M_PER_RAD = -0.85, 0.2, 0.12
 
 
 class LiberoRobot:
@@ -40,6 +42,8 @@ class LiberoRobot:
         self._grip_site = scene.data.site("gripper0_grip_site")
         self._hand = scene.data.body("robot0_right_hand")
         self._fingers = [scene.data.joint(f"gripper0_finger_joint{n}") for n in (1, 2)]
+        self._shoulder, self._wrist = (scene.data.body(f"robot0_link{n}") for n in (2, 6))
+        self._elbow = scene.data.joint("robot0_joint4")
         self._force = scene.data.sensor("gripper0_force_ee")
 
     def info(self) -> RobotInfo:
@@ -90,7 +94,8 @@ class LiberoRobot:
         setpoint = setpoints.get(ARM, Setpoint(pose))
         if setpoint.opening is not None:
             self._opening = setpoint.opening
-        lead = capped((setpoint.pose.position - pose.position) / FULL_LEAD_M, 1.0)
+        ahead = capped(setpoint.pose.position - pose.position, FULL_LEAD_M)
+        lead = capped(self._with_elbow_bent(ahead) / FULL_LEAD_M, 1.0)
         turn = capped(turn_between(pose.rotation, setpoint.pose.rotation) / FULL_TURN_RAD, 1.0)
         return self._step(np.array([*lead, *turn, self._grip_command()]))
 
@@ -122,6 +127,13 @@ class LiberoRobot:
 
     def _pose(self) -> Pose:
         return Pose(self._grip_site.xpos.copy(), self._hand.xmat.reshape(3, 3).copy())
+
+    def _with_elbow_bent(self, ahead: Array) -> Array:
+        """`ahead`, less whatever would straighten the arm."""
+        room = _ELBOW_LIMIT_RAD - self._elbow.qpos[0] - _ELBOW_LOOKAHEAD_S * self._elbow.qvel[0]
+        outward = unit(self._wrist.xpos - self._shoulder.xpos)
+        excess = float(ahead @ outward - _LEAD_M_PER_RAD * room)
+        return ahead - max(0.0, excess) * outward
 
     def _grip_command(self) -> float:
         if self._opening is None:

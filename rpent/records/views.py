@@ -25,15 +25,20 @@ def write_views(run: Run, spec: EnvSpec) -> None:
 
 
 def recipe_lines(run: Run) -> list[dict[str, Any]]:
-    """Every call that moved the robot, each after the `segment` calls that led to it."""
+    """Every call that moved the robot, each after the measurements that led to it."""
     lines = []
-    readings = [event for event in run.all("reading") if event["tool"] == "segment"]
+    readings = [event for event in run.all("reading") if _measured(event)]
     for step in run.steps[1:]:
         earlier = [event for event in readings if event["step"] == step["step"] - 1]
-        lines += [{"action": "segment", **event["arguments"]} for event in earlier]
+        lines += [{"action": event["tool"], **event["arguments"]} for event in earlier]
         if step["command"]:
             lines.append(step["command"])
     return lines
+
+
+def _measured(reading: dict[str, Any]) -> bool:
+    """Whether it found a place in an image. A plan's own `locate` calls are left out."""
+    return bool(reading["result"].get("world_xyz")) and "signature" not in reading["arguments"]
 
 
 def _states(run: Run) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,6 @@ from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices, clusters, covered_area
 from rpent.geometry.fits import HEADINGS, directions, fit_level
 from rpent.geometry.vectors import Array, Mask, vector
-from rpent.robot import ArmInfo
 from skills.perception.blob import Blob
 from skills.perception.pixels import point_at, require_depth
 
@@ -120,13 +119,7 @@ class Survey:
 
 def survey(context: Context, frame: Frame) -> Survey:
     """The survey of a frame within the arms' workspace. The latest few are kept."""
-    return _cached(frame, *workspace(context.info.arms.values()))
-
-
-def workspace(arms: Iterable[ArmInfo]) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The corners of the box around every arm's workspace."""
-    corners = vector([corner for arm in arms for corner in (arm.low, arm.high)])
-    return tuple(corners.min(axis=0).tolist()), tuple(corners.max(axis=0).tolist())
+    return _cached(frame, *context.info.workspace)
 
 
 _cached = functools.lru_cache(maxsize=2)(Survey)

@@ -12,7 +12,7 @@ from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
 from skills.perception import pictures
 from skills.perception.pixels import check_pixel
-from skills.perception.survey import survey, workspace
+from skills.perception.survey import survey
 from skills.tools.measuring import source
 
 _MAX_OBJECTS = 30
@@ -65,7 +65,7 @@ def view_height_map(
     frames = [context.frame(camera, step) for camera in context.info.cameras]
     scene = survey(context, frames[0])
     points = np.concatenate([f.points[f.valid][~f.on_robot(f.points[f.valid])] for f in frames])
-    ceiling = workspace(context.info.arms.values())[1][2] if z_max is None else z_max
+    ceiling = context.info.workspace[1][2] if z_max is None else z_max
     blobs = [blob for blob in scene.blobs if blob.footprint[1][0] < 0.6]
     places = vector([blob.centre for blob in blobs] or [np.median(points[:, :2], axis=0)])
     middle = vector(center or (places.min(axis=0) + places.max(axis=0)) / 2)
