@@ -9,7 +9,7 @@ import numpy as np
 
 from rpent.errors import Stopped
 from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import UP, Array, length
+from rpent.geometry.vectors import UP, Array, length, vector
 from skills.arm import Arm, Motion, Servo
 from skills.clearance import travel_height
 
@@ -69,7 +69,7 @@ def without_load(arm: Arm, obstacles: Array) -> Array:
         return obstacles
     (hang, radius), here = load_extent(arm, arm.pose.rotation), arm.pose.position
     near = np.linalg.norm(obstacles[:, :2] - here[:2], axis=1) < radius + 0.01
-    return obstacles[~(near & (obstacles[:, 2] > here[2] - hang - 0.01))]
+    return vector(obstacles[~(near & (obstacles[:, 2] > here[2] - hang - 0.01))])
 
 
 def travel(

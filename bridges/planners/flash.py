@@ -59,7 +59,7 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
 
 
 def _checked(step: Step, toolkit: Toolkit, path: Path, number: int) -> Step | None:
-    """The step with its arguments parsed. None for RPent's `segment` lines, which anchors replace."""
+    """The step with its arguments parsed. None for a look, which the anchors replace."""
     try:
         tool = toolkit.get(step.action)
         if step.action == LOCATE:

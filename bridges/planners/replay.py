@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bridges.flash.library import find_plan, source_recipe
+from bridges.planners import NoPlan
 from rpent.errors import BadInput
 from rpent.records.recipe import RecipeCall, read_recipe
 from rpent.spec import EnvSpec, RobotOptions
 from rpent.toolkit import Toolkit
+from skills.flash.plan import cell_of
 
 if TYPE_CHECKING:
     from bridges.planners.flags import PlannerFlags
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
 @dataclass
 class Replay:
     path: Path
-    calls: list[RecipeCall]
+    calls: list[tuple[RecipeCall, bool]]
+    """Each call, and whether it moves. Looks steer nothing; they let the run become a plan."""
     looked_back_at: set[int]
     """The steps whose images a later call needs. No other step is rendered."""
 
@@ -34,33 +38,27 @@ class Replay:
                 try:
                     reply = await robot.call(call.tool, call.arguments)
                 except BadInput as error:
+                    if not moves:
+                        continue
                     raise GaveUp(f"{self.path}, line {call.line} was refused: {error}") from error
                 if reply.data.get("terminated") or reply.data.get("truncated"):
                     return
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Replay:
-    if flags.recipe is None:
-        raise BadInput("--planner replay needs --recipe FILE.")
-    calls: list[RecipeCall] = []
-    looked_back_at: set[int] = set()
-    for call in read_recipe(flags.recipe):
+    path = flags.recipe or source_recipe(find_plan(flags, spec, cell_of(options.tag())))
+    if path is None:
+        raise NoPlan("No recipe is kept beside this task's plan. Give --recipe FILE.")
+    calls = []
+    for call in read_recipe(path):
         try:
             tool = toolkit.get(call.tool)
-            # Nothing reads the result of a look, so only the motions are run.
             if tool.effect == "moves":
-                step = toolkit.parse(tool, call.arguments).get("step", -1)
-                looked_back_at |= _earlier_step(step, latest=len(calls))
-                calls.append(call)
+                toolkit.parse(tool, call.arguments)
         except BadInput as error:
-            raise BadInput(f"{flags.recipe}, line {call.line}: {error}") from error
-    if not calls:
-        raise BadInput(f"{flags.recipe} has no call that moves the robot.")
-    return Replay(flags.recipe, calls, looked_back_at)
-
-
-def _earlier_step(step: int, latest: int) -> set[int]:
-    """The step that a call's `step` argument means, unless that is the latest."""
-    if not -latest - 1 <= step <= latest:
-        raise BadInput(f"There is no step {step} by then. Give 0 to {latest}, or -1: the latest.")
-    return {step % (latest + 1)} - {latest}
+            raise BadInput(f"{path}, line {call.line}: {error}") from error
+        if tool.effect == "moves" or (tool.effect == "reads" and "prompt" not in call.arguments):
+            calls.append((call, tool.effect == "moves"))
+    if not any(moves for _, moves in calls):
+        raise BadInput(f"{path} has no call that moves the robot.")
+    return Replay(path, calls)

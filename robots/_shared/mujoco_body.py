@@ -34,7 +34,7 @@ def _local_boxes(model: Any, root: str) -> tuple[list[int], Array, Array]:
         if body in carried or model.body_parentid[body] in carried:
             carried.add(body)
             if len(geoms := np.flatnonzero(model.geom_bodyid == body)):
-                points = np.concatenate([_outline(model, geom) for geom in geoms])
+                points = np.concatenate([_outline(model, geom) for geom in geoms.tolist()])
                 bodies.append(body)
                 bounds.append([points.min(axis=0), points.max(axis=0)])
     low, high = vector(bounds).transpose(1, 0, 2)

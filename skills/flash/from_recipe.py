@@ -1,4 +1,4 @@
-"""A plan from a recipe alone, as RPent records them. Its anchors are phrases, for a model to find."""
+"""A plan from a recipe alone, as RPent records them. Its anchors are phrases."""
 
 from __future__ import annotations
 

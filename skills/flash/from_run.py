@@ -12,7 +12,7 @@ from rpent.records.frames import load_frame
 from rpent.records.run import Run
 from skills.flash.instruction import Goal
 from skills.flash.naming import moments, unique
-from skills.flash.plan import LOCATE, Anchor, Expectation, Step
+from skills.flash.plan import GRASPS, LOCATE, Anchor, Expectation, Step
 from skills.flash.signature import Signature, object_signature, spot_signature
 from skills.perception.survey import Survey
 
@@ -94,22 +94,19 @@ class _Marks:
 
 def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anchor]]:
     marks = _Marks(run)
-    records = [record for record in run.steps if record["command"]]
+    records: list[dict[str, Any]] = []
     steps: list[Step] = []
     used: list[_Mark | None] = []
-    for record in records:
+    for record in run.steps[1:]:
         _note_readings(marks, run, record["step"] - 1)
-        step, mark = _step(marks, record)
-        steps.append(step)
-        used.append(mark)
-
-    # A grasp that came up empty in the source run is not worth repeating.
-    kept = [
-        index
-        for index, record in enumerate(records)
-        if steps[index].action not in ("pick", "grasp") or record["result"].get("reached")
-    ]
-    records, steps, used = ([row[i] for i in kept] for row in (records, steps, used))
+        # A grasp that came up empty in the source run is not worth repeating.
+        if record["command"] and (
+            record["command"]["action"] not in GRASPS or record["result"].get("reached")
+        ):
+            step, mark = _step(marks, record)
+            records.append(record)
+            steps.append(step)
+            used.append(mark)
     _finish(steps, records)
     anchors = _name(steps, used, goals)
     plan = []
