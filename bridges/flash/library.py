@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import glob
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,10 +40,14 @@ def find_plan(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
     return folder / f"{cell}{PLAN_SUFFIX}"
 
 
-def source_recipe(plan: Path) -> Path | None:
-    """The recipe of the run that a plan was made from, if it is kept beside the plan."""
-    cell = plan.name.removesuffix(PLAN_SUFFIX)
-    return next(iter(sorted(plan.parent.glob(f"{cell}_s*_recipe.jsonl"))), None)
+def source_recipe(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
+    """The recipe of the run that a task's plan was made from, which is kept beside the plan."""
+    with contextlib.suppress(NoPlan):
+        plan = find_plan(flags, spec, cell)
+        pattern = f"{glob.escape(plan.name.removesuffix(PLAN_SUFFIX))}_s*_recipe.jsonl"
+        if recipes := sorted(plan.parent.glob(pattern)):
+            return recipes[0]
+    raise NoPlan(f"No recipe is kept for {cell}, so --planner replay needs --recipe FILE.")
 
 
 def _downloaded(robot: str, cell: str) -> Path:

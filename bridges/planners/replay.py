@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridges.flash.library import find_plan, source_recipe
-from bridges.planners import NoPlan
+from bridges.flash.library import source_recipe
 from rpent.errors import BadInput
 from rpent.records.recipe import RecipeCall, read_recipe
 from rpent.spec import EnvSpec, RobotOptions
@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 @dataclass
 class Replay:
     path: Path
-    calls: list[tuple[RecipeCall, bool]]
-    """Each call, and whether it moves. Looks steer nothing; they let the run become a plan."""
-    looked_back_at: set[int]
+    moves: list[RecipeCall] = field(default_factory=list)
+    looks: dict[int, list[RecipeCall]] = field(default_factory=dict)
+    """The measurements after each step. They steer nothing, but let the run become a plan."""
+    looked_back_at: set[int] = field(default_factory=set)
     """The steps whose images a later call needs. No other step is rendered."""
 
     async def run(self, handover: Handover) -> None:
@@ -32,33 +33,45 @@ class Replay:
         from bridges.planners.handover import GaveUp
 
         async with handover.connect() as robot:
-            for step, call in enumerate(self.calls):
+            for step, call in enumerate(self.moves):
                 if step in self.looked_back_at:
                     await robot.client.call("view_env_state")
+                for look in self.looks.get(step, []):
+                    with contextlib.suppress(BadInput):
+                        await robot.call(look.tool, look.arguments)
                 try:
                     reply = await robot.call(call.tool, call.arguments)
                 except BadInput as error:
-                    if not moves:
-                        continue
                     raise GaveUp(f"{self.path}, line {call.line} was refused: {error}") from error
                 if reply.data.get("terminated") or reply.data.get("truncated"):
                     return
 
+    def add(self, call: RecipeCall, toolkit: Toolkit) -> None:
+        tool, latest = toolkit.get(call.tool), len(self.moves)
+        if tool.effect == "moves":
+            self._look_back(toolkit.parse(tool, call.arguments).get("step", -1), latest)
+            self.moves.append(call)
+        elif tool.effect == "reads" and "prompt" not in call.arguments:
+            with contextlib.suppress(BadInput):
+                self._look_back(toolkit.parse(tool, call.arguments).get("step", -1), latest)
+                self.looks.setdefault(latest, []).append(call)
+
+    def _look_back(self, step: int, latest: int) -> None:
+        if not -latest - 1 <= step <= latest:
+            raise BadInput(
+                f"There is no step {step} by then. Give 0 to {latest}, or -1: the latest."
+            )
+        self.looked_back_at |= {step % (latest + 1)} - {latest}
+
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Replay:
-    path = flags.recipe or source_recipe(find_plan(flags, spec, cell_of(options.tag())))
-    if path is None:
-        raise NoPlan("No recipe is kept beside this task's plan. Give --recipe FILE.")
-    calls = []
+    path = flags.recipe or source_recipe(flags, spec, cell_of(options.tag()))
+    replay = Replay(path)
     for call in read_recipe(path):
         try:
-            tool = toolkit.get(call.tool)
-            if tool.effect == "moves":
-                toolkit.parse(tool, call.arguments)
+            replay.add(call, toolkit)
         except BadInput as error:
             raise BadInput(f"{path}, line {call.line}: {error}") from error
-        if tool.effect == "moves" or (tool.effect == "reads" and "prompt" not in call.arguments):
-            calls.append((call, tool.effect == "moves"))
-    if not any(moves for _, moves in calls):
+    if not replay.moves:
         raise BadInput(f"{path} has no call that moves the robot.")
-    return Replay(path, calls)
+    return replay
