@@ -80,7 +80,7 @@ async def test_the_episode_ends_with_its_last_control_step(libero_env, tmp_path)
 async def test_reads_and_stop_pass_a_motion_and_a_second_motion_does_not(libero_env, tmp_path):
     async with served(libero_env, tmp_path) as robot:
         await robot.client.call("view_env_state")
-        with paused_at(robot.episode, 5) as (arrived, resume):
+        with paused_at(robot.episode, 5) as (arrived, _):
             motion = asyncio.create_task(robot.result("move_to", **CRAWL))
             await until(arrived.is_set)
             with pytest.raises(Refused, match="Another motion is running"):
