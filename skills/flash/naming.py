@@ -31,6 +31,9 @@ def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[Moment]:
             yield Moment(index, carries[0].subject)
         elif step.closes and carries and not holding:
             holding = True
+            # A recipe may take the goals in another order, and then its prompt tells which.
+            prompt = str(step.arguments.get("prompt", "")).lower()
+            carries.sort(key=lambda goal: -len(goal.subject) * (goal.subject in prompt))
             yield Moment(index, carries[0].subject)
         elif holding and (_opens(step) or index == len(steps) - 1):
             holding = False

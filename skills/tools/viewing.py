@@ -78,7 +78,7 @@ def view_height_map(
             f"No camera sees anything there. The scene is around {places.mean(axis=0).round(2)}, "
             f"and its surface is at z {low:.3f}."
         )
-    high = max(float(np.nanmax(grid)), low + 0.01)
+    high = max(float(np.nanquantile(grid, 0.9995)), low + 0.01)
     inside = [blob for blob in blobs if np.abs(blob.centre - middle).max() <= size / 2]
     inside.sort(key=lambda blob: -len(blob.indices))
     data = {
