@@ -16,6 +16,7 @@ from rpent.geometry.fits import HEADINGS, directions, fit_level
 from rpent.geometry.vectors import Array, Mask, vector
 from skills.perception.blob import Blob
 from skills.perception.pixels import point_at, require_depth
+from skills.perception.vessels import seated, vessels_in
 
 _CELL_M = 0.006
 _MIN_PIXELS = 25
@@ -71,7 +72,9 @@ class Survey:
         for group in clusters(self.obstacles, _CELL_M, _MIN_PIXELS):
             middle = self.obstacles[group, :2].mean(axis=0)
             blob = Blob(self.frame, self.raised[group], self.surface_height(middle))
-            found += [blob, *self._standing_on(blob)]
+            parts = [seated(part, self.obstacles) for part in (blob, *self._standing_on(blob))]
+            vessels = [seated(vessel, self.obstacles) for vessel in vessels_in(blob)]
+            found += parts + [new for new in vessels if not any(_same(new, old) for old in parts)]
         return found
 
     def surface_height(self, xy: Array) -> float:
@@ -123,6 +126,13 @@ def survey(context: Context, frame: Frame) -> Survey:
 
 
 _cached = functools.lru_cache(maxsize=2)(Survey)
+
+
+def _same(one: Blob, other: Blob) -> bool:
+    """Whether two blobs differ by no more than a handle or a foot."""
+    shared = np.isin(one.indices, other.indices, assume_unique=True).sum()
+    alike = shared > 0.8 * max(len(one.indices), len(other.indices))
+    return bool(alike and abs(one.support - other.support) < 0.02)
 
 
 def _above(points: Array, plane: Array) -> Array:
