@@ -65,14 +65,22 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
         seeds=list(dict.fromkeys(job.seed for job in jobs)),
         options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
-        files={
-            name: hashlib.sha256(path.read_bytes()).hexdigest()
-            for name, path in paths.items()
-            if path.is_file()
-        },
+        files={name: _digest(path) for name, path in paths.items() if path.is_file()},
     )
 
 
 def named_paths(flags: PlannerFlags) -> dict[str, Path]:
     """The files and folders that the planner's flags name."""
     return {name: value.expanduser().resolve() for name, value in flags if isinstance(value, Path)}
+
+
+def files_of(path: Path) -> list[Path]:
+    """All that a planner reads through this path: a folder's files, or a plan and its anchors."""
+    if path.is_dir():
+        return sorted(filter(Path.is_file, path.rglob("*")))
+    anchors = path.with_name(path.name.replace("_plan.json", "_anchors.json"))
+    return sorted(filter(Path.is_file, {path, anchors}))
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files_of(path))).hexdigest()

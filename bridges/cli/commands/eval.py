@@ -1,6 +1,5 @@
 """`rpent eval`"""
 
-import os
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +24,8 @@ def command(
     seeds: Annotated[str | None, Parameter(alias="--seed")] = None,
     options: SharedOptions,
     flags: Annotated[PlannerFlags | None, Parameter(name="*", group="Planner")] = None,
-    workers: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 1,
+    workers: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    ray: str | None = None,
     retries: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 2,
 ) -> int:
     """Run a planner on every suite, task and seed. The same command resumes a sweep.
@@ -37,13 +37,13 @@ def command(
         suites: Names with commas between them.
         tasks: Numbers and ranges, like 0-9 or 0,3,5-7.
         seeds: Numbers and ranges.
-        workers: How many episodes run at once.
+        workers: How many episodes run at once. Default: 1, or with --ray one for each CPU.
+        ray: Run on the Ray cluster at HOST:PORT, or `auto` for the one that this machine is in.
         retries: How often an episode is run again after an infrastructure fault.
     """
-    from bridges.sweep import LOGS
     from bridges.sweep.folder import claimed
     from bridges.sweep.grid import check_jobs, make_jobs
-    from bridges.sweep.local import LocalWorker
+    from bridges.sweep.pool import worker_pool
     from bridges.sweep.progress import showing
     from bridges.sweep.schedule import remaining, run_jobs
     from bridges.sweep.settings import settings_of
@@ -53,24 +53,28 @@ def command(
     jobs = make_jobs(package.get_env_spec(), options.model_dump(exclude_unset=True), axes)
     unplanned = check_jobs(package, jobs, flags)
     if not all(job.options.simulated() for job in jobs):
-        if workers > 1:
-            raise BadInput("A real robot runs one episode at a time. Leave out --workers.")
+        if ray or (workers or 1) > 1:
+            raise BadInput(
+                "A real robot runs one episode at a time. Leave out --workers and --ray."
+            )
         retries = 0
-    for number in ENDING_SIGNALS:
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     folder = output_dir.expanduser().absolute()
-    with claimed(folder, settings_of(robot, jobs, flags)) as (sweep, lock):
+    with (
+        claimed(folder, settings_of(robot, jobs, flags)) as (sweep, lock),
+        worker_pool(robot, flags, folder, lock, workers, ray) as pool,
+    ):
+        _end_as_on_ctrl_c()
         left = remaining(sweep, jobs, unplanned)
         display.say(f"{len(jobs)} episodes, {len(left)} to run, {len(unplanned)} with no plan.")
-        cores = (os.cpu_count() or 1) // workers
-        pool = [
-            LocalWorker(robot, flags, folder / LOGS / f"worker_{number}.log", cores, [lock])
-            for number in range(workers)
-        ]
         try:
             with showing(sweep, display) as show:
                 run_jobs(sweep, left, pool, retries, show)
         finally:
             complete = report_sweep(sweep)
     return 0 if complete else 3
+
+
+def _end_as_on_ctrl_c() -> None:
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)

@@ -1,0 +1,40 @@
+"""Chooses a sweep's workers: processes on this machine, or actors on a Ray cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from bridges.planners.flags import PlannerFlags
+from bridges.sweep import LOGS
+from bridges.sweep.local import LocalWorker
+from bridges.sweep.schedule import Worker
+from rpent.errors import missing_extra
+
+
+@contextlib.contextmanager
+def worker_pool(
+    robot: str, flags: PlannerFlags, folder: Path, lock: int, count: int | None, ray: str | None
+) -> Iterator[list[Worker]]:
+    """No worker starts a process until it is given an episode."""
+
+    def logs(count: int) -> list[Path]:
+        return [folder / LOGS / f"worker_{number}.log" for number in range(count)]
+
+    if ray is None:
+        cores = _usable_cores() // (count or 1)
+        yield [LocalWorker(robot, flags, log, cores, [lock]) for log in logs(count or 1)]
+        return
+    if importlib.util.find_spec("ray") is None:
+        raise missing_extra("ray", "--ray")
+    from bridges.sweep import cluster
+
+    with cluster.connected(ray) as cpus:
+        yield [cluster.RayWorker(robot, flags, log) for log in logs(count or cpus or 1)]
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
