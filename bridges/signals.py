@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import signal
 from collections.abc import Callable, Iterator
+from typing import Any
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -14,9 +15,7 @@ ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def on_ending_signal(react: Callable[[], object]) -> Iterator[None]:
     """Call `react` in the running event loop on Ctrl-C, SIGTERM or a closed terminal."""
     loop = asyncio.get_running_loop()
-    # A signal that is being ignored, as under nohup, stays ignored.
-    before = {n: signal.getsignal(n) for n in ENDING_SIGNALS}
-    before = {n: old for n, old in before.items() if n != signal.SIGHUP or old != signal.SIG_IGN}
+    before = _handlers()
     for number in before:
         loop.add_signal_handler(number, react)
     try:
@@ -25,3 +24,22 @@ def on_ending_signal(react: Callable[[], object]) -> Iterator[None]:
         for number, old in before.items():
             loop.remove_signal_handler(number)
             signal.signal(number, old)
+
+
+@contextlib.contextmanager
+def signals_as_ctrl_c() -> Iterator[None]:
+    """Raise `KeyboardInterrupt` on any of them, for code that has no event loop."""
+    before = _handlers()
+    for number in before:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, old)
+
+
+def _handlers() -> dict[signal.Signals, Any]:
+    """The handlers to replace. A hang-up that is being ignored, as under nohup, stays ignored."""
+    handlers = {n: signal.getsignal(n) for n in ENDING_SIGNALS}
+    return {n: old for n, old in handlers.items() if n != signal.SIGHUP or old != signal.SIG_IGN}

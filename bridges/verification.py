@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpent.errors import BadInput, describe
+from rpent.errors import BadInput, RpentError, describe
 from rpent.records import ACTIONS
 from rpent.records.run import Run
 from rpent.registry import load_robot
@@ -24,8 +24,10 @@ TOLERANCE_M = 0.001
 _TIMEOUT_PER_STEP_S = 1.0
 
 
-class Mismatch(BadInput):
+class Mismatch(RpentError):
     """The records say something that the simulator does not."""
+
+    exit_status = 1
 
 
 @contextlib.contextmanager
@@ -64,11 +66,8 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
 def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
     """Check that a line of results is true to its run, and the run to the simulator."""
     with _malformed_is_mismatch():
-        try:
-            run = Run(sweep.run_folder(result.episode))
-            found = {"success": run.success, "steps": len(run.actions), "robot": run.robot}
-        except BadInput as error:
-            raise Mismatch(str(error)) from error
+        run = Run(sweep.run_folder(result.episode))
+        found = {"success": run.success, "steps": len(run.actions), "robot": run.robot}
         stated = {"success": result.success, "steps": result.steps, "robot": sweep.settings.robot}
         axes = load_robot(sweep.settings.robot).get_env_spec().options.sweep_axes()
         stated |= sweep.settings.options | {axes[axis]: getattr(result, axis) for axis in axes}
@@ -118,5 +117,7 @@ def _word(success: bool) -> str:
 def _malformed_is_mismatch() -> Iterator[None]:
     try:
         yield
+    except BadInput as error:
+        raise Mismatch(str(error)) from error
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise Mismatch(f"Its records are malformed ({describe(error)}).") from error

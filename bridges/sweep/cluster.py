@@ -74,6 +74,7 @@ class _OnNode:
             _unpack(archive, self._root / flag)
         moved = {flag: self._root / flag / getattr(flags, flag).name for flag in archives}
         self._log, self._logged = self._root / "worker.log", 0
+        self._log.write_text(f"A worker begins on the node {ray.util.get_node_ip_address()}.\n")
         self._worker = LocalWorker(robot, flags.model_copy(update=moved), self._log, cores=1)
 
     def run(self, options: RobotOptions, log_at_home: str) -> _Returned:

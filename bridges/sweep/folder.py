@@ -76,6 +76,10 @@ class Sweep:
         except OSError as error:
             raise Fault(f"Cannot write {target}: {error.strerror}.") from error
 
+    def note_fault(self, episode: str, problem: str) -> None:
+        """Leave a trace of an attempt whose worker failed, which may have left no records."""
+        write_whole(self.run_folder(episode) / "worker_fault.txt", f"{problem}\n")
+
     def attempts(self, episode: str) -> int:
         """How many runs the episode has had, the one in its own folder included."""
         return self._next_aborted(episode)[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +13,14 @@ from bridges.planners.flags import PlannerFlags
 from bridges.sweep import LOGS
 from bridges.sweep.local import LocalWorker
 from bridges.sweep.schedule import Worker
-from rpent.errors import missing_extra
+from rpent.errors import BadInput, missing_extra
+
+
+def check_ray(address: str) -> None:
+    if address != "auto" and not re.fullmatch(r"(ray://)?[\w.\[\]:-]+:\d{1,5}", address):
+        raise BadInput(f"--ray {address}: give the head node as HOST:PORT, or `auto`.")
+    if importlib.util.find_spec("ray") is None:
+        raise missing_extra("ray", "--ray")
 
 
 @contextlib.contextmanager
@@ -28,8 +36,6 @@ def worker_pool(
         cores = _usable_cores() // (count or 1)
         yield [LocalWorker(robot, flags, log, cores, [lock]) for log in logs(count or 1)]
         return
-    if importlib.util.find_spec("ray") is None:
-        raise missing_extra("ray", "--ray")
     from bridges.sweep import cluster
 
     with cluster.connected(ray) as cpus:

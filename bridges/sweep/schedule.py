@@ -119,6 +119,7 @@ def _attempt(
             worker.run(job.options, sweep.run_folder(job.name))
         except Fault as fault:
             problem = str(fault)
+            sweep.note_fault(job.name, problem)
         result = _collect(sweep, job) or result_for(
             job, "fault", error=problem, attempts=sweep.attempts(job.name)
         )

@@ -17,7 +17,7 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bridges.runner import run_episode
 from rpent.errors import RpentError
@@ -59,11 +59,13 @@ class WarmEnv:
 
 
 def main(robot_name: str, log: str) -> None:
-    replies = os.fdopen(os.dup(1), "wb", buffering=0)
+    # Planners and their child processes get neither pipe.
+    pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     robot = load_robot(robot_name)
     env = WarmEnv(robot.get_env_spec(), Path(log))
     while request := requests.get():
@@ -80,9 +82,9 @@ def main(robot_name: str, log: str) -> None:
     env.stop()
 
 
-def _listen(requests: queue.SimpleQueue[Any]) -> None:
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
     """Pass requests on. When the sweep ends, however it ends, so does this process."""
-    with contextlib.suppress(EOFError, pickle.UnpicklingError), os.fdopen(os.dup(0), "rb") as pipe:
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
             requests.put(pickle.load(pipe))
     requests.put(None)

@@ -1,6 +1,5 @@
 """`rpent eval`"""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from bridges.cli.commands.report import report_sweep
 from bridges.cli.robot_flags import RobotName, SharedOptions
 from bridges.display import Display
 from bridges.planners.flags import PlannerFlags
-from bridges.signals import ENDING_SIGNALS
+from bridges.signals import signals_as_ctrl_c
 from rpent.errors import BadInput
 from rpent.registry import load_robot
 
@@ -43,7 +42,7 @@ def command(
     """
     from bridges.sweep.folder import claimed
     from bridges.sweep.grid import check_jobs, make_jobs
-    from bridges.sweep.pool import worker_pool
+    from bridges.sweep.pool import check_ray, worker_pool
     from bridges.sweep.progress import showing
     from bridges.sweep.schedule import remaining, run_jobs
     from bridges.sweep.settings import settings_of
@@ -52,6 +51,8 @@ def command(
     axes = {"suite": suites, "task": tasks, "seed": seeds}
     jobs = make_jobs(package.get_env_spec(), options.model_dump(exclude_unset=True), axes)
     unplanned = check_jobs(package, jobs, flags)
+    if ray is not None:
+        check_ray(ray)
     if not all(job.options.simulated() for job in jobs):
         if ray or (workers or 1) > 1:
             raise BadInput(
@@ -62,8 +63,8 @@ def command(
     with (
         claimed(folder, settings_of(robot, jobs, flags)) as (sweep, lock),
         worker_pool(robot, flags, folder, lock, workers, ray) as pool,
+        signals_as_ctrl_c(),
     ):
-        _end_as_on_ctrl_c()
         left = remaining(sweep, jobs, unplanned)
         display.say(f"{len(jobs)} episodes, {len(left)} to run, {len(unplanned)} with no plan.")
         try:
@@ -72,9 +73,3 @@ def command(
         finally:
             complete = report_sweep(sweep)
     return 0 if complete else 3
-
-
-def _end_as_on_ctrl_c() -> None:
-    for number in ENDING_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
