@@ -88,7 +88,7 @@ async def _host(
 
         async def plan() -> None:
             while not episode.ready.is_set():
-                await asyncio.sleep(0.02)
+                await asyncio.sleep(0.005)
             episode.wait_ready()
             display.say(f"{episode.run.tag}: {episode.info.task_language}", "bold")
             await planner.run(handover)

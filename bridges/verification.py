@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from bridges.sweep import SUMMARY
+from bridges.sweep.folder import Sweep
+from bridges.sweep.results import Result
+from bridges.sweep.summary import tally
 from rpent.errors import BadInput, RpentError, describe
 from rpent.records import ACTIONS
+from rpent.records.jsonfiles import read_json
 from rpent.records.run import Run
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
-
-if TYPE_CHECKING:
-    from bridges.sweep.folder import Sweep
-    from bridges.sweep.results import Result
 
 TOLERANCE_M = 0.001
 _TIMEOUT_PER_STEP_S = 1.0
@@ -76,6 +78,24 @@ def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
             if found.get(name, value) != value:
                 raise Mismatch(f"The sweep gives {name} as {value}, and its run as {found[name]}.")
     return verify_run(run, simulator)
+
+
+def verify_totals(sweep: Sweep) -> None:
+    """Check that each result counts once, and that the summary adds them up."""
+    settings, results = sweep.settings, sweep.results.values()
+    free = set(itertools.product(settings.suites, settings.tasks, settings.seeds))
+    for result in results:
+        if (cell := (result.suite, result.task, result.seed)) not in free:
+            raise Mismatch(f"{result.episode} repeats an episode, or is not one of the sweep's.")
+        free.remove(cell)
+    if (sweep.folder / SUMMARY).exists():
+        stated, counted = read_json(sweep.folder / SUMMARY), tally(results)
+        for name in ("solved", "scored", "success_rate"):
+            if stated.get(name) != counted[name]:
+                raise Mismatch(
+                    f"{SUMMARY} gives {name} as {stated.get(name)}, and the results as "
+                    f"{counted[name]}. `rpent report` writes it anew."
+                )
 
 
 def _differences(run: Run, replay: Mapping[str, Any]) -> list[str]:

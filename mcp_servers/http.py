@@ -64,10 +64,32 @@ async def serving(
         yield f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/mcp"
     finally:
         web.should_exit = True
+        web.leaving.set()
         await task
 
 
 class _Uvicorn(uvicorn.Server):
+    """Stops at once when it has no client. Uvicorn's own pauses would add 0.15 s to an episode."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.leaving = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        try:
+            await self.leaving.wait()
+        finally:
+            ticking.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.server_state.connections or self.server_state.tasks:
+            await super().shutdown(sockets)
+            return
+        for server in self.servers:
+            server.close()
+        await self.lifespan.shutdown()
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Leave signals to the program, which has a robot to stop first."""

@@ -74,7 +74,8 @@ class _OnNode:
             _unpack(archive, self._root / flag)
         moved = {flag: self._root / flag / getattr(flags, flag).name for flag in archives}
         self._log, self._logged = self._root / "worker.log", 0
-        self._log.write_text(f"A worker begins on the node {ray.util.get_node_ip_address()}.\n")
+        node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
+        self._log.write_text(f"A worker begins on the node {node}.\n")
         self._worker = LocalWorker(robot, flags.model_copy(update=moved), self._log, cores=1)
 
     def run(self, options: RobotOptions, log_at_home: str) -> _Returned:
@@ -146,7 +147,7 @@ class RayWorker:
 
 def _cause(error: RayError) -> str:
     """The last line of Ray's long account, which names what went wrong."""
-    return str(error).strip().rpartition("\n")[2][:300]
+    return str(error).strip().rpartition("\n")[2].partition(" Worker exit type")[0]
 
 
 def _pack(paths: Iterable[Path], root: Path) -> bytes:

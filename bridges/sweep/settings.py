@@ -51,7 +51,7 @@ class Settings(BaseModel):
         return found
 
     def _flags(self) -> dict[str, Any]:
-        axes = {"suites": set(self.suites), "tasks": set(self.tasks), "seeds": set(self.seeds)}
+        axes = self.model_dump(include={"suites", "tasks", "seeds"})
         ordered = {name: sorted(values, key=str) for name, values in axes.items()}
         return {"robot": self.robot, **ordered, **self.options, **self.planner}
 

@@ -15,7 +15,7 @@ from bridges.verification import Mismatch, stock_simulator, verify_result, verif
 from rpent.records.run import Run
 from tests.support import ray_cluster
 from tests.support.netns import isolated
-from tests.support.processes import ROOT, RPENT, rpent, wait_until
+from tests.support.processes import ROOT, RPENT, wait_until
 
 SEEDS = range(10, 16)
 WARM = "object_swap_t3_s12"
@@ -36,7 +36,8 @@ def bare_environment(home):
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     home = tmp_path_factory.mktemp("local")
-    done = rpent(*eval_words(home), RPENT_STATE_DIR=str(home / "state"))
+    command = [*RPENT, *eval_words(home)]
+    done = subprocess.run(command, env=bare_environment(home), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return Sweep(home / "sweep")
 
@@ -151,9 +152,26 @@ def test_a_sample_is_drawn_by_its_seed(local, monkeypatch, capsys):
     monkeypatch.setattr("bridges.verification.verify_run", lambda run, _: run.tag)
 
     def drawn(seed):
-        assert main(["verify", str(local.folder), "--sample", "2", "--sample-seed", seed]) == 0
+        assert (
+            main(["verify", str(local.folder), "--sample=2", "--workers=2", "--sample-seed", seed])
+            == 0
+        )
         return capsys.readouterr().out
 
     first = drawn("0")
     assert first.endswith("2 of 2 episodes confirmed.\n")
     assert first == drawn("0") != drawn("1")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "complaint"),
+    [
+        ("summary.json", '"scored": 6', '"scored": 5', "gives scored as 5"),
+        ("results.jsonl", '"seed": 11', '"seed": 10', "repeats an episode"),
+    ],
+)
+def test_totals_that_do_not_add_up_are_caught(local, tmp_path, capsys, name, old, new, complaint):
+    path = shutil.copytree(local.folder, tmp_path / "sweep") / name
+    path.write_text(path.read_text().replace(old, new))
+    assert main(["verify", str(path.parent)]) == 1
+    assert complaint in capsys.readouterr().out
