@@ -1,0 +1,67 @@
+"""Reads what a person types while an agent works."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import select
+from collections import deque
+from collections.abc import AsyncIterator
+
+_STDIN = 0
+_POLL_S = 0.05
+
+
+class TypedLines:
+    """The lines that have been typed and not yet passed to the agent."""
+
+    def __init__(self) -> None:
+        self.ended = True
+        """Whether nothing more can come."""
+        self._lines: deque[str] = deque()
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        self.ended = False
+        reading = asyncio.create_task(self._read())
+        try:
+            yield
+        finally:
+            reading.cancel()
+
+    def take(self) -> str:
+        """Every waiting line, as one text."""
+        text = "\n".join(self._lines)
+        self._lines.clear()
+        return text
+
+    def put_back(self, text: str) -> None:
+        self._lines.appendleft(text)
+
+    async def wait(self) -> bool:
+        """Wait for a line. Returns False at the end of the input."""
+        while not (self._lines or self.ended):
+            await asyncio.sleep(_POLL_S)
+        return bool(self._lines)
+
+    def _accept(self, line: str) -> None:
+        """Every typed line comes through here."""
+        if line:
+            self._lines.append(line)
+
+    async def _read(self) -> None:
+        """Poll, because a blocked thread would outlive the run and take the next run's input."""
+        unfinished = b""
+        while not self.ended:
+            await asyncio.sleep(_POLL_S)
+            try:
+                if not select.select([_STDIN], [], [], 0)[0]:
+                    continue
+                data = os.read(_STDIN, 65536)
+            except OSError:
+                data = b""
+            self.ended = not data
+            *lines, unfinished = (unfinished + (data or b"\n")).split(b"\n")
+            for line in lines:
+                self._accept(line.decode(errors="replace").strip())
