@@ -18,9 +18,11 @@ CONTACT_N = 15.0
 HELD_GAP_M = 0.003
 """Closed fingers wider than this hold something: a bowl's rim reads 4 to 8 mm, air 1 to 2."""
 
-# A move has stalled when its error shrinks by less than this in this time.
+# A move has stalled when neither of its errors, nor their sum, shrinks by this in this time.
 _STALL_M, _STALL_S = 0.0007, 0.4
 _METRES_PER_RADIAN = 0.1
+# A fast turn can swing the hand off its line, so it slows, to this share at this distance.
+_SLOWEST_TURN, _STRAY_M = 0.2, 0.016
 # Near the goal, a slowly growing push overcomes friction and the weight of a load.
 _CREEP_WITHIN_M, _CREEP_RATE, _CREEP_MAX_M = 0.02, 0.2, 0.012
 _FINGER_TRAVEL_S = 1.5
@@ -152,22 +154,24 @@ class Arm:
             pose = self.pose
             offset, turn = goal.position - pose.position, turn_between(pose.rotation, goal.rotation)
             distance, angle = length(offset), length(turn)
-            errors.append(distance + _METRES_PER_RADIAN * angle)
+            arc = _METRES_PER_RADIAN * angle
+            errors.append(np.array([distance + arc, distance, arc]))
             if distance <= servo.tolerance and angle <= servo.turn_tolerance:
                 return "reached"
             if step > grace and forces[-1] > limit and self.context.info.senses_force:
                 return "force_limit"
-            if step >= window and errors[-1 - window] - errors[-1] < min(_STALL_M, lead / 4):
+            if step >= window and max(errors[-1 - window] - errors[-1]) < min(_STALL_M, lead / 4):
                 return "stalled"
             if step == servo.max_steps:
                 break
-            if step > 1 and distance < _CREEP_WITHIN_M and errors[-2] - errors[-1] < 0.001:
+            if step > 1 and distance < _CREEP_WITHIN_M and errors[-2][0] - errors[-1][0] < 0.001:
                 creep = capped(creep + _CREEP_RATE * offset, _CREEP_MAX_M)
             aim = _ahead_on_line(start, goal.position, pose.position, lead) - pose.position
             position = pose.position + capped(gain * aim + creep, lead)
-            self._tick(
-                Pose(position, turned(pose.rotation, capped(gain * turn, turn_lead))), opening
-            )
+            stray = length(_ahead_on_line(start, goal.position, pose.position, 0) - pose.position)
+            share = float(np.interp(stray, [0, _STRAY_M], [1, _SLOWEST_TURN]))
+            rotation = turned(pose.rotation, capped(gain * turn, share * turn_lead))
+            self._tick(Pose(position, rotation), opening)
             forces.append(self.state.force)
         return "max_steps"
 
