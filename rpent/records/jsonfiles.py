@@ -96,6 +96,8 @@ def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, 
     else:
         lines = read_text(path).split("\n")
     for number, line in enumerate(lines, 1):
+        if line.strip() == "[" and not may_be_torn:
+            raise BadInput(f"{path}, line {number}: this is a JSON array. Put one object a line.")
         if line.strip() and not _is_comment(line):
             try:
                 yield number, _object(line, path, number)
@@ -114,7 +116,7 @@ def check_version(content: Mapping[str, Any], path: Path, newest: int) -> None:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//"))
+    return line.lstrip().startswith(("#", "//", "```"))
 
 
 def _object(text: str, path: Path, first_line: int) -> dict[str, Any]:

@@ -23,9 +23,10 @@ MESSY = """\
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.encode("utf-16"),
         f"# A title\n\n  // and a remark\n{CLEAN}\n \n".encode(),
+        f"```json\n{CLEAN}```\n".encode(),
         MESSY.encode(),
     ],
-    ids=["no last newline", "BOM and CRLF", "CR", "UTF-16", "comments", "RPent's mess"],
+    ids=["no last newline", "BOM and CRLF", "CR", "UTF-16", "comments", "fenced", "RPent's mess"],
 )
 def test_a_file_as_people_save_it_gives_the_same_calls(tmp_path, content):
     path = tmp_path / "我的 recipe.jsonl"
@@ -43,6 +44,7 @@ def test_a_step_that_names_an_image_is_kept(tmp_path):
     ("line", "cause"),
     [
         (b'{"action": "release"', "line 3: not valid JSON"),
+        (b"[\n]", "line 3: this is a JSON array"),
         (b"[1]", "line 3: expected a JSON object"),
         (b'{"xyz": [0, 0, 0]}', 'line 3: needs "action"'),
         ('{"comment": "é"}'.encode("latin-1"), "line 3: not UTF-8"),
