@@ -16,8 +16,8 @@ from fastmcp.client.transports import StreamableHttpTransport
 from mcp import MCPError
 from mcp_types import ImageContent, TextContent
 
-from mcp_servers import ERROR_KEY, IMAGES_KEY
-from rpent.access import TOKEN_VARIABLE, is_loopback
+from mcp_servers import AGENT_PATH, ERROR_KEY, IMAGES_KEY, OPERATOR_PATH
+from rpent.access import OPERATOR_TOKEN_VARIABLE, TOKEN_VARIABLE, is_loopback
 from rpent.directory import find_server, running_servers
 from rpent.errors import BadInput, Fault, describe, from_kind
 from rpent.tool import Reply
@@ -73,9 +73,15 @@ def http_transport(url: str, token: str | None) -> StreamableHttpTransport:
 
 
 @contextlib.asynccontextmanager
-async def connected(url: str | None = None) -> AsyncIterator[RobotClient]:
-    """A client of the server at `url`, or of the only one that this user has running."""
-    url, token = _locate(url)
+async def connected(
+    url: str | None = None, *, operator: bool = False
+) -> AsyncIterator[RobotClient]:
+    """A client of the server at `url`, or of the only one that this user has running.
+
+    With `operator`, it is a client of that robot's operator server.
+    """
+    url, token = locate_operator(url) if operator else _locate(url)
+    variable = OPERATOR_TOKEN_VARIABLE if operator else TOKEN_VARIABLE
     stack = contextlib.AsyncExitStack()
     try:
         client = Client(http_transport(url, token), init_timeout=_CONNECT_TIMEOUT_S)
@@ -83,7 +89,7 @@ async def connected(url: str | None = None) -> AsyncIterator[RobotClient]:
     except Exception as error:
         raise Fault(
             f"Cannot connect to {url}: {describe(error)}. Check the address, and "
-            f"{TOKEN_VARIABLE} if the server has a token."
+            f"{variable} if the server has a token."
         ) from error
     try:
         yield RobotClient(client)
@@ -93,6 +99,15 @@ async def connected(url: str | None = None) -> AsyncIterator[RobotClient]:
         # Closing raises the loss of a connection again, which would hide the call's own error.
         with contextlib.suppress(*_LOST):
             await stack.aclose()
+
+
+def locate_operator(url: str | None) -> tuple[str, str | None]:
+    """The operator's URL and token, given either of a robot's URLs or none."""
+    url = _locate(url)[0].replace("//localhost:", "//127.0.0.1:")
+    root = url.removesuffix(OPERATOR_PATH).removesuffix(AGENT_PATH)
+    tokens = {listing.url: listing.operator_token for listing in running_servers()}
+    token = tokens.get(root + AGENT_PATH) or os.environ.get(OPERATOR_TOKEN_VARIABLE)
+    return root + OPERATOR_PATH, token
 
 
 def _locate(url: str | None) -> tuple[str, str | None]:

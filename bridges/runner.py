@@ -91,6 +91,7 @@ async def _host(
                 await asyncio.sleep(0.005)
             episode.wait_ready()
             display.say(f"{episode.run.tag}: {episode.info.task_language}", "bold")
+            await _await_enabling(episode, display)
             await planner.run(handover)
 
         def interrupt() -> None:
@@ -108,6 +109,15 @@ async def _host(
                 episode.run.event("planner", **report, **ending)
             await asyncio.to_thread(episode.close)
     return error
+
+
+async def _await_enabling(episode: Episode, display: Display) -> None:
+    """Hardware starts disabled, and a planner would only collect refusals."""
+    operator = episode.operator
+    if not operator.safety().motion_enabled:
+        display.say("Motion is disabled. Type /enable in `rpent operator` to begin.")
+        while not (operator.aborted or operator.safety().motion_enabled):
+            await asyncio.sleep(0.1)
 
 
 def _ending_name(error: RpentError | None) -> str:

@@ -6,8 +6,8 @@ import asyncio
 import base64
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
 from fastmcp import FastMCP
@@ -49,7 +49,7 @@ class ToolHost(Protocol):
 
 
 def agent_server(host: ToolHost, prompt: str) -> FastMCP:
-    server = FastMCP(SERVER_NAME, prompt, version=__version__, providers=[_Tools(host)])
+    server = FastMCP(SERVER_NAME, prompt, version=__version__, providers=[HostedTools(host)])
 
     @server.prompt
     def task() -> str:
@@ -59,10 +59,11 @@ def agent_server(host: ToolHost, prompt: str) -> FastMCP:
     return server
 
 
-class _Tools(Provider):
-    def __init__(self, host: ToolHost) -> None:
+class HostedTools(Provider):
+    def __init__(self, host: ToolHost, threads: ThreadPoolExecutor = _THREADS) -> None:
         super().__init__()
         self._host = host
+        self._start = lambda *call: threads.submit(host.call, *call)
 
     async def _list_tools(self) -> Sequence[McpTool]:
         return [self._describe(tool) for tool in self._host.toolkit]
@@ -71,7 +72,7 @@ class _Tools(Provider):
         """Every name leads to the gate, which can tell a caller the nearest real one."""
         if name in self._host.toolkit:
             return self._describe(self._host.toolkit.get(name))
-        return _GatedTool(name="unlisted", parameters={}).bind(self._host, name)
+        return _GatedTool(name="unlisted", parameters={}).bind(self._start, name)
 
     def _describe(self, tool: Tool) -> McpTool:
         return _GatedTool(
@@ -83,22 +84,22 @@ class _Tools(Provider):
                 destructive_hint=tool.effect == "moves",
                 open_world_hint=False,
             ),
-        ).bind(self._host, tool.name)
+        ).bind(self._start, tool.name)
 
 
 class _GatedTool(McpTool):
-    _host: ToolHost = PrivateAttr()
+    _start: Callable[..., Future[Reply]] = PrivateAttr()
     _asked: str = PrivateAttr()
 
-    def bind(self, host: ToolHost, asked: str) -> _GatedTool:
-        self._host, self._asked = host, asked
+    def bind(self, start: Callable[..., Future[Reply]], asked: str) -> _GatedTool:
+        self._start, self._asked = start, asked
         return self
 
     async def run(self, arguments: dict[str, Any]) -> ToolResult:
         request = get_context().request_context
         meta = dict(request.meta or {}) if request else {}
         caller = Caller(wants_images=meta.get(IMAGES_KEY) is not False)
-        work = asyncio.wrap_future(_THREADS.submit(self._host.call, self._asked, arguments, caller))
+        work = asyncio.wrap_future(self._start(self._asked, arguments, caller))
         try:
             await _accompany(work, caller, self._asked)
             return to_result(work.result())

@@ -8,7 +8,13 @@ import socket
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
-from rpent.access import TOKEN_VARIABLE, new_token, require_token_beyond_loopback
+from mcp_servers import AGENT_PATH, OPERATOR_PATH
+from rpent.access import (
+    OPERATOR_TOKEN_VARIABLE,
+    TOKEN_VARIABLE,
+    new_token,
+    require_token_beyond_loopback,
+)
 from rpent.directory import Listing, listed
 from rpent.errors import BadInput
 from rpent.rpc.endpoint import Endpoint
@@ -24,6 +30,7 @@ class Door:
         """Listen at `HOST:PORT` or `PORT`, under `RPENT_TOKEN` if that is set.
 
         With no address this is the side endpoint: a free loopback port and a random token.
+        The operator's server shares the port, and always has a token of its own.
         """
         self.token: str | None = new_token()
         endpoint = Endpoint("http", "127.0.0.1", 0)
@@ -32,6 +39,9 @@ class Door:
             endpoint = Endpoint.parse(f"127.0.0.1:{port}" if port.isdecimal() else address)
             self.token = os.environ.get(TOKEN_VARIABLE) or None
             require_token_beyond_loopback(endpoint.host, self.token, TOKEN_VARIABLE)
+        self.operator_token = os.environ.get(OPERATOR_TOKEN_VARIABLE) or new_token()
+        if self.operator_token == self.token:
+            raise BadInput(f"{OPERATOR_TOKEN_VARIABLE} must differ from {TOKEN_VARIABLE}.")
         family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
         try:
             self._listener = socket.create_server((endpoint.host, endpoint.port), family=family)
@@ -45,11 +55,24 @@ class Door:
     @contextlib.asynccontextmanager
     async def open(self, server: FastMCP, host: ToolHost, robot: str) -> AsyncIterator[str]:
         """Serve, and be listed for this user's commands to find. Yields the URL."""
-        from mcp_servers.http import serving
+        from mcp_servers.http import Mount, serving
+        from mcp_servers.operator import operator_server
 
         title = host.episode.run.tag if host.episode else "with no task"
-        async with serving(server, self._listener, self.token) as url:
-            with listed(
-                Listing(url=url, token=self.token, pid=os.getpid(), robot=robot, title=title)
-            ):
+        mounts = [
+            Mount(server, AGENT_PATH, self.token, TOKEN_VARIABLE),
+            Mount(
+                operator_server(host), OPERATOR_PATH, self.operator_token, OPERATOR_TOKEN_VARIABLE
+            ),
+        ]
+        async with serving(mounts, self._listener) as url:
+            listing = Listing(
+                url=url,
+                token=self.token,
+                pid=os.getpid(),
+                robot=robot,
+                title=title,
+                operator_token=self.operator_token,
+            )
+            with listed(listing):
                 yield url

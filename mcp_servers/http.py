@@ -6,17 +6,18 @@ import asyncio
 import contextlib
 import logging
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 
 import uvicorn
 from fastmcp import FastMCP
 from fastmcp.server.dependencies import get_http_request
+from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rpent.access import TOKEN_VARIABLE, http_objection, token_matches
+from rpent.access import http_objection, token_matches
 from rpent.errors import Fault
 
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -36,17 +37,65 @@ def client_has_left() -> bool:
         return False
 
 
+@dataclass(frozen=True)
+class Mount:
+    """A server at a path, and the token that opens it."""
+
+    server: FastMCP
+    path: str
+    token: str | None
+    token_variable: str
+
+
 @contextlib.asynccontextmanager
-async def serving(
-    server: FastMCP, listener: socket.socket, token: str | None
-) -> AsyncIterator[str]:
-    """Serve streamable HTTP on a listening socket for the length of the block. Yields the URL."""
+async def serving(mounts: Sequence[Mount], listener: socket.socket) -> AsyncIterator[str]:
+    """Serve streamable HTTP on a listening socket for the length of the block.
+
+    Yields the URL of the first mount, which also gets every path that is not another's.
+    """
+    host = listener.getsockname()[0]
+    guards = {}
+    async with contextlib.AsyncExitStack() as stack:
+        for mount in mounts:
+            app = mount.server.http_app(
+                mount.path, host_origin_protection=False, max_request_body_size=MAX_REQUEST_BYTES
+            )
+            await stack.enter_async_context(_living(app))
+            guards[mount.path] = _Guard(app, host, mount)
+
+        async def route(scope: Scope, receive: Receive, send: Send) -> None:
+            guard = guards.get(scope["path"].rstrip("/"), guards[mounts[0].path])
+            await guard(scope, receive, send)
+
+        yield await stack.enter_async_context(_listening(route, listener)) + mounts[0].path
+
+
+@contextlib.asynccontextmanager
+async def _living(app: Starlette) -> AsyncIterator[None]:
+    """Run an app's lifespan in a task of its own, so that it wraps none of the caller's errors."""
+    begun, over = asyncio.Event(), asyncio.Event()
+
+    async def live() -> None:
+        async with app.router.lifespan_context(app):
+            begun.set()
+            await over.wait()
+
+    task = asyncio.create_task(live())
+    task.add_done_callback(lambda _: begun.set())
+    try:
+        await begun.wait()
+        yield
+    finally:
+        over.set()
+        await task
+
+
+@contextlib.asynccontextmanager
+async def _listening(app: ASGIApp, listener: socket.socket) -> AsyncIterator[str]:
     host, port = listener.getsockname()[:2]
-    app = server.http_app(
-        "/mcp", host_origin_protection=False, max_request_body_size=MAX_REQUEST_BYTES
-    )
     config = uvicorn.Config(
-        _Guard(app, host, token),
+        app,
+        lifespan="off",
         log_config=None,
         access_log=False,
         ws="none",
@@ -61,7 +110,7 @@ async def serving(
             if (await asyncio.wait([task], timeout=0.002))[0]:
                 raise Fault(f"The HTTP server did not start: {task.exception()}")
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        yield f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}/mcp"
+        yield f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
     finally:
         web.should_exit = True
         web.leaving.set()
@@ -97,15 +146,12 @@ class _Uvicorn(uvicorn.Server):
 
 
 class _Guard:
-    def __init__(self, app: ASGIApp, host: str, token: str | None) -> None:
+    def __init__(self, app: ASGIApp, host: str, mount: Mount) -> None:
         self._app = app
         self._host = host
-        self._token = token
+        self._mount = mount
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         if refusal := self._refusal(Headers(scope=scope)):
             await refusal(scope, receive, send)
             return
@@ -121,7 +167,9 @@ class _Guard:
     def _refusal(self, headers: Headers) -> JSONResponse | None:
         if objection := http_objection(self._host, headers.get("host", ""), headers.get("origin")):
             return JSONResponse({"error": objection}, 403)
-        if not token_matches(headers.get("authorization", "").removeprefix("Bearer "), self._token):
-            advice = f"Send the server's token as a Bearer token; for rpent, set {TOKEN_VARIABLE}."
+        given = headers.get("authorization", "").removeprefix("Bearer ")
+        if not token_matches(given, self._mount.token):
+            variable = self._mount.token_variable
+            advice = f"Send the server's token as a Bearer token; for rpent, set {variable}."
             return JSONResponse({"error": advice}, 401)
         return None

@@ -101,6 +101,8 @@ class Lobby:
                 raise Refused("The server is shutting down.")
             if before is not None and before.mover is not None:
                 raise Refused("A motion is running. Wait for its result, or call stop.")
+            if before is not None and before.operator.stopped:
+                raise Refused(f"The robot is stopped. {before.operator.stopped}")
             folder = self._fresh_folder(options.tag())
             episode = Episode(self._spec, options, folder, memory_dir=self._memory_dir)
             gate = self._gate = Gate(episode, self._robot_tools)

@@ -27,7 +27,7 @@ def episode_prompt(episode: Episode) -> str:
     """The prompt of an episode. It does not wait for the robot."""
     run, spec = episode.run, episode.spec
     own = {"robot": spec.name, "tag": run.tag, "output_dir": run.folder}
-    return render(episode.options.task_fields() | own, spec.prompt_dir)
+    return render(episode.options.prompt_fields() | own, spec.prompt_dir)
 
 
 def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: bool) -> str:
@@ -35,7 +35,9 @@ def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: boo
 
     With `choosing`, it begins with how to list and start tasks.
     """
-    blanks = {name: f"<{name}>" for name in (*spec.options.model_fields, "tag", "output_dir")}
+    own = spec.prompt_dir.glob("*.md") if spec.prompt_dir else ()
+    named = [name for path in own for name in _PLACEHOLDER.findall(read_text(path))]
+    blanks = {name: f"<{name}>" for name in (*named, "tag", "output_dir")}
     text = render({**blanks, "robot": spec.name, **known}, spec.prompt_dir)
     return f"{note('no_task')}\n\n{text}" if choosing else text
 

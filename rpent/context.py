@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rpent.errors import BadInput, Stopped
+from rpent.errors import BadInput, Refused, Stopped
 from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
 from rpent.robot import RobotInfo, RobotState, Setpoint
 
@@ -67,27 +69,49 @@ class Context:
         name = self.camera_name(camera)
         return self.episode.robot.capture([name])[name] if self.moved else self.frame(name)
 
+    def check_path(self, arm: str, goal: Pose) -> None:
+        """Refuse a straight move before it begins, if the env's safety layer would end it."""
+        if self.info.guarded:
+            with self._heeding_stops():
+                self.episode.robot.check_path(arm, goal)
+
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
         """Run one control step. Raises `Stopped` if the motion must end."""
-        return self._advance(lambda: self.episode.robot.tick(setpoints))
+        return self.advance(lambda: self.episode.robot.tick(setpoints))
 
     def act(self, action: Array) -> RobotState:
         """Like `tick`, with one of the robot's native actions."""
-        return self._advance(lambda: self.episode.robot.act(action))
+        return self.advance(lambda: self.episode.robot.act(action))
 
-    def _advance(self, command: Callable[[], RobotState]) -> RobotState:
+    def advance(self, command: Callable[[], RobotState]) -> RobotState:
+        """Like `tick`, with any command that runs one control step."""
         if not self._may_move:
             raise TypeError('only a @tool("moves") may move the robot')
-        if self.caller.stop_reason:
-            raise Stopped(self.caller.stop_reason)
-        if not self.moved:
-            self.episode.observations.leave()
-            self.moved = True
-        state = self.episode.state = command()
+        with self._heeding_stops():
+            if not self.moved:
+                self.episode.operator.void("the robot moved")
+                self.episode.observations.leave()
+                self.moved = True
+            state = self.episode.state = command()
         self.ticks += 1
         if state.action is not None:
             self.episode.run.action(state.action)
+        if state.stopped:
+            self.caller.stop("safety_stop")
+            raise Stopped(str(self.caller.stop_reason))
         if state.terminated or state.truncated:
             self.caller.stop("task_solved" if state.terminated else "out_of_steps")
             raise Stopped("task_solved" if state.terminated else "out_of_steps")
         return state
+
+    @contextlib.contextmanager
+    def _heeding_stops(self) -> Iterator[None]:
+        """The operator's stop may reach the env first. Its refusal is then just that stop."""
+        if self.caller.stop_reason:
+            raise Stopped(self.caller.stop_reason)
+        try:
+            yield
+        except Refused:
+            if self.caller.stop_reason:
+                raise Stopped(self.caller.stop_reason) from None
+            raise

@@ -25,16 +25,21 @@ class Listing(BaseModel):
     robot: str
     title: str
     """The task's tag, to tell servers apart."""
+    operator_token: str | None = None
 
 
 def state_dir() -> Path:
     return Path(os.environ.get(STATE_DIR_VARIABLE) or platformdirs.user_state_dir("rpent"))
 
 
+def servers_dir() -> Path:
+    return state_dir() / "servers"
+
+
 @contextlib.contextmanager
 def listed(listing: Listing) -> Iterator[None]:
     """List a server for the length of the block. Its lock shows that it is still alive."""
-    path = state_dir() / "servers" / f"{listing.pid}-{new_token()[:8]}.json"
+    path = servers_dir() / f"{listing.pid}-{new_token()[:8]}.json"
     lock = filelock.FileLock(path.with_suffix(".lock"))
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,7 +61,7 @@ def listed(listing: Listing) -> Iterator[None]:
 def running_servers() -> list[Listing]:
     """Every live server of this user. Entries that a killed server left are removed."""
     listings = []
-    for path in sorted((state_dir() / "servers").glob("*.json")):
+    for path in sorted(servers_dir().glob("*.json")):
         try:
             with filelock.FileLock(path.with_suffix(".lock"), blocking=False):
                 _remove(path)

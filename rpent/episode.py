@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
+from rpent.operator import Operator
 from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.records.writer import RunWriter
@@ -67,7 +68,9 @@ class Episode:
         self.closed = False
         self.ready = threading.Event()
         """Set when the start is over, whether or not it worked."""
-        self._started = False
+        self.started = False
+        """Whether the start has worked."""
+        self.operator = Operator(self)
         self._service: Service | None = None
         header = {"robot": spec.name, "task": options.task_fields(), "planner": planner}
         self.run = RunWriter(folder, options.tag(), header | {"options": options.model_dump()})
@@ -86,7 +89,9 @@ class Episode:
 
     @property
     def success(self) -> bool:
-        return self._started and self.state.terminated
+        if self.spec.judged_by_operator:
+            return self.operator.verdict == "success"
+        return self.started and self.state.terminated
 
     def wait_ready(self, caller: Caller | None = None) -> None:
         """Wait for the first observation, or raise what prevented it."""
@@ -95,7 +100,7 @@ class Episode:
                 caller.status = "starting the robot"
                 if caller.stop_reason:
                     raise Refused("The call was stopped before the robot had started.")
-        if not self._started:
+        if not self.started:
             raise self.failure or Fault("The episode ended before the robot had started.")
 
     def fail(self, error: RpentError) -> None:
@@ -132,7 +137,7 @@ class Episode:
             if self._service is not None:
                 env = self._service.connect()
             self._connect(env or attach("env", str(self.options.env_endpoint)))
-            self._started = True
+            self.started = True
         except Exception as error:  # noqa: BLE001 - raised again to every caller of wait_ready
             if not self.closed:
                 self.fail(error if isinstance(error, RpentError) else Fault(describe(error)))
@@ -145,6 +150,7 @@ class Episode:
         from rpent.remote import RemoteRobot
 
         wanted, found = self.options.task_fields(), env.call("env.get_env_meta")
+        self.options.check_env(found)
         if any(found.get(name) != value for name, value in wanted.items()):
             raise BadInput(
                 f"The env server at {env.endpoint} runs {found}, not {wanted}. "
@@ -152,6 +158,8 @@ class Episode:
             )
         self.robot = RemoteRobot(env)
         self.info = self.robot.info()
+        if self.info.guarded:
+            self.robot.greet()
         for warning in self.info.warnings:
             log.warning(warning)
         for action in self.robot.actions():

@@ -1,5 +1,6 @@
 """The tools that every robot has for its episode: look, stop and finish."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -28,6 +29,8 @@ def view_env_state(context: Context, step: Count = -1) -> Reply:
     if episode.failure is not None:
         episode.observations.leave()
     reply = episode.observations.view(step, images=context.caller.wants_images)
+    if episode.info.guarded and episode.failure is None:
+        reply.data["safety_now"] = asdict(episode.operator.safety())
     if episode.failure is not None:
         reply.data.update(stale=True, stale_reason=str(episode.failure))
     elif episode.mover is not None:
@@ -57,8 +60,9 @@ def finish(
     try:
         if episode.claim is not None:
             raise Refused(f"finish was already called, with status {episode.claim!r}.")
-        episode.run.event("claim", status=status, summary=summary)
-        episode.claim = status
+        with episode.operator.finishing():
+            episode.run.event("claim", status=status, summary=summary)
+            episode.claim = status
     finally:
         episode.motion_lock.release()
     return {"status": status, "summary": summary, "_finish": True, "success": episode.success}

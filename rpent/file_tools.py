@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rpent.arguments import Count, between
 from rpent.context import Context
+from rpent.directory import servers_dir
 from rpent.errors import BadInput, Refused
 from rpent.records import FRAMES
 from rpent.records.jsonfiles import read_text, write_whole
@@ -87,6 +88,8 @@ def _readable(context: Context, path: str) -> Path:
     declared = (context.episode.run.folder, context.episode.memory_dir)
     roots = [folder.resolve() for folder in declared if folder is not None]
     file = _resolved(context, path)
+    if file.is_relative_to(servers_dir().resolve()):
+        raise Refused(f"{path} holds the servers' tokens, which are for the operator only.")
     if not any(file.is_relative_to(root) for root in roots):
         raise Refused(f"{path} is outside what may be read: {' and '.join(map(str, roots))}.")
     return file

@@ -82,6 +82,11 @@ class Gate:
             raise Refused("The task is solved and the episode has ended. Call finish.")
         if episode.state.truncated:
             raise Refused("The episode has used all its control steps. Call finish.")
+        try:
+            episode.operator.check_may_move()
+        except Fault as fault:
+            episode.fail(fault)
+            raise
 
     def _run_motion(self, tool: Tool, command: dict[str, Any], context: Context) -> int:
         """Run a motion and record its step, also when it ends in an error after it has moved."""
@@ -103,6 +108,8 @@ class Gate:
         try:
             # A service that has just been silent would hold up the error by another timeout.
             episode.robot.halt(wait=episode.failure is None)
+            if episode.info.guarded and episode.failure is None:
+                episode.state = episode.robot.state()
         except Fault as fault:
             error = error or fault
             episode.fail(fault)

@@ -64,6 +64,8 @@ class Observations:
             self._steps.append(record)
             self._frames = {}
             self._current = current
+            if self._info.guarded:
+                self._capture(step, self._info.cameras)
             return step
 
     def leave(self) -> None:
@@ -99,14 +101,20 @@ class Observations:
                 self._capture(step, self._info.cameras)
         record = self._steps[step]
         paths = {name: image_path(self._run.folder, step, name) for name in self._info.cameras}
-        shown = {name: path for name, path in paths.items() if images and path.exists()}
-        data = {
+        paths = {name: path for name, path in paths.items() if path.exists()}
+        inline = (
+            self._info.cameras if self._info.inline_cameras is None else self._info.inline_cameras
+        )
+        shown = {name: path for name, path in paths.items() if images and name in inline}
+        data: dict[str, Any] = {
             "step": step,
             "task_language": self._info.task_language,
             **{key: record[key] for key in ("terminated", "truncated", "state")},
             "log": {key: record[key] for key in ("command", "result", "elapsed_s")},
             "images": [{"camera": name, "size": self.frame(name, step).size} for name in shown],
         }
+        if self._info.inline_cameras is not None:
+            data["artifacts"] = paths
         return Reply(data, [path.read_bytes() for path in shown.values()])
 
     def _capture(self, step: int, cameras: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 from rpent.robot import ArmInfo, ArmState, Robot, RobotInfo, RobotState, Setpoint
 from rpent.rpc.client import RpcClient
+from rpent.safety import Safety
 
 # A tick that cannot begin within this time is dropped, so it never runs after its caller gave up.
 TICK_TIMEOUT_S = 7.0
@@ -23,17 +24,19 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
     """
 
     def tick(setpoints: Mapping[str, Any]) -> dict[str, Any]:
-        wanted = {arm: Setpoint(_pose(s["pose"]), s["opening"]) for arm, s in setpoints.items()}
-        return _state_to_wire(robot().tick(wanted))
+        wanted = {
+            arm: Setpoint(pose_from_wire(s["pose"]), s["opening"]) for arm, s in setpoints.items()
+        }
+        return state_to_wire(robot().tick(wanted))
 
     def capture(cameras: Sequence[str]) -> dict[str, Any]:
         return {name: _frame_to_wire(frame) for name, frame in robot().capture(cameras).items()}
 
     return {
         "robot.info": lambda: asdict(robot().info()),
-        "robot.state": lambda: _state_to_wire(robot().state()),
+        "robot.state": lambda: state_to_wire(robot().state()),
         "robot.tick": tick,
-        "robot.act": lambda action: _state_to_wire(robot().act(vector(action))),
+        "robot.act": lambda action: state_to_wire(robot().act(vector(action))),
         "robot.halt": lambda: robot().halt(),
         "robot.capture": capture,
         "robot.actions": lambda: robot().actions(),
@@ -58,10 +61,14 @@ class RemoteRobot:
             arm: {"pose": _pose_to_wire(setpoint.pose), "opening": setpoint.opening}
             for arm, setpoint in setpoints.items()
         }
-        return _state(self.rpc.call("robot.tick", wire, timeout_s=TICK_TIMEOUT_S, watch=False))
+        return self.step("robot.tick", wire)
 
     def act(self, action: Array) -> RobotState:
-        return _state(self.rpc.call("robot.act", action, timeout_s=TICK_TIMEOUT_S, watch=False))
+        return self.step("robot.act", action)
+
+    def step(self, method: str, *args: Any) -> RobotState:
+        """Call any method that runs one control step and returns the state."""
+        return _state(self.rpc.call(method, *args, timeout_s=TICK_TIMEOUT_S, watch=False))
 
     def halt(self, wait: bool = True) -> None:
         self.rpc.call("robot.halt", timeout_s=TICK_TIMEOUT_S if wait else 0.5, watch=False)
@@ -73,18 +80,38 @@ class RemoteRobot:
     def actions(self) -> Sequence[Sequence[float]]:
         return list(self.rpc.call("robot.actions"))
 
+    # Only a robot whose info says `guarded` has the methods below.
+
+    def greet(self) -> None:
+        self.rpc.call("safety.greet")
+
+    def safety(self) -> Safety:
+        return Safety(**self.rpc.call("safety.status"))
+
+    def check_path(self, arm: str, goal: Pose) -> None:
+        self.rpc.call("safety.check_path", arm, _pose_to_wire(goal))
+
+    def latch(self, reason: str) -> None:
+        self.rpc.call("safety.stop", reason)
+
+    def unlatch(self) -> None:
+        self.rpc.call("safety.clear")
+
+    def enable(self) -> None:
+        self.rpc.call("safety.enable")
+
 
 def _pose_to_wire(pose: Pose) -> list[float]:
     """The position, then the rotation matrix row by row."""
     return [*pose.position.tolist(), *pose.rotation.ravel().tolist()]
 
 
-def _pose(wire: Sequence[float]) -> Pose:
+def pose_from_wire(wire: Sequence[float]) -> Pose:
     values = vector(wire)
     return Pose(values[:3], values[3:].reshape(3, 3))
 
 
-def _state_to_wire(state: RobotState) -> dict[str, Any]:
+def state_to_wire(state: RobotState) -> dict[str, Any]:
     arms = {
         name: {"pose": _pose_to_wire(arm.pose), "opening": arm.opening, "force": arm.force}
         for name, arm in state.arms.items()
@@ -93,7 +120,10 @@ def _state_to_wire(state: RobotState) -> dict[str, Any]:
 
 
 def _state(wire: dict[str, Any]) -> RobotState:
-    arms = {n: ArmState(**arm | {"pose": _pose(arm["pose"])}) for n, arm in wire["arms"].items()}
+    arms = {
+        n: ArmState(**arm | {"pose": pose_from_wire(arm["pose"])})
+        for n, arm in wire["arms"].items()
+    }
     return RobotState(arms, **{key: value for key, value in wire.items() if key != "arms"})
 
 

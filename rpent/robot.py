@@ -49,6 +49,11 @@ class RobotInfo:
     versions: Mapping[str, str] = field(default_factory=dict)
     """The software that the outcome depends on."""
     warnings: Sequence[str] = ()
+    guarded: bool = False
+    """Whether the env has a safety layer, which serves the `safety.*` methods. Every step of such
+    a robot is recorded with every camera's image."""
+    inline_cameras: Sequence[str] | None = None
+    """The cameras whose images a result carries, if not all. It names the others by path."""
 
     @property
     def workspace(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -87,6 +92,8 @@ class RobotState:
     """The episode has used up its steps."""
     action: Sequence[float] | None = None
     """The native action of the tick that led here, for the action log."""
+    stopped: str | None = None
+    """Why the env's safety layer has latched its stop, if it has."""
 
 
 class Robot(Protocol):

@@ -31,6 +31,10 @@ class RobotOptions(BaseModel):
         """What names the task. The env's `env.get_env_meta` must report the same values."""
         raise NotImplementedError
 
+    def prompt_fields(self) -> dict[str, Any]:
+        """The values of the placeholders in the robot's prompt sections."""
+        return self.task_fields()
+
     def env_flags(self) -> list[str]:
         """The command line of the env process."""
         return [f"--{name.replace('_', '-')}={v}" for name, v in self.task_fields().items()]
@@ -41,6 +45,9 @@ class RobotOptions(BaseModel):
 
     def check(self) -> None:
         """Raise `BadInput` if the task cannot run, without starting anything."""
+
+    def check_env(self, meta: Mapping[str, Any]) -> None:
+        """Raise `BadInput` if the env whose `env.get_env_meta` this is must not be used."""
 
     @classmethod
     def sweep_axes(cls) -> dict[str, str]:
@@ -78,6 +85,8 @@ class EnvSpec:
     tasks: Callable[[], Mapping[str, Mapping[int, str]]] | None = None
     """A simulated robot's instructions, by suite and task. With them it can be served with no
     task, and `start_task` fills in its `sweep_axes`."""
+    judged_by_operator: bool = False
+    """Whether the outcome is the operator's verdict, in place of a simulator's check."""
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""

@@ -69,6 +69,8 @@ class Load:
     """The middle of the object's underside, in the hand's frame."""
     radius: float
     """How far the object extends from its upright axis."""
+    height: float = 0.0
+    """0 if it is not known."""
 
 
 @dataclass
@@ -116,6 +118,7 @@ class Arm:
         """
         forces = [self.state.force]
         try:
+            self.context.check_path(self.name, goal)
             regrip = opening is not None and opening != self.hand.opening
             reason = self._servo(goal, servo, opening, forces)
             if regrip and reason == "reached" and not self._fingers_at(opening):
@@ -176,7 +179,11 @@ class Arm:
         return "max_steps"
 
     def _tick(self, pose: Pose, opening: float | None) -> None:
-        before = self.context.ticks
+        before, here = self.context.ticks, self.pose.position
+        if self.context.info.guarded:
+            # A goal at the edge of the box is allowed, but a push beyond it would be refused.
+            low, high = np.minimum(self.info.low, here), np.maximum(self.info.high, here)
+            pose = pose.at(np.clip(pose.position, low, high))
         try:
             self.context.tick({self.name: Setpoint(pose, opening)})
         finally:

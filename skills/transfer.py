@@ -41,7 +41,7 @@ def close_and_lift(arm: Arm, blob: Blob | None, lift: float, *, centred: bool) -
     load = None
     if blob is not None:
         foot = arm.pose.to_local(vector([*blob.centre, blob.support]))
-        load = Load(foot * [1, not centred, 1], blob.radius)
+        load = Load(foot * [1, not centred, 1], blob.radius, blob.height)
     if lift and arm.holding:
         leg(arm, "lift", above(arm, lift), replace(TRAVEL, tolerance=0.015), within=np.inf)
     arm.hand.load = load if arm.holding else None

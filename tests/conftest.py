@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from rpent.rpc.service import Service
 from tests.support.libero import WarmEnv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,3 +19,12 @@ def libero_env(tmp_path_factory):
     env = WarmEnv(tmp_path_factory.mktemp("env") / "env.log")
     yield env
     env.stop()
+
+
+@pytest.fixture(scope="session")
+def twin_env(tmp_path_factory):
+    """An RPC client of the dual Franka's twin."""
+    log = tmp_path_factory.mktemp("twin") / "env.log"
+    service = Service("env", "tests.support.twin_service", [], log)
+    yield service.connect()
+    service.stop()

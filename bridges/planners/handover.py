@@ -85,3 +85,11 @@ class TranscribedClient:
             raise
         self.transcript.result(tool, reply.data)
         return reply
+
+    async def await_verdict(self, question: str) -> None:
+        """Wait for as long as an operator's console is open, or for one call if none is."""
+        operator = self.transcript.episode.operator
+        while True:
+            reply = await self.call("request_operator_verdict", {"question": question})
+            if reply.data["verdict"] or not operator.attended:
+                return

@@ -45,6 +45,8 @@ class Replay:
                     raise GaveUp(f"{self.path}, line {call.line} was refused: {error}") from error
                 if reply.data.get("terminated") or reply.data.get("truncated"):
                     return
+            if handover.episode.spec.judged_by_operator:
+                await robot.await_verdict("The recipe has run. Is the task done?")
 
     def add(self, call: RecipeCall, toolkit: Toolkit) -> None:
         tool, latest = toolkit.get(call.tool), len(self.moves)

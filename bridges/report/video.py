@@ -62,6 +62,8 @@ def _replayed(run: Run, robot: RemoteRobot, progress: Callable[[str], None]) -> 
         if count:
             state = robot.act(vector(run.actions[count - 1]))
         ending = [step["step"] for step in run.steps if step["actions"] == count]
+        if ending:
+            robot.halt()
         if count % stride and not ending and count < total:
             continue
         progress(f"rendering the video: control step {count} of {total}")

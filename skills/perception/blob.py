@@ -113,5 +113,6 @@ class Blob:
             "z_support": self.support,
             "size": [*sides, self.height],
             "heading": heading,
+            "n_valid": len(self.indices),
         }
         return report | ({"rim_radius": self.rim.radius} if self.rim else {})

@@ -1,0 +1,109 @@
+"""Right arm picks, hands over, left arm places: `python -m benchmarks.handoff --seeds 0 20`.
+
+The agent is a script that knows only what the tools tell it over MCP. The operator is a second
+MCP client, which judges by the simulator's own positions.
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bridges.client import RobotClient, connected
+from mcp_servers.agent import agent_server
+from mcp_servers.door import Door
+from prompts import episode_prompt
+from robots import dual_franka
+from robots.dual_franka.options import DualFrankaOptions
+from rpent.episode import Episode
+from rpent.errors import BadInput
+from rpent.gate import Gate
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import Service
+
+# Where the pieces go when the whole desk is cleared, from the middle of the basket.
+_SPOTS = [(-0.06, -0.09), (0.06, 0.09), (0.06, -0.09), (-0.06, 0.09), (0.0, 0.0)]
+
+
+async def carry(agent: RobotClient, choice: int | None) -> str:
+    """Take piece number `choice` to the basket, or every piece. Says how it went."""
+
+    async def do(tool: str, **arguments: Any) -> None:
+        result = (await agent.call(tool, arguments, images=False)).data["log"]["result"]
+        if not result["reached"]:
+            raise BadInput(f"{tool} ended with {result['stop_reason']} in {result.get('phase')}")
+
+    seen = (await agent.call("view_height_map", {"size": 2}, images=False)).data["objects"]
+    basket, *pieces = sorted(seen, key=lambda thing: -thing["size"][0] * thing["size"][1])
+    x, y, _ = basket["world_xyz"]
+    try:
+        for index, piece in enumerate(pieces):
+            if choice is None or index == choice % len(pieces):
+                await do("pick", arm="right", point=piece["point"], step=0)
+                await do("handoff")
+                if choice is None:
+                    dx, dy = _SPOTS[index % len(_SPOTS)]
+                    await do("place", arm="left", xyz=[x + dx, y + dy, basket["z_support"] + 0.01])
+                else:
+                    await do("place", arm="left", point=basket["point"], step=0)
+    except BadInput as error:
+        return str(error)
+    return "every motion reached its goal"
+
+
+async def judge(operator: RobotClient, env: RpcClient, whole_desk: bool) -> None:
+    while not (request := (await operator.call("view_status", {"wait_s": 30})).data["request"]):
+        pass
+    truth = env.call("truth.pieces")
+    inside = [name for name, piece in truth.items() if piece["in_basket"]]
+    answer = "success" if len(inside) == (len(truth) if whole_desk else 1) else "failure"
+    note = f"in the basket: {', '.join(inside) or 'nothing'}"
+    await operator.call(
+        "answer_request", {"request_id": request["id"], "answer": answer, "note": note}
+    )
+
+
+async def trial(env: RpcClient, seed: int, folder: Path, whole_desk: bool = False) -> bool:
+    options, door = DualFrankaOptions(task_id=1, seed=seed), Door()
+    env.call("env.load", **options.task_fields())
+    with Episode(dual_franka.get_env_spec(), options, folder, env=env) as episode:
+        gate = Gate(episode, dual_franka.get_toolkit())
+        async with (
+            door.open(agent_server(gate, episode_prompt(episode)), gate, "dual_franka") as url,
+            connected(url) as agent,
+            connected(url, operator=True) as operator,
+        ):
+            summary = await carry(agent, None if whole_desk else seed)
+            judging = asyncio.create_task(judge(operator, env, whole_desk))
+            said = (await agent.call("request_operator_verdict", {"wait_s": 200})).data
+            await judging
+            await agent.call("finish", {"status": said["verdict"], "summary": summary})
+    steps = episode.run.action_count
+    print(f"seed {seed}: {said['verdict']}; {said['notes']}; {steps} steps; {summary}", flush=True)
+    return episode.success
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FROM", "BELOW"))
+    parser.add_argument("--whole-desk", action="store_true", help="carry all five pieces")
+    parser.add_argument("--output-dir", type=Path, help="keep the run folders here")
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        service = Service("env", "benchmarks.twin_truth_env", [], Path(scratch, "env.log"))
+        try:
+            env, root = service.connect(), flags.output_dir or Path(scratch)
+            solved = [
+                asyncio.run(trial(env, seed, root / f"seed_{seed}", flags.whole_desk))
+                for seed in range(*flags.seeds)
+            ]
+        finally:
+            service.stop()
+    print(f"Solved {sum(solved)} of {len(solved)}.")
+
+
+if __name__ == "__main__":
+    main()

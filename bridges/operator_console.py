@@ -1,0 +1,153 @@
+"""The operator's slash commands, as a client of the operator's server."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+
+from bridges.client import RobotClient
+from rpent.errors import BadInput, Fault, Refused, RpentError, unknown
+
+HELP = {
+    "/success [note]": "answer the pending request: the task is done",
+    "/failure [note]": "answer it: the task has failed",
+    "/continue [note]": "answer it: the agent should go on",
+    "/done [note]": "answer a request to do something: it is done",
+    "/operator ID ANSWER [note]": "answer the request with this id",
+    "/stop [reason]": "stop the robot until /clear",
+    "/clear": "clear a stop",
+    "/enable": "enable motion, which hardware starts without",
+    "/abort [note]": "stop the robot and end the episode",
+    "/status": "show how things stand",
+    "/help": "show this list",
+}
+COMMANDS = [usage.split()[0] for usage in HELP]
+
+_ANSWERS = ("/success", "/failure", "/continue", "/done")
+_LOOK_EVERY_S = 0.25
+
+
+class Console:
+    def __init__(self, server: RobotClient, say: Callable[[str], None]) -> None:
+        self._server = server
+        self._say = say
+        self._seen: Mapping[str, Any] = {}
+        """The status that the person was last shown."""
+
+    async def obey(self, line: str) -> None:
+        """Carry out one slash command. What is wrong with it is raised as an `RpentError`."""
+        command, _, rest = " ".join(line.split()).partition(" ")
+        command = command.lower()
+        if command in _ANSWERS:
+            # The person means the request that they saw, not one that has just replaced it.
+            if not (request := self._seen.get("request")):
+                raise Refused(f"No request is pending, so {command} was not kept.")
+            await self._answer(request["id"], command[1:], rest)
+        elif command == "/operator":
+            if len(words := rest.split(" ", 2)) < 2:
+                raise BadInput("Write /operator ID ANSWER [note]. /status shows the id.")
+            await self._answer(*words)
+        elif command == "/stop":
+            await self._call("stop", reason=rest)
+        elif command == "/abort":
+            await self._call("abort", note=rest)
+        elif command in ("/clear", "/enable"):
+            await self._call("clear_stop" if command == "/clear" else "enable_motion")
+        elif command == "/status":
+            self._seen = {}
+            await self.look()
+        elif command == "/help":
+            self._say("\n".join(f"{usage:<28}{meaning}" for usage, meaning in HELP.items()))
+        else:
+            raise unknown("command", command, COMMANDS)
+
+    async def hear(self, line: str) -> None:
+        """Like `obey`, for a person at a prompt, who is told what went wrong."""
+        try:
+            await self.obey(line)
+        except RpentError as error:
+            self._say(str(error))
+
+    async def look(self, *, silently: bool = False) -> Mapping[str, Any]:
+        """Tell the person what has changed since they last saw the status."""
+        status = (await self._server.call("view_status", images=False)).data
+        if silently:
+            self._seen = status
+        self._show(status)
+        return status
+
+    @contextlib.asynccontextmanager
+    async def attending(self) -> AsyncIterator[asyncio.Task[None]]:
+        """Show what happens during the block. Leaving it, or dying in it, aborts the episode.
+
+        Yields a task that ends when the episode or its server does.
+        """
+        await self.look()
+        tasks = [asyncio.create_task(self._attend()), asyncio.create_task(self._follow())]
+        try:
+            while not (tasks[0].done() or (await self.look())["attended"]):
+                await asyncio.sleep(0.02)
+            yield tasks[1]
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    async def _attend(self) -> None:
+        with contextlib.suppress(RpentError):
+            await self._server.call("attend", images=False)
+
+    async def _follow(self) -> None:
+        while True:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            try:
+                await self.look()
+            except Fault:
+                return
+
+    async def _answer(self, request_id: str, answer: str, note: str = "") -> None:
+        arguments = {"request_id": request_id, "answer": answer, "note": note}
+        await self._server.call("answer_request", arguments, images=False)
+        self._say(f"Answered {request_id}: {answer}.")
+        await self.look()
+
+    async def _call(self, tool: str, **arguments: str) -> None:
+        await self._server.call(tool, arguments, images=False)
+        self._seen = {key: value for key, value in self._seen.items() if key != "stopped"}
+        await self.look()
+
+    def _show(self, status: Mapping[str, Any]) -> None:
+        before, self._seen = self._seen, status
+
+        def changed(*keys: str) -> bool:
+            return any(key not in before or before[key] != status[key] for key in keys)
+
+        if changed("tag", "task_language"):
+            self._say(f"{status['tag']}: {status['task_language'] or 'the robot is starting.'}")
+        if changed("stopped", "motion_enabled", "aborted", "task_language") and (
+            motion := _motion(status)
+        ):
+            self._say(motion)
+        if changed("fault") and status["fault"]:
+            self._say(f"Fault: {status['fault']}")
+        if changed("verdict") and (status["verdict"] or before.get("verdict")):
+            self._say(f"Verdict: {status['verdict'] or 'cleared'}.")
+        if changed("request") and (request := status["request"]):
+            self._say(f"Request {request['id']} at step {request['step']}: {request['question']}")
+            for image in status["images"]:
+                self._say(f"  {image['camera']:<12}{image['path']}")
+            self._say(f"Answer with {', '.join(f'/{word}' for word in request['answers'])}.")
+        if changed("finished") and status["finished"]:
+            self._say("The episode is finished.")
+
+
+def _motion(status: Mapping[str, Any]) -> str | None:
+    if status["aborted"]:
+        return "Aborted. Motion is locked."
+    if status["stopped"]:
+        return f"STOPPED. {status['stopped']} /clear allows motion again."
+    if status["step"] is None:
+        return None
+    return "Motion is enabled." if status["motion_enabled"] else "Motion is disabled: /enable it."

@@ -1,0 +1,182 @@
+"""The operator's server: see what the agent asks, answer it, and stop the robot. It serves any
+robot, and the agent's token does not open it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastmcp import FastMCP
+from pydantic import Field
+
+from mcp_servers import SERVER_NAME
+from mcp_servers.agent import HostedTools, ToolHost
+from rpent import __version__
+from rpent.arguments import Number, between
+from rpent.context import Caller, Context
+from rpent.episode import Episode
+from rpent.errors import Fault, Refused
+from rpent.operator import ANSWERS
+from rpent.records.frames import image_path
+from rpent.tool import Reply, tool
+from rpent.toolkit import Toolkit
+
+Note = Annotated[str, Field(max_length=2000)]
+
+_INSTRUCTIONS = (
+    "You oversee a robot that an agent drives. view_status shows what the agent asks, and "
+    "answer_request replies. stop halts the robot until clear_stop."
+)
+_POLL_S = 0.05
+# Threads of its own, so that no number of the agent's calls can hold up a stop.
+_THREADS = ThreadPoolExecutor(max_workers=32, thread_name_prefix="operator")
+
+
+@tool()
+def view_status(context: Context, wait_s: Annotated[Number, between(0, 280)] = 0) -> Reply:
+    """Show the stop, the verdict and the pending request, with that step's image from each camera.
+
+    With no request, the images are the latest step's.
+
+    Args:
+        wait_s: Wait up to this many seconds for a request.
+    """
+    episode, deadline = context.episode, time.monotonic() + wait_s
+    while episode.operator.pending is None and time.monotonic() < deadline:
+        if context.caller.stop_reason or episode.closed:
+            break
+        time.sleep(_POLL_S)
+    status = _status(episode)
+    step = status["request"]["step"] if status["request"] else status["step"]
+    if step is None:
+        return Reply(status)
+    if context.caller.wants_images:
+        # A robot that renders on demand may not have been asked for these yet.
+        episode.observations.view(step)
+    paths = {name: image_path(episode.run.folder, step, name) for name in episode.info.cameras}
+    paths = {name: path for name, path in paths.items() if path.exists()}
+    status["images"] = [{"camera": name, "path": path} for name, path in paths.items()]
+    return Reply(status, [p.read_bytes() for p in paths.values() if context.caller.wants_images])
+
+
+@tool("writes")
+def answer_request(
+    context: Context, request_id: str, answer: str, note: Note = ""
+) -> dict[str, Any]:
+    """Answer the pending request. An answer to any other is refused, and not kept.
+
+    Args:
+        request_id: The request's id, from view_status.
+        answer: One of the request's `answers`. For a verdict: success, failure, continue or abort.
+        note: Words for the agent and the record.
+    """
+    context.episode.operator.answer(request_id.strip(), answer.strip().lower(), note)
+    return _status(context.episode)
+
+
+@tool("writes")
+def stop(context: Context, reason: str = "") -> dict[str, Any]:
+    """Stop the robot within one control step. It stays stopped until clear_stop.
+
+    Args:
+        reason: Words for the agent and the record.
+    """
+    context.episode.operator.stop(f"The operator stopped it{f': {reason:.2000}' * bool(reason)}.")
+    return _status(context.episode)
+
+
+@tool("writes")
+def clear_stop(context: Context) -> dict[str, Any]:
+    """Clear a latched stop, be it yours or the safety layer's. Nothing moves until it is asked."""
+    context.episode.operator.clear_stop()
+    return _status(context.episode)
+
+
+@tool("writes")
+def enable_motion(context: Context) -> dict[str, Any]:
+    """Allow motion. Hardware starts with it disabled."""
+    context.episode.operator.enable_motion()
+    return _status(context.episode)
+
+
+@tool("writes")
+def abort(context: Context, note: str = "") -> dict[str, Any]:
+    """Stop the robot and lock motion for good. It replaces any verdict given before finish.
+
+    Args:
+        note: Words for the agent and the record.
+    """
+    context.episode.operator.abort(note[:2000])
+    return _status(context.episode)
+
+
+@tool("writes")
+def attend(context: Context) -> dict[str, Any]:
+    """Keep watch: this call lasts until the episode ends, and aborts it if your client goes away.
+
+    A success or failure that you have already given stays.
+    """
+    episode = context.episode
+    with episode.operator.attending():
+        while not (episode.closed or context.caller.stop_reason):
+            time.sleep(_POLL_S)
+    episode.operator.abort("The operator's console was closed.", keep_verdict=True)
+    return _status(episode)
+
+
+class _Desk:
+    """A `ToolHost` for the operator's tools, on whichever episode the agent's host has now."""
+
+    toolkit = Toolkit(
+        [view_status, answer_request, stop, clear_stop, enable_motion, abort, attend], [], []
+    )
+
+    def __init__(self, host: ToolHost) -> None:
+        self._host = host
+
+    @property
+    def episode(self) -> Episode | None:
+        return self._host.episode
+
+    def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
+        found, episode = self.toolkit.get(name), self.episode
+        parsed = self.toolkit.parse(found, arguments)
+        if episode is None:
+            raise Refused("No task is running.")
+        reply = found.function(Context(episode, caller or Caller()), **parsed)
+        return reply if isinstance(reply, Reply) else Reply(reply)
+
+
+def operator_server(host: ToolHost) -> FastMCP:
+    tools = HostedTools(_Desk(host), _THREADS)
+    return FastMCP(f"{SERVER_NAME}-operator", _INSTRUCTIONS, version=__version__, providers=[tools])
+
+
+def _status(episode: Episode) -> dict[str, Any]:
+    operator, started, request = episode.operator, episode.started, episode.operator.pending
+    fault = episode.failure
+    try:
+        safety = asdict(operator.safety())
+    except Fault as error:
+        safety, fault = {"motion_enabled": False, "stopped": operator.stopped}, fault or error
+    asked = None
+    if request is not None:
+        asked = {name: getattr(request, name) for name in ("id", "kind", "question", "step")}
+        asked["answers"] = ANSWERS[request.kind]
+    return {
+        "robot": episode.spec.name,
+        "tag": episode.run.tag,
+        "task_language": episode.info.task_language if started else None,
+        "step": episode.observations.latest if started else None,
+        "moving": episode.mover is not None,
+        **safety,
+        "request": asked,
+        "verdict": operator.verdict,
+        "aborted": operator.aborted,
+        "attended": operator.attended,
+        "finished": episode.closed or episode.claim is not None,
+        "fault": fault and str(fault),
+    }

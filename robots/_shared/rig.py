@@ -1,0 +1,66 @@
+"""What a driver offers: arms that follow targets, and cameras. A `Guard` stands above it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One arm as measured, in the world frame."""
+
+    pose: Pose
+    """The point between the fingertips."""
+    joints: Array
+    joint_velocities: Array
+    opening: float
+    force: Array
+    """(3,): what the surroundings put on the hand, in newtons."""
+    age_s: float = 0.0
+    """How long ago this was measured."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Where one arm should be after a control step. The pose and the joints agree."""
+
+    pose: Pose
+    joints: Array
+    opening: float
+    """The gap between the fingers in metres; 0 squeezes."""
+    by_joints: bool = False
+    """Whether the joints are the point. If not, a driver may follow the pose in its own way."""
+
+
+class Rig(Protocol):
+    """Making one must not move anything. A device that fails raises `Fault`."""
+
+    simulated: bool
+    tick_s: float
+    max_opening: float
+    versions: Mapping[str, str]
+
+    def read(self) -> Mapping[str, Reading]: ...
+
+    def drive(self, targets: Mapping[str, Target]) -> None:
+        """Head for the targets, one for each arm, and return after one control step."""
+
+    def hold(self) -> None:
+        """Stop every arm where it is, and keep the grips. Any thread may call, at any time."""
+
+    def recover(self) -> None:
+        """Reset the devices' own errors, without moving. The operator is clearing a stop."""
+
+    def camera_ages(self) -> Mapping[str, float]:
+        """The age of each camera's newest frame, in seconds."""
+
+    def capture(self, cameras: Sequence[str]) -> Mapping[str, Frame]:
+        """Each camera's newest frame."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,65 @@
+"""Two Franka arms at one table, under a safety layer and judged by an operator."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rpent.records.run import Run
+    from rpent.spec import EnvSpec
+    from rpent.toolkit import Toolkit
+
+ARMS = ("left", "right")
+CAMERAS = ("d455", "left_wrist", "base", "right_wrist")
+FRAME = "right_base"
+"""The world frame: the right arm's base."""
+
+
+def get_env_spec() -> EnvSpec:
+    from robots.dual_franka.doctor import checks
+    from robots.dual_franka.options import DualFrankaOptions
+    from rpent.spec import EnvSpec
+
+    return EnvSpec(
+        name="dual_franka",
+        summary="Two Franka arms and an operator; with no robot file, their MuJoCo twin",
+        options=DualFrankaOptions,
+        env_module="robots.dual_franka.env_server",
+        prompt_dir=Path(__file__).with_name("prompt"),
+        audit_fields=_audit_fields,
+        doctor=checks,
+        judged_by_operator=True,
+    )
+
+
+def get_toolkit() -> Toolkit:
+    from robots.dual_franka.tools import locating, moving, setup
+    from rpent.episode_tools import EPISODE_TOOLS
+    from rpent.file_tools import FILE_TOOLS
+    from rpent.toolkit import Toolkit
+    from rpent.verdict_tool import request_operator_verdict
+    from skills.tools import grasping, measuring, motion, two_arms, viewing
+
+    looking = [setup.describe_dual_franka_setup, measuring.view_camera_meta, viewing.view_zoom]
+    finding = [viewing.view_height_map, locating.back_project, locating.segment]
+    carrying = [grasping.pick, two_arms.handoff, grasping.place, motion.move_to]
+    small = [moving.move_delta, moving.rotate_delta, moving.open_gripper, moving.close_gripper]
+    own = [*looking, *finding, *carrying, *small, moving.recover_joint_posture]
+    instead = {"vla_right_grasp": "pick", "vla_handoff": "handoff", "vla_left_place": "place"}
+    return Toolkit(
+        [*EPISODE_TOOLS, request_operator_verdict, *own, *FILE_TOOLS],
+        arms=ARMS,
+        cameras=CAMERAS,
+        absent={
+            name: f"needs a VLA, which this release cannot drive. Use {other}."
+            for name, other in instead.items()
+        },
+    )
+
+
+def _audit_fields(run: Run) -> dict[str, Any]:
+    kinds = ("verdict", "verdict_cleared")
+    said = [event for event in run.all("operator") if event["kind"] in kinds]
+    last = said[-1] if said and said[-1]["kind"] == "verdict" else {}
+    return {"operator_verdict": last.get("verdict"), "operator_notes": last.get("notes")}

@@ -1,0 +1,113 @@
+"""The dual Franka's env process: `python -m robots.dual_franka.env_server --task-id N`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robots._shared.graphics import select_backend
+from robots.dual_franka.doctor import require_extra
+from robots.dual_franka.options import NO_DRIVER
+from robots.dual_franka.robot_file import RobotFile
+from robots.dual_franka.tasks import find_task
+from rpent.errors import BadInput
+from rpent.remote import pose_from_wire, robot_methods, state_to_wire
+from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.server import Methods
+
+if TYPE_CHECKING:
+    from robots._shared.rig import Rig
+    from robots.dual_franka.robot import DualFranka
+    from robots.dual_franka.twin.rig import Twin
+
+
+class Cell:
+    """Serves any rig. Nothing here moves or resets it unasked."""
+
+    robot: DualFranka
+
+    def __init__(self, rig: Rig, file: RobotFile, task_id: int) -> None:
+        from robots._shared.kinematics import Kinematics
+
+        self._rig, self._file = rig, file
+        self._kinematics = Kinematics(file.bases(), file.rest())
+        self._meta: dict[str, Any] = {"explicit_reset_only": True, "simulated": rig.simulated}
+        self._begin(task_id)
+
+    def backend(self) -> Backend:
+        methods: Methods = {
+            **robot_methods(lambda: self.robot),
+            "env.get_env_meta": lambda: self._meta,
+            "franka.setup": lambda: self.robot.setup(),
+            "franka.relax": lambda: state_to_wire(self.robot.relax()),
+            "safety.check_path": lambda arm, goal: self.robot.check_path(arm, pose_from_wire(goal)),
+            "safety.greet": lambda: self.robot.guard.interlock.greet(),
+            "safety.enable": lambda: self.robot.guard.interlock.enable(),
+            "safety.clear": lambda: self.robot.clear_stop(),
+        }
+        immediate: Methods = {
+            "safety.stop": lambda reason: self.robot.guard.interlock.stop(str(reason) or "Stop."),
+            "safety.status": lambda: asdict(self.robot.guard.interlock.safety()),
+        }
+        return Backend(methods, immediate, self._close)
+
+    def _begin(self, task_id: int) -> None:
+        from robots.dual_franka.robot import DualFranka
+
+        self.robot = DualFranka(self._rig, self._kinematics, self._file, find_task(task_id))
+        self._meta["task_id"] = task_id
+
+    def _close(self) -> None:
+        self.robot.guard.close()
+        self._rig.close()
+
+
+class TwinCell(Cell):
+    """Adds `env.load`, which hardware must never have."""
+
+    def __init__(self, twin: Twin, file: RobotFile, task_id: int, seed: int) -> None:
+        self._twin = twin
+        twin.reset(seed)
+        super().__init__(twin, file, task_id)
+        self._meta["seed"] = seed
+
+    def backend(self) -> Backend:
+        backend = super().backend()
+        backend.methods = {**backend.methods, "env.load": self.load}
+        return backend
+
+    def load(self, task_id: int, seed: int, simulated: bool = True) -> None:
+        """Begin a new episode."""
+        find_task(task_id)
+        if not simulated:
+            raise BadInput("This env process is the twin, not hardware.")
+        self.robot.guard.close()
+        self._twin.reset(seed)
+        self._begin(task_id)
+        self._meta["seed"] = seed
+
+
+def main() -> None:
+    parser = service_parser("The dual Franka and its safety layer, served over RPC.")
+    parser.add_argument("--task-id", type=int, default=0)
+    parser.add_argument("--robot-config", type=Path)
+    parser.add_argument("--backend", choices=["twin"])
+    parser.add_argument("--seed", type=int, default=0)
+    flags = parser.parse_args()
+
+    def load() -> Backend:
+        file = RobotFile.read(flags.robot_config)
+        if flags.robot_config and flags.backend != "twin":
+            raise BadInput(NO_DRIVER)
+        require_extra()
+        select_backend(flags.cuda_device)
+        from robots.dual_franka.twin.rig import Twin
+
+        return TwinCell(Twin(file), file, flags.task_id, flags.seed).backend()
+
+    run_service(flags, load)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The tasks of the dual Franka."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rpent.errors import unknown
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    instruction: str
+    success_criteria: str
+    constraints: tuple[str, ...]
+    limits: Mapping[str, float] = field(default_factory=dict)
+    """Caps that hold in this task if they are below the robot file's."""
+
+
+TASKS = {
+    0: Task(
+        name="primitive_smoke_test",
+        instruction=(
+            "Test each arm in turn: one small move_delta, one small rotate_delta, then "
+            "close_gripper and open_gripper."
+        ),
+        success_criteria=(
+            "Each call changed the state and the images as it asked, and the other arm kept still."
+        ),
+        constraints=(
+            "A call moves one arm, by at most 0.02 m and 0.15 rad. More is refused.",
+            "Stay in free space, and touch nothing.",
+            "If a result disagrees with what you asked for, move no further and ask the operator.",
+        ),
+        limits={"max_call_m": 0.02, "max_call_rad": 0.15},
+    ),
+    1: Task(
+        name="clean_desk",
+        instruction=(
+            "Clear the desk: pick up each piece of tableware with the right arm, hand it to the "
+            "left arm, and put it in the basket."
+        ),
+        success_criteria="Every piece lies in the basket, and both hands are empty.",
+        constraints=(
+            "Take bowls first, then plates, cups, chopsticks and spoons, as far as there are any. "
+            "Of two alike, take the green one before the blue.",
+            "Carry one piece at a time, and check `holding` after pick and after handoff.",
+            "Spread the pieces over the basket's floor with place's xyz, so that they do not pile "
+            "up.",
+            "When joint_health is critical, call recover_joint_posture before you go on.",
+        ),
+    ),
+}
+
+
+def find_task(task_id: int) -> Task:
+    if task_id not in TASKS:
+        raise unknown("--task-id", task_id, (f"{n} ({task.name})" for n, task in TASKS.items()))
+    return TASKS[task_id]

@@ -1,0 +1,1 @@
+"""The twin: the dual Franka's cell in MuJoCo."""

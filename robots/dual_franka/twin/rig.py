@@ -1,0 +1,153 @@
+"""The twin as a `Rig`. Time passes only in `drive`, so the same targets give the same episode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from robots._shared import fr3, mujoco_camera
+from robots._shared.mujoco_body import link_boxes
+from robots._shared.rig import Reading, Target
+from robots.dual_franka import ARMS
+from robots.dual_franka.doctor import require_extra
+from robots.dual_franka.robot_file import RobotFile
+from robots.dual_franka.twin import tableware
+from robots.dual_franka.twin.scene import LENSES, PHYSICS_STEP_S, build_model
+from rpent.errors import Fault
+from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose, yaw_of
+from rpent.geometry.vectors import vector
+
+_TABLE_BELOW_BOX_M = 0.005
+
+
+class Twin:
+    simulated = True
+    tick_s = 0.1
+    max_opening = 0.08
+
+    def __init__(self, file: RobotFile) -> None:
+        self.versions: Mapping[str, str] = require_extra()
+        self._bases, self._rest = file.bases(), file.rest()
+        floor = max(box.world_bounds()[0][2] for box in file.boxes().values())
+        self._table_z = floor - _TABLE_BELOW_BOX_M
+        self.model = build_model(self._bases, self._table_z)
+        self.data = mujoco.MjData(self.model)
+        self._readings: dict[str, Reading] = {}
+        self._canvas: _Canvas | None = None
+
+    def reset(self, seed: int) -> None:
+        mujoco.mj_resetData(self.model, self.data)
+        for name, (x, y, heading) in tableware.layout(seed).items():
+            base = self._bases["left" if name == tableware.BASKET else "right"]
+            position = [*base.to_world(vector([x, y, 0]))[:2], self._table_z]
+            quat = tableware.heading_quat(heading + yaw_of(base.rotation))
+            if name == tableware.BASKET:
+                self.data.mocap_pos[0], self.data.mocap_quat[0] = position, quat
+            else:
+                self.data.joint(name).qpos = [*position, *quat]
+        for arm in ARMS:
+            self.data.qpos[self._span(arm)] = [*self._rest[arm], *[self.max_opening / 2] * 2]
+            self._command(arm, self._rest[arm], self.max_opening)
+        self._run()
+
+    def read(self) -> Mapping[str, Reading]:
+        return self._readings
+
+    def drive(self, targets: Mapping[str, Target]) -> None:
+        for arm, target in targets.items():
+            self._command(arm, target.joints, target.opening)
+        self._run()
+
+    def hold(self) -> None:
+        """The twin only moves when it is driven."""
+
+    def recover(self) -> None:
+        """The twin has no errors of its own to reset."""
+
+    def camera_ages(self) -> Mapping[str, float]:
+        return dict.fromkeys(LENSES, 0.0)
+
+    def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
+        model, data = self.model, self.data
+        self._canvas = self._canvas or _Canvas(model)
+        body = np.concatenate([link_boxes(model, data, f"{arm}/fr3_link0") for arm in ARMS])
+        frames = {}
+        for name in cameras:
+            rgb, depth = self._canvas.draw(data, name)
+            intrinsics = mujoco_camera.intrinsics(model, name, *rgb.shape[:2])
+            frames[name] = Frame(rgb, depth, intrinsics, mujoco_camera.cam2world(data, name), body)
+        return frames
+
+    def close(self) -> None:
+        if self._canvas is not None:
+            self._canvas.close()
+            self._canvas = None
+
+    def _span(self, arm: str, address: str = "qposadr") -> slice:
+        """Where an arm's seven joints and two fingers are in `qpos` or, by `dofadr`, in `qvel`."""
+        first = getattr(self.model.joint(f"{arm}/{fr3.JOINTS[0]}"), address)[0]
+        return slice(first, first + 9)
+
+    def _command(self, arm: str, joints: Any, opening: float) -> None:
+        first = self.model.actuator(f"{arm}/{fr3.JOINTS[0]}").id
+        self.data.ctrl[first : first + 8] = [*joints, opening / 2]
+
+    def _run(self) -> None:
+        model, data, before = self.model, self.data, self.data.time
+        mujoco.mj_step(model, data, round(self.tick_s / PHYSICS_STEP_S))
+        mujoco.mj_rnePostConstraint(model, data)
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_camlight(model, data)
+        self._readings = {arm: self._measure(arm) for arm in ARMS}
+        if data.time < before + self.tick_s / 2:
+            raise Fault("The twin's physics became unstable.")
+
+    def _measure(self, arm: str) -> Reading:
+        site, positions = self.data.site(f"{arm}/{fr3.TCP}"), self.data.qpos[self._span(arm)]
+        touched = [self.data.body(f"{arm}/{name}") for name in ("hand", *fr3.FINGERS)]
+        return Reading(
+            pose=Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy()),
+            joints=positions[:7].copy(),
+            joint_velocities=self.data.qvel[self._span(arm, "dofadr")][:7].copy(),
+            opening=max(0.0, float(positions[7:].sum())),
+            force=vector(sum(body.cfrc_ext[3:] for body in touched)),
+        )
+
+
+class _Canvas:
+    """One GL context for every camera, which gives colour and depth in a single pass."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._gl = mujoco.GLContext(model.vis.global_.offwidth, model.vis.global_.offheight)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._scene = mujoco.MjvScene(model, 500)
+
+    def draw(self, data: Any, name: str) -> tuple[Any, Any]:
+        lens, camera = LENSES[name], mujoco.MjvCamera()
+        camera.type, camera.fixedcamid = (
+            mujoco.mjtCamera.mjCAMERA_FIXED,
+            self._model.camera(name).id,
+        )
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            self._model, data, mujoco.MjvOption(), None, camera, everything, self._scene
+        )
+        area = mujoco.MjrRect(0, 0, lens.cols, lens.rows)
+        rgb = np.empty((lens.rows, lens.cols, 3), np.uint8)
+        buffer = np.empty((lens.rows, lens.cols), np.float32) if lens.depth else None
+        self._gl.make_current()
+        mujoco.mjr_render(area, self._scene, self._context)
+        mujoco.mjr_readPixels(rgb, buffer, area, self._context)
+        depth = None if buffer is None else mujoco_camera.metric_depth(self._model, buffer[::-1])
+        return np.ascontiguousarray(rgb[::-1]), depth
+
+    def close(self) -> None:
+        self._context.free()
+        self._gl.free()

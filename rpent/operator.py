@@ -1,0 +1,239 @@
+"""An episode's dealings with the person who oversees it: requests, verdicts and the stop.
+
+The agent's tools ask and wait. Only the operator's server calls the methods that answer, abort,
+clear a stop or enable motion.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from rpent.errors import BadInput, Fault, Refused
+from rpent.records import FORMAT_VERSION
+from rpent.records.jsonfiles import write_json
+from rpent.safety import Safety
+
+if TYPE_CHECKING:
+    from rpent.episode import Episode
+
+EVENTS_FILE = "operator_events.json"
+ANSWERS = {"verdict": ("success", "failure", "continue", "abort")}
+"""What may be answered to each kind of request."""
+
+_MOTION_END_TIMEOUT_S = 12.0
+
+
+@dataclass
+class Request:
+    kind: str
+    question: str
+    step: int
+    """The observation that was taken for it."""
+    id: str = field(default_factory=lambda: f"r{secrets.token_hex(3)}")
+    answer: str | None = None
+    note: str = ""
+    over: threading.Event = field(default_factory=threading.Event)
+    """Set once it is answered or withdrawn."""
+    delivered: bool = False
+    """Whether the agent has been given the answer."""
+
+
+class Operator:
+    """Any thread may call any method."""
+
+    def __init__(self, episode: Episode) -> None:
+        self.verdict: str | None = None
+        """Success, failure or abort, if that was said of the scene as it is now."""
+        self.aborted = False
+        self.stopped: str | None = None
+        """The reason for the operator's own stop. A guarded env latches it too."""
+        self.request: Request | None = None
+        """The latest request, until the robot moves on."""
+        self._episode = episode
+        self._attendants = 0
+        self._events: list[dict[str, Any]] = []
+        self._lock = threading.RLock()
+        self._stops = 0
+        # Apart from the other, which is held while files are written.
+        self._latch_lock = threading.Lock()
+
+    @property
+    def pending(self) -> Request | None:
+        request = self.request
+        return request if request is not None and not request.over.is_set() else None
+
+    @property
+    def attended(self) -> bool:
+        """Whether a console is keeping watch."""
+        return self._attendants > 0
+
+    @contextlib.contextmanager
+    def attending(self) -> Iterator[None]:
+        with self._lock:
+            self._attendants += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._attendants -= 1
+
+    def safety(self) -> Safety:
+        own = self._episode.robot.safety() if self._guarded else Safety()
+        return Safety(own.motion_enabled, own.stopped or self.stopped)
+
+    def check_may_move(self) -> None:
+        if self.aborted:
+            raise Refused("The operator aborted the episode, so motion is locked. Call finish.")
+        self.safety().check()
+
+    def ask(self, kind: str, question: str, step: int) -> Request:
+        with self._lock:
+            self.void("a new request was made")
+            request = self.request = Request(kind, question, step)
+            self._note(f"{kind}_requested", request_id=request.id, question=question)
+            if self.aborted:
+                self._close(request, "abort", "")
+            return request
+
+    def void(self, reason: str) -> None:
+        """The scene may have changed, so what was asked or said about it no longer counts."""
+        with self._lock:
+            pending, self.request = self.pending, None
+            verdict, self.verdict = self.verdict, "abort" if self.aborted else None
+            if pending is not None:
+                pending.over.set()
+                self._note("request_withdrawn", request_id=pending.id, reason=reason)
+            if verdict != self.verdict:
+                self._note("verdict_cleared", verdict=verdict, reason=reason)
+
+    @contextlib.contextmanager
+    def finishing(self) -> Iterator[None]:
+        """Keep the verdict as it is while the agent's claim is stored."""
+        with self._lock:
+            judged = self._episode.spec.judged_by_operator
+            if judged and self.verdict is None and self._episode.failure is None:
+                raise Refused(
+                    "finish needs the operator's verdict on the scene as it is now. "
+                    "Call request_operator_verdict."
+                )
+            yield
+            if judged:
+                self._note("finish", verdict=self.verdict, status=self._episode.claim)
+
+    def answer(self, request_id: str, answer: str, note: str = "") -> None:
+        with self._lock:
+            request = self.pending
+            if request is None or request.id != request_id or self._ended:
+                waiting = "none is" if request is None or self._ended else f"{request.id} is"
+                raise Refused(
+                    f"Request {request_id!r} is not pending; {waiting}. The answer was not kept."
+                )
+            if answer not in ANSWERS[request.kind]:
+                valid = ", ".join(ANSWERS[request.kind])
+                raise BadInput(f"A {request.kind} request takes {valid}; not {answer!r}.")
+            if answer != "abort":
+                # Written first: a success that cannot be recorded does not count.
+                self._note("verdict", verdict=answer, **_about(request), notes=note)
+                self.verdict = None if answer == "continue" else answer
+                self._close(request, answer, note)
+                return
+        self.abort(note)
+
+    def abort(self, note: str = "", *, keep_verdict: bool = False) -> None:
+        """Stop the robot and lock motion for good. After `finish` the outcome stays as it is."""
+        with self._lock:
+            if self.aborted or self._ended:
+                return
+            self.aborted, request = True, self.pending
+            replaces = self.verdict is None or not keep_verdict
+            self.verdict = "abort" if replaces else self.verdict
+            if request is not None:
+                self._close(request, "abort", note)
+            elif replaces:
+                self.request = None
+        try:
+            self.stop(f"The operator aborted. {note}".strip())
+        finally:
+            if replaces:
+                self._note("verdict", verdict="abort", **_about(request), notes=note)
+
+    def stop(self, reason: str) -> None:
+        """Latch the stop. It records only once the robot has been told."""
+        with self._latch_lock:
+            self.stopped = self.stopped or reason
+            self._stops += 1
+        if (mover := self._episode.mover) is not None:
+            mover.stop("operator_stop")
+        try:
+            if self._guarded:
+                self._episode.robot.latch(reason)
+        finally:
+            with contextlib.suppress(Fault):
+                self._note("stop", reason=reason)
+
+    def clear_stop(self) -> None:
+        """A stop that arrives meanwhile stays latched."""
+        stops, reason = self._stops, self.safety().stopped
+        if self.aborted:
+            raise Refused("The episode was aborted, so its stop stays. Start a new run.")
+        if reason is None:
+            raise Refused("The robot is not stopped.")
+        with self._at_rest():
+            self._note("stop_cleared", reason=reason)
+            if self._guarded:
+                self._episode.robot.unlatch()
+            with self._latch_lock:
+                if stops == self._stops:
+                    self.stopped = None
+        if self.stopped and self._guarded:
+            self._episode.robot.latch(self.stopped)
+
+    def enable_motion(self) -> None:
+        if not self._episode.started:
+            raise Refused("The robot has not started. Look at it first, then enable motion.")
+        self._note("motion_enabled")
+        if self._guarded:
+            self._episode.robot.enable()
+
+    @property
+    def _guarded(self) -> bool:
+        return self._episode.started and self._episode.info.guarded
+
+    @property
+    def _ended(self) -> bool:
+        return self._episode.closed or self._episode.claim is not None
+
+    @contextlib.contextmanager
+    def _at_rest(self) -> Iterator[None]:
+        """The motion that a stop ended must be over before the stop is cleared."""
+        if not self._episode.motion_lock.acquire(timeout=_MOTION_END_TIMEOUT_S):
+            raise Refused("A motion is running.")
+        try:
+            yield
+        finally:
+            self._episode.motion_lock.release()
+
+    def _close(self, request: Request, answer: str, note: str) -> None:
+        request.answer, request.note = answer, note
+        request.over.set()
+
+    def _note(self, kind: str, **fields: Any) -> None:
+        """Tie an event to the latest observation, in `events.jsonl` and in RPent's own file."""
+        episode = self._episode
+        with self._lock:
+            step = episode.observations.latest if episode.started else None
+            event = {"kind": kind, "attempt": 1, "step": step, **fields}
+            episode.run.event("operator", **event)
+            stamp = {"format_version": FORMAT_VERSION, "timestamp": round(time.time(), 3)}
+            self._events.append(stamp | event)
+            write_json(episode.run.folder / EVENTS_FILE, self._events)
+
+
+def _about(request: Request | None) -> dict[str, str]:
+    return {"request_id": request.id, "question": request.question} if request else {}

@@ -1,0 +1,70 @@
+"""The dual Franka's twin behind real servers, with an agent's client and an operator's."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+
+from bridges.client import RobotClient, connected
+from mcp_servers.agent import agent_server
+from mcp_servers.door import Door
+from prompts import episode_prompt
+from robots import dual_franka
+from robots.dual_franka.options import DualFrankaOptions
+from robots.dual_franka.robot_file import EXAMPLE
+from rpent.episode import Episode
+from rpent.gate import Gate
+from tests.support.libero import Served
+
+# It would take a thousand control steps, so something else always ends it.
+LONG_MOVE = {"arm": "right", "xyz": [0.7, -0.4, 0.2], "step_clip": 0.001, "max_steps": 1000}
+
+
+@dataclass
+class Overseen(Served):
+    operator: RobotClient
+    url: str
+    door: Door
+
+    async def tell(self, tool, **arguments):
+        """Call one of the operator's tools."""
+        return (await self.operator.call(tool, arguments, images=False)).data
+
+    async def ask(self):
+        """Open a request for a verdict, and return its id."""
+        return (await self.data("request_operator_verdict", wait_s=0))["request_id"]
+
+    async def judge(self, answer):
+        """The agent asks, the operator answers, and the agent hears it."""
+        await self.tell("answer_request", request_id=await self.ask(), answer=answer)
+        return await self.data("request_operator_verdict", wait_s=0)
+
+    def operator_events(self):
+        return json.loads((self.episode.run.folder / "operator_events.json").read_text())
+
+
+def twin_episode(env, folder, task_id=1, seed=0, simulated=True):
+    env.call("test.begin", task_id, seed, simulated)
+    return attached_episode(env, folder, task_id, seed, simulated)
+
+
+def attached_episode(env, folder, task_id=1, seed=0, simulated=True):
+    hardware = {} if simulated else {"robot_config": EXAMPLE, "env_endpoint": str(env.endpoint)}
+    options = DualFrankaOptions(task_id=task_id, seed=seed, **hardware)
+    return Episode(dual_franka.get_env_spec(), options, folder, env=env)
+
+
+@contextlib.asynccontextmanager
+async def overseen(episode, robot=dual_franka):
+    with episode:
+        episode.wait_ready()
+        gate, door = Gate(episode, robot.get_toolkit()), Door()
+        async with (
+            door.open(agent_server(gate, episode_prompt(episode)), gate, episode.spec.name) as url,
+            connected(url) as agent,
+            connected(url, operator=True) as operator,
+        ):
+            yield Overseen(episode, agent, operator, url, door)
+
+
+def twin(env, folder, **task):
+    return overseen(twin_episode(env, folder, **task))

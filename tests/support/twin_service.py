@@ -1,0 +1,67 @@
+"""The twin's env process, with a rig that logs what it is told and can be made to misbehave."""
+
+import time
+from dataclasses import replace
+
+from robots._shared.graphics import select_backend
+
+select_backend()
+
+from benchmarks.twin_truth_env import pieces  # noqa: E402
+from robots._shared.limits import Limits  # noqa: E402
+from robots.dual_franka.env_server import TwinCell  # noqa: E402
+from robots.dual_franka.robot_file import RobotFile  # noqa: E402
+from robots.dual_franka.twin.rig import Twin  # noqa: E402
+from rpent.errors import Fault  # noqa: E402
+from rpent.rpc.program import run_service, service_parser  # noqa: E402
+
+
+class ProbedTwin(Twin):
+    def reset(self, seed):
+        self.drives, self.holds = [], 0
+        self.camera_age_s = self.state_age_s = self.pace_s = 0.0
+        self.fails_after = None
+        super().reset(seed)
+
+    def read(self):
+        return {arm: replace(r, age_s=self.state_age_s) for arm, r in super().read().items()}
+
+    def drive(self, targets):
+        self.drives.append({arm: t.pose.position.tolist() for arm, t in targets.items()})
+        time.sleep(self.pace_s)
+        super().drive(targets)
+        if self.fails_after is not None and len(self.drives) > self.fails_after:
+            self.fails_after = None
+            raise Fault("The left arm's controller did not confirm the step.")
+
+    def hold(self):
+        self.holds += 1
+
+    def camera_ages(self):
+        return super().camera_ages() | {"base": self.camera_age_s}
+
+
+def load():
+    # Hardware's watchdog of one second would make tests depend on the machine's load.
+    file = RobotFile.read(None).model_copy(update={"safety": Limits(watchdog_s=60)})
+    rig = ProbedTwin(file)
+    cell = TwinCell(rig, file, task_id=1, seed=0)
+    backend = cell.backend()
+
+    def begin(task_id, seed, simulated):
+        """With `simulated` off, the twin stands in for hardware."""
+        rig.simulated = cell._meta["simulated"] = simulated
+        cell._meta["explicit_reset_only"] = True
+        cell.load(task_id, seed)
+
+    backend.methods |= {"test.begin": begin, "truth.pieces": lambda: pieces(rig)}
+    backend.immediate |= {
+        "test.set": lambda **values: vars(rig).update(values),
+        "test.drives": lambda: list(rig.drives),
+        "test.undeclare": lambda: cell._meta.pop("explicit_reset_only"),
+    }
+    return backend
+
+
+if __name__ == "__main__":
+    run_service(service_parser(__doc__).parse_args(), load)
