@@ -5,8 +5,8 @@ PIN := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.1
 .PHONY: demo setup test test-all lint docs bench pins graphics
 
 demo: .venv/demo.installed graphics
-	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 10 \
-		--planner replay --recipe examples/object_swap_t3_s10_recipe.jsonl --report
+	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
+		--planner flash --report
 
 setup: .venv/test.installed graphics
 
