@@ -12,6 +12,8 @@ from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 
 _MARGIN_M = 0.004
+# A body this tall is a stand. One box around its wide feet would take in part of the table too.
+_STAND_M = 0.5
 # mjGEOM_MESH. Importing MuJoCo here would fix its graphics backend before one is chosen.
 _MESH = 7
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
@@ -27,7 +29,7 @@ def link_boxes(model: Any, data: Any, root: str) -> Array:
 
 @functools.lru_cache(maxsize=2)
 def _local_boxes(model: Any, root: str) -> tuple[list[int], Array, Array]:
-    """The bodies that have a shape, and each one's centre and half sizes in its own frame."""
+    """The body of each box, and the box's centre and half sizes in that body's frame."""
     carried = {model.body(root).id}
     bodies, bounds = [], []
     for body in range(1, model.nbody):
@@ -35,10 +37,22 @@ def _local_boxes(model: Any, root: str) -> tuple[list[int], Array, Array]:
             carried.add(body)
             if len(geoms := np.flatnonzero(model.geom_bodyid == body)):
                 points = np.concatenate([_outline(model, geom) for geom in geoms.tolist()])
-                bodies.append(body)
-                bounds.append([points.min(axis=0), points.max(axis=0)])
+                boxes = _bounds(points)
+                bodies += [body] * len(boxes)
+                bounds += boxes
     low, high = vector(bounds).transpose(1, 0, 2)
     return bodies, (low + high) / 2, (high - low) / 2 + _MARGIN_M
+
+
+def _bounds(points: Array) -> list[tuple[Array, Array]]:
+    """The corners of a box around points (N, 3), or of one around each half of a tall stand."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    if high[2] - low[2] < _STAND_M:
+        return [(low, high)]
+    middle = (low[2] + high[2]) / 2
+    halves = points[points[:, 2] < middle], points[points[:, 2] >= middle]
+    halves_met = [np.vstack([half, [*half[0, :2], middle]]) for half in halves]
+    return [(half.min(axis=0), half.max(axis=0)) for half in halves_met]
 
 
 def _outline(model: Any, geom: int) -> Array:
