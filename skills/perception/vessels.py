@@ -17,21 +17,20 @@ _SMOOTH = 0.005
 _MIN_PIXELS = 400
 _MAX_SIDE_M = 0.2
 _MIN_PIXELS_BENEATH = 15
+# Things that touch meet along fewer pixels than this.
+_NECK_PIXELS = 24
+# What stands this far above a rim is part of something else.
+_PROUD_M = 0.003
 
 
 def vessels_in(group: Blob) -> Iterator[Blob]:
     """The round, hollow things in a group of things that touch."""
     for indices in _surfaces(group):
-        piece = Blob(group.frame, indices, group.support)
-        if np.ptp(piece.points[:, :2], axis=0).max() > _MAX_SIDE_M:
-            continue
-        if piece.rim is None or not piece.rim.round:
-            continue
-        # The rim cuts the inside off from the rest, in the image.
-        heights = group.points[:, 2]
-        inside = np.linalg.norm(group.points[:, :2] - piece.centre, axis=1) < piece.rim.radius
-        inside &= (heights > piece.points[:, 2].min()) & (heights < piece.top)
-        yield replace(piece, indices=np.union1d(indices, group.indices[inside]))
+        surface = replace(group, indices=indices)
+        if whole := _vessel(surface, group):
+            yield whole
+        else:
+            yield from filter(None, (_vessel(lobe, group) for lobe in _lobes(surface)))
 
 
 def seated(blob: Blob, scene: Array) -> Blob:
@@ -44,6 +43,36 @@ def seated(blob: Blob, scene: Array) -> Blob:
     if len(beneath) < _MIN_PIXELS_BENEATH:
         return blob
     return replace(blob, support=float(np.quantile(beneath, 0.9)))
+
+
+def _vessel(piece: Blob, group: Blob) -> Blob | None:
+    """The whole of the vessel that `piece` shows, if it shows one."""
+    if np.ptp(piece.points[:, :2], axis=0).max() > _MAX_SIDE_M:
+        return None
+    rim = piece.rim
+    if rim is None or not rim.round:
+        return None
+    # The rim cuts the inside off from the rest, in the image.
+    places, heights = group.points[:, :2], group.points[:, 2]
+    own = np.linalg.norm(places - rim.centre, axis=1) < rim.radius
+    own &= (heights > piece.points[:, 2].min()) & (heights < piece.top)
+    own |= np.isin(group.indices, piece.indices, assume_unique=True)
+    own &= heights < places @ rim.plane[:2] + rim.plane[2] + _PROUD_M
+    return replace(piece, indices=group.indices[own])
+
+
+def _lobes(blob: Blob) -> list[Blob]:
+    """A blob, split where its outline narrows. Empty if it does not."""
+    rows, cols = (blob.pixels - blob.pixels.min(axis=0) + 1).T
+    mask = np.zeros((rows.max() + 2, cols.max() + 2), bool)
+    mask[rows, cols] = True
+    cores, count = ndimage.label(ndimage.distance_transform_edt(mask) > _NECK_PIXELS / 2)
+    if count < 2:
+        return []
+    gaps, nearest = ndimage.distance_transform_edt(cores == 0, return_indices=True)
+    labels = np.where(gaps <= _NECK_PIXELS / 2 + 2, cores[tuple(nearest)], 0)[rows, cols]
+    large = np.flatnonzero(np.bincount(labels) >= _MIN_PIXELS)
+    return [replace(blob, indices=blob.indices[labels == label]) for label in large if label]
 
 
 def _surfaces(blob: Blob) -> list[Indices]:
