@@ -83,6 +83,8 @@ def make_jobs(
 def check_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) -> dict[str, str]:
     """Raise for whatever cannot run. Returns why, for each episode that has no plan."""
     spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
+    if flags.interactive:
+        raise BadInput("A sweep reads no typed lines. Leave out --interactive.")
     for job in jobs:
         if job.options.env_endpoint:
             raise BadInput("A sweep starts its own env processes. Leave out --env-endpoint.")

@@ -27,7 +27,7 @@ class Settings(BaseModel):
     """The robot's flags that every episode shares."""
     planner: dict[str, Any]
     files: dict[str, str]
-    """The SHA-256 of each file that a planner flag names."""
+    """The SHA-256 of the recipe or plans that each planner flag names."""
 
     @property
     def episodes(self) -> int:
@@ -65,7 +65,7 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
         seeds=list(dict.fromkeys(job.seed for job in jobs)),
         options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
-        files={name: _digest(path) for name, path in paths.items() if path.is_file()},
+        files={name: _digest(path) for name, path in paths.items()},
     )
 
 
@@ -83,4 +83,6 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files_of(path))).hexdigest()
+    """Of a memory folder only the plans count, since episodes may add to its notes."""
+    files = files_of(path / "flash" if path.is_dir() else path)
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

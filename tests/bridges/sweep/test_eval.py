@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 from collections import Counter
 
 import pytest
@@ -12,7 +13,9 @@ from bridges import planners
 from bridges.cli import main
 from bridges.sweep import folder as sweep_folder
 from tests.support import slider
-from tests.support.processes import ROOT, has_ended, started, wait_until
+from tests.support.netns import loopback_only
+from tests.support.processes import ROOT, RPENT, has_ended, started, wait_until
+from tests.support.scripted_model import INPUT_TOKENS, Says, ScriptedModel, calls
 
 
 class Bench:
@@ -116,6 +119,23 @@ def test_a_task_with_no_plan_scores_zero(bench, monkeypatch):
     assert [tag for tag, *_ in bench.starts()] == ["t1_s0", "t1_s1"]
 
 
+def test_an_agents_tokens_are_added_up_and_its_providers_outage_is_a_fault(bench):
+    pytest.importorskip("agents")
+    script = [calls("slide", steps=3), Says("Done."), 503]
+    with loopback_only(), ScriptedModel(*script) as model:
+        words = [*RPENT, "eval", "--robot", "slider", "--tasks", "1,2", "--retries", "0"]
+        words += ["--stage", bench.root, "--output-dir", bench.out, "--max-retries", "0"]
+        words += ["--model", "openai-chat:local", "--base-url", f"{model.url}/v1"]
+        bare = {"HOME": str(bench.root), "PYTHONPATH": bench.path, "OPENAI_API_KEY": "dummy"}
+        bare["AWS_EC2_METADATA_DISABLED"] = "true"
+        done = subprocess.run(words, env=bare, capture_output=True, text=True, timeout=400)
+    assert done.returncode == 3, done.stderr
+    assert bench.column("ending") == {"t1_s0": "solved", "t2_s0": "fault"}
+    assert "503" in bench.results()["t2_s0"]["error"]
+    assert bench.summary()["stats"]["input_tokens"] == 2 * INPUT_TOKENS
+    assert f"<td>{2 * INPUT_TOKENS:,}</td>" in (bench.out / "report.html").read_text()
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_sweep_resumes_without_losing_or_repeating_an_episode(bench, ending):
     with bench.held_at("t1_s2", "--tasks 1 --seeds 0-3") as sweep:
@@ -203,6 +223,7 @@ def test_resuming_with_other_settings_is_refused(bench, capsys):
         ("--tasks 1 --workers 0", "--workers"),
         ("--tasks 1 --env-endpoint 127.0.0.1:1", "Leave out --env-endpoint"),
         ("--tasks 1 --real --workers 2", "one episode at a time"),
+        ("--tasks 1 --interactive", "Leave out --interactive"),
         ("--tasks 1 --ray nowhere", "HOST:PORT"),
     ],
 )
