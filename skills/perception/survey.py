@@ -132,7 +132,7 @@ def _same(one: Blob, other: Blob) -> bool:
     """Whether two blobs differ by no more than a handle or a foot."""
     shared = np.isin(one.indices, other.indices, assume_unique=True).sum()
     alike = shared > 0.8 * max(len(one.indices), len(other.indices))
-    return bool(alike and abs(one.support - other.support) < 0.02)
+    return bool(alike and abs(one.support - other.support) < 0.014)
 
 
 def _above(points: Array, plane: Array) -> Array:
