@@ -18,7 +18,7 @@ from skills.perception.blob import Blob
 from skills.perception.rim import Rim
 
 # How far below an object's top the fingertips go. The palm allows little more.
-_SOLID_DEPTH_M, _RIM_DEPTH_M = 0.033, 0.025
+_SOLID_DEPTH_M, _RIM_DEPTH_M, _SLOPING_RIM_DEPTH_M = 0.033, 0.025, 0.018
 _ABOVE_SUPPORT_M = 0.008
 # Widths that differ by less than this are those of a round thing, measured with noise.
 _ROUND_WITHIN_M = 0.005
@@ -94,11 +94,9 @@ def _across(blob: Blob, arm: ArmInfo, depth: float | None) -> Iterator[Grasp]:
 
 
 def _on_rim(blob: Blob, rim: Rim, arm: ArmInfo, depth: float | None) -> Iterator[Grasp]:
-    depth = min(depth or _RIM_DEPTH_M, blob.height - _ABOVE_SUPPORT_M)
+    depth = min(depth or _rim_depth(blob, rim), blob.height - _ABOVE_SUPPORT_M)
     if rim.round:
-        below = blob.points[:, :2] @ rim.plane[:2] + rim.plane[2] - blob.points[:, 2]
-        wall = blob.points[below < max(depth, 0.005), :2]
-        radius = float(np.median(np.linalg.norm(wall - rim.centre, axis=1)))
+        radius = _wall_radius(blob, rim, depth)
         sides = [(heading, radius) for heading in np.radians(np.arange(-180.0, 180.0, 15.0))]
     else:
         _, lengths, along = blob.footprint
@@ -110,6 +108,19 @@ def _on_rim(blob: Blob, rim: Rim, arm: ArmInfo, depth: float | None) -> Iterator
         for opening in _RIM_OPENINGS_M:
             # A narrow opening leaves less room for error, so it is kept for tight spots.
             yield Grasp("rim", pose, 0.01 - 0.1 * opening, opening, wrapped(heading))
+
+
+def _rim_depth(blob: Blob, rim: Rim) -> float:
+    """Fingers that reach far down a sloping wall squeeze it out."""
+    sloping = rim.round and _wall_radius(blob, rim, _RIM_DEPTH_M) < rim.radius - 0.004
+    return _SLOPING_RIM_DEPTH_M if sloping and blob.height < 2 * rim.radius else _RIM_DEPTH_M
+
+
+def _wall_radius(blob: Blob, rim: Rim, depth: float) -> float:
+    """The typical radius of a round wall, down to `depth` below its rim."""
+    below = blob.points[:, :2] @ rim.plane[:2] + rim.plane[2] - blob.points[:, 2]
+    wall = blob.points[below < max(depth, 0.005), :2]
+    return float(np.median(np.linalg.norm(wall - rim.centre, axis=1)))
 
 
 def _fingers_along(heading: float, arm: ArmInfo) -> Array:
