@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from typing import Any
 
-from bridges.client import RobotClient
+from bridges.client import RobotClient, connected
+from bridges.planners.handover import Handover
 from rpent.errors import BadInput, Fault, Refused, RpentError, unknown
 
 HELP = {
@@ -32,7 +33,9 @@ _LOOK_EVERY_S = 0.25
 class Console:
     def __init__(self, server: RobotClient, say: Callable[[str], None]) -> None:
         self._server = server
-        self._say = say
+        self._print = say
+        self._latest: asyncio.Task[None] | None = None
+        self._looking = asyncio.Lock()
         self._seen: Mapping[str, Any] = {}
         """The status that the person was last shown."""
 
@@ -59,41 +62,56 @@ class Console:
             self._seen = {}
             await self.look()
         elif command == "/help":
-            self._say("\n".join(f"{usage:<28}{meaning}" for usage, meaning in HELP.items()))
+            for usage, meaning in HELP.items():
+                self._say(f"{usage:<28}{meaning}")
         else:
             raise unknown("command", command, COMMANDS)
 
-    async def hear(self, line: str) -> None:
-        """Like `obey`, for a person at a prompt, who is told what went wrong."""
+    def submit(self, line: str) -> None:
+        """Carry out a typed command after those before it, and say what is wrong with it."""
+        self._latest = asyncio.create_task(self._in_turn(line, self._latest))
+
+    async def settled(self) -> None:
+        """Wait for every submitted command."""
+        if self._latest is not None:
+            await self._latest
+
+    async def look(self, *, silently: bool = False) -> Mapping[str, Any]:
+        """Tell the person what has changed since they last saw the status."""
+        async with self._looking:
+            status = (await self._server.call("view_status", images=False)).data
+            if silently:
+                self._seen = status
+            self._show(status)
+        return status
+
+    @contextlib.asynccontextmanager
+    async def following(self) -> AsyncIterator[asyncio.Task[None]]:
+        """Show what happens during the block. Yields a task that ends when the server does."""
+        async with _running(self._follow()) as task:
+            yield task
+
+    @contextlib.asynccontextmanager
+    async def attending(self) -> AsyncIterator[None]:
+        """Leaving the block, or dying in it, aborts the episode."""
+        async with _running(self._attend()) as task:
+            while not ((await self.look())["attended"] or task.done()):
+                await asyncio.sleep(0.02)
+            yield
+
+    async def _in_turn(self, line: str, earlier: asyncio.Task[None] | None) -> None:
+        if earlier is not None and not earlier.done():
+            # A stop waits for nothing, and comes again in case that was a /clear.
+            if line.split()[0].lower() in ("/stop", "/abort"):
+                await self._hear(line)
+            await earlier
+        await self._hear(line)
+
+    async def _hear(self, line: str) -> None:
         try:
             await self.obey(line)
         except RpentError as error:
             self._say(str(error))
-
-    async def look(self, *, silently: bool = False) -> Mapping[str, Any]:
-        """Tell the person what has changed since they last saw the status."""
-        status = (await self._server.call("view_status", images=False)).data
-        if silently:
-            self._seen = status
-        self._show(status)
-        return status
-
-    @contextlib.asynccontextmanager
-    async def attending(self) -> AsyncIterator[asyncio.Task[None]]:
-        """Show what happens during the block. Leaving it, or dying in it, aborts the episode.
-
-        Yields a task that ends when the episode or its server does.
-        """
-        await self.look()
-        tasks = [asyncio.create_task(self._attend()), asyncio.create_task(self._follow())]
-        try:
-            while not (tasks[0].done() or (await self.look())["attended"]):
-                await asyncio.sleep(0.02)
-            yield tasks[1]
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
 
     async def _attend(self) -> None:
         with contextlib.suppress(RpentError):
@@ -118,6 +136,10 @@ class Console:
         self._seen = {key: value for key, value in self._seen.items() if key != "stopped"}
         await self.look()
 
+    def _say(self, line: str) -> None:
+        """The agent wrote some of this, so it may neither steer the terminal nor add lines."""
+        self._print("".join(each if each.isprintable() else " " for each in line))
+
     def _show(self, status: Mapping[str, Any]) -> None:
         before, self._seen = self._seen, status
 
@@ -141,6 +163,41 @@ class Console:
             self._say(f"Answer with {', '.join(f'/{word}' for word in request['answers'])}.")
         if changed("finished") and status["finished"]:
             self._say("The episode is finished.")
+
+
+@contextlib.asynccontextmanager
+async def at_the_keyboard(handover: Handover) -> AsyncIterator[None]:
+    """Make this terminal the operator's console too, for the length of an interactive run."""
+    episode = handover.episode
+    async with connected(handover.url, operator=True) as server:
+        console = Console(server, handover.transcript.display.say)
+        await console.look(silently=True)
+
+        async def abort_when_closed() -> None:
+            await asyncio.wait([reading])
+            await console.settled()
+            # Piped chat for a simulated robot simply runs out.
+            if episode.spec.judged_by_operator:
+                await asyncio.to_thread(episode.operator.abort_unattended)
+
+        with episode.operator.attending():
+            async with (
+                console.following(),
+                handover.typed.listening(console.submit) as reading,
+                _running(abort_when_closed()),
+            ):
+                yield
+            await console.settled()
+
+
+@contextlib.asynccontextmanager
+async def _running(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Task[None]]:
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 def _motion(status: Mapping[str, Any]) -> str | None:

@@ -66,15 +66,17 @@ def run_episode(
         spec, options, folder, planner=flags.planner, memory_dir=flags.memory_dir, env=env
     )
     with episode:
-        error = asyncio.run(_host(episode, toolkit, planner, display or Display(quiet=True)))
+        shown = display or Display(quiet=True)
+        error = asyncio.run(_host(episode, toolkit, planner, shown, flags.interactive))
     return Outcome(Run(episode.run.folder), episode.failure or error)
 
 
 async def _host(
-    episode: Episode, toolkit: Toolkit, planner: Planner, display: Display
+    episode: Episode, toolkit: Toolkit, planner: Planner, display: Display, interactive: bool
 ) -> RpentError | None:
     display.busy("starting the robot")
     # These take seconds to import, which the env process spends starting.
+    from bridges.operator_console import at_the_keyboard
     from bridges.planners.handover import Handover, Transcript
     from mcp_servers.agent import agent_server
     from rpent.gate import Gate
@@ -91,8 +93,9 @@ async def _host(
                 await asyncio.sleep(0.005)
             episode.wait_ready()
             display.say(f"{episode.run.tag}: {episode.info.task_language}", "bold")
-            await _await_enabling(episode, display)
-            await planner.run(handover)
+            async with at_the_keyboard(handover) if interactive else contextlib.nullcontext():
+                await _await_enabling(episode, display)
+                await planner.run(handover)
 
         def interrupt() -> None:
             if episode.mover is not None:
@@ -115,7 +118,7 @@ async def _await_enabling(episode: Episode, display: Display) -> None:
     """Hardware starts disabled, and a planner would only collect refusals."""
     operator = episode.operator
     if not operator.safety().motion_enabled:
-        display.say("Motion is disabled. Type /enable in `rpent operator` to begin.")
+        display.say("Motion is disabled. To begin, the operator gives /enable.")
         while not (operator.aborted or operator.safety().motion_enabled):
             await asyncio.sleep(0.1)
 

@@ -123,7 +123,7 @@ def attend(context: Context) -> dict[str, Any]:
     with episode.operator.attending():
         while not (episode.closed or context.caller.stop_reason):
             time.sleep(_POLL_S)
-    episode.operator.abort("The operator's console was closed.", keep_verdict=True)
+    episode.operator.abort_unattended()
     return _status(episode)
 
 

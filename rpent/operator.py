@@ -163,6 +163,10 @@ class Operator:
             if replaces:
                 self._note("verdict", verdict="abort", **_about(request), notes=note)
 
+    def abort_unattended(self) -> None:
+        """The console has closed. A verdict that was given on it still holds."""
+        self.abort("The console was closed.", keep_verdict=True)
+
     def stop(self, reason: str) -> None:
         """Latch the stop. It records only once the robot has been told."""
         with self._latch_lock:

@@ -14,7 +14,6 @@ from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.tools import ToolResult
 
 from bridges.llm.flags import LlmFlags
-from bridges.llm.typed_lines import TypedLines
 from bridges.llm.usage import Usage
 from bridges.planners.handover import GaveUp, Handover
 from mcp_servers.agent import to_error
@@ -45,11 +44,10 @@ class AgentPlanner:
         handover.transcript.model = self.model
         _bypass_proxies_on_loopback()
         chat = Conversation(handover, self.flags, self._budget_usd)
-        typing = chat.typed.listening() if self.flags.interactive else contextlib.nullcontext()
         clock = asyncio.timeout(_START_TIMEOUT_S)
         try:
             with _Doorkeeper(images=not self.flags.no_images).posted(handover) as door:
-                async with typing, clock, self.start(chat) as ask:
+                async with clock, self.start(chat) as ask:
                     # The time that the client took to start is not the agent's.
                     clock.reschedule(asyncio.get_running_loop().time() + self._timeout_s)
                     try:
@@ -81,7 +79,7 @@ class Conversation:
         self.budget_usd = budget_usd
         self.transcript = handover.transcript
         self.usage = Usage()
-        self.typed = TypedLines()
+        self.typed = handover.typed
         self.prompt = handover.prompt + f"\n\n{note('no_images')}" * flags.no_images
         self.begun = False
         self._warned_of_price = False

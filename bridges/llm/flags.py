@@ -41,7 +41,7 @@ class LlmFlags(BaseModel):
     no_images: bool = False
     """Send the model no images."""
     interactive: Annotated[bool, Parameter(alias="-i")] = False
-    """Pass each line that you type to the agent while it works."""
+    """Pass each line that you type to the agent, or with a slash to the operator's server."""
     trace: bool = False
     """For api: send traces of the run, images included, to OpenAI."""
 

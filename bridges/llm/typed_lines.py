@@ -7,7 +7,7 @@ import contextlib
 import os
 import select
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 _STDIN = 0
 _POLL_S = 0.05
@@ -20,13 +20,20 @@ class TypedLines:
         self.ended = True
         """Whether nothing more can come."""
         self._lines: deque[str] = deque()
+        self._on_command: Callable[[str], None] = self._lines.append
 
     @contextlib.asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
-        self.ended = False
+    async def listening(
+        self, on_command: Callable[[str], None]
+    ) -> AsyncIterator[asyncio.Task[None]]:
+        """A line that begins with a slash goes to `on_command`, and never to the agent.
+
+        Yields a task that ends with the input.
+        """
+        self.ended, self._on_command = False, on_command
         reading = asyncio.create_task(self._read())
         try:
-            yield
+            yield reading
         finally:
             reading.cancel()
 
@@ -47,7 +54,9 @@ class TypedLines:
 
     def _accept(self, line: str) -> None:
         """Every typed line comes through here."""
-        if line:
+        if line.startswith("/"):
+            self._on_command(line)
+        elif line:
             self._lines.append(line)
 
     async def _read(self) -> None:

@@ -11,6 +11,7 @@ from fastmcp import Client, FastMCP
 
 from bridges.client import RobotClient
 from bridges.display import Display
+from bridges.llm.typed_lines import TypedLines
 from rpent.episode import Episode
 from rpent.errors import RpentError
 from rpent.tool import Reply
@@ -63,6 +64,8 @@ class Handover:
     token: str | None
     prompt: str
     transcript: Transcript
+    typed: TypedLines = field(default_factory=TypedLines)
+    """What a person types for the agent, in an interactive run."""
 
     @contextlib.asynccontextmanager
     async def connect(self) -> AsyncIterator[TranscribedClient]:
