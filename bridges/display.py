@@ -15,12 +15,14 @@ from rpent.records.jsonfiles import dumps, plain
 class Display:
     """Lines for what has happened, and under them a spinner for what is happening."""
 
-    def __init__(self, *, quiet: bool = False) -> None:
+    def __init__(self, *, quiet: bool = False, spinner: bool = True) -> None:
+        """Leave the `spinner` off while a person types, since it would wipe their line."""
         self.console = Console(stderr=True, quiet=quiet, highlight=False, soft_wrap=True)
+        self._spins = spinner and self.console.is_terminal and not quiet
         self._spinner: Status | None = None
 
     def busy(self, doing: str) -> None:
-        if not self.console.is_terminal or self.console.quiet:
+        if not self._spins:
             return
         if self._spinner is None:
             self._spinner = self.console.status(Text(doing))

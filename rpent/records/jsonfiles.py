@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from rpent.errors import BadInput, Fault
 
@@ -20,6 +21,8 @@ def plain(value: Any, digits: int | None = None) -> Any:
     """`value` as strict JSON data: arrays become lists, and NaN and infinities become null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    elif isinstance(value, BaseModel):
+        value = value.model_dump(exclude_unset=True)
     if isinstance(value, float):
         if not math.isfinite(value):
             return None

@@ -16,8 +16,7 @@ from robots.libero.instructions import instructions
 from rpent.errors import BadInput, Refused
 from rpent.records.run import Run
 from tests.support.libero import BASKET, DEMO, SAUCE
-
-ROOT = Path(__file__).parents[2]
+from tests.support.processes import ROOT
 
 
 async def test_several_tasks_in_one_session(tmp_path):

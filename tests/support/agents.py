@@ -11,10 +11,12 @@ import time
 import uuid
 from pathlib import Path
 
+import pytest
+
 from tests.support.libero import BASKET, DEMO, SAUCE
+from tests.support.processes import ROOT
 from tests.support.scripted_model import Says, calls
 
-ROOT = Path(__file__).parents[2]
 RPENT = [sys.executable, "-P", "-m", "bridges.cli"]
 PLANNERS = {
     "claude_code": ["--planner", "claude_code", "--model", "claude-sonnet-4-5"],
@@ -25,6 +27,8 @@ PLANNERS = {
 }
 CLIENTS = ["claude_code", "codex", "openai"]
 """One planner for each client library."""
+API_FIRST = ["openai", *(pytest.param(name, marks=pytest.mark.slow) for name in CLIENTS[:2])]
+"""The same, with the two binaries left to `make test-all`."""
 SOLUTION = [
     Says("The sauce is on the left.", [("pick", {"point": SAUCE})]),
     calls("place", point=BASKET, step=0),
@@ -81,7 +85,10 @@ class User:
         output = "".join(process.communicate(timeout=300))
         assert process.returncode == status, output
         assert "Traceback" not in output, output
-        wait_until(lambda: not self.processes(), 15)
+        deadline = time.monotonic() + 15
+        while left := list(self.processes()):
+            assert time.monotonic() < deadline, f"processes {left} are still running"
+            time.sleep(0.05)
         return output
 
     def run(self, *flags, status, first=""):
@@ -103,10 +110,3 @@ class User:
         for pid in self.processes():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.01)

@@ -28,11 +28,10 @@ def command(
         output_dir: The run folder. Default: a new one under logs/.
         report: Make the video and the HTML page afterwards.
     """
-    display = Display()
+    flags = flags or PlannerFlags()
+    display = Display(spinner=not flags.interactive)
     try:
-        outcome = run_episode(
-            load_robot(robot), options, flags or PlannerFlags(), output_dir, display=display
-        )
+        outcome = run_episode(load_robot(robot), options, flags, output_dir, display=display)
     finally:
         display.idle()
     run = outcome.run

@@ -8,13 +8,13 @@ import signal
 import pytest
 
 from rpent.records.run import Run
-from tests.support.agents import CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, wait_until
+from tests.support.agents import API_FIRST, CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM
 from tests.support.libero import DEMO_FLAGS
+from tests.support.processes import wait_until
 from tests.support.scripted_model import Says, calls, text_in
 
 CRAWL = calls("move_to", xyz=[0, 0.25, 0.35], step_clip=0.001, max_steps=600)
 """Half a minute or more for the slow arm. The scripted model would ask for it again and again."""
-API_FIRST = ["openai", *(pytest.param(name, marks=pytest.mark.slow) for name in CLIENTS[:2])]
 
 
 def action_count(user):
@@ -89,7 +89,7 @@ def test_ctrl_c_stops_the_arm(planner, user, script):
     assert "Interrupted" in user.transcript()["error"]
 
 
-@pytest.mark.parametrize("planner", CLIENTS)
+@pytest.mark.parametrize("planner", API_FIRST)
 @pytest.mark.parametrize(
     ("flags", "message"),
     [(["--max-turns", 2], "used its 2 turns"), (["--max-budget-usd", 0.007], "budget of $0.007")],
@@ -125,6 +125,7 @@ def test_a_dead_simulator_ends_the_conversation(planner, user, script):
     assert user.transcript()["stats"]["turns"] <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("planner", ["claude_code", "codex"])
 def test_a_client_that_dies_in_mid_motion(planner, simulator, user, script):
     script(CRAWL)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from robots import libero
-from tests.support.agents import CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, SOLUTION
+from tests.support.agents import API_FIRST, CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, SOLUTION
 from tests.support.scripted_model import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
@@ -169,7 +169,7 @@ assert main([*sys.argv[1:-1], "first"]) == 1
 """
 
 
-@pytest.mark.parametrize("planner", ["claude_code", "codex", "anthropic"])
+@pytest.mark.parametrize("planner", ["anthropic", *API_FIRST[1:]])
 def test_episodes_that_are_under_way_one_after_another(planner, simulator, user, script):
     """As a plan's fallback is called, and as a sweep runs its episodes in one process."""
     ending = GIVE_UP[:1] if planner == "anthropic" else GIVE_UP
