@@ -27,7 +27,7 @@ class Settings(BaseModel):
     """The robot's flags that every episode shares."""
     planner: dict[str, Any]
     files: dict[str, str]
-    """The SHA-256 of the recipe or plans that each planner flag names."""
+    """The SHA-256 of the recipe, plans or robot file that each flag names."""
 
     @property
     def episodes(self) -> int:
@@ -65,12 +65,12 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
         seeds=list(dict.fromkeys(job.seed for job in jobs)),
         options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
-        files={name: _digest(path) for name, path in paths.items()},
+        files={name: _digest(path) for name, path in (paths | named_paths(options)).items()},
     )
 
 
-def named_paths(flags: PlannerFlags) -> dict[str, Path]:
-    """The files and folders that the planner's flags name."""
+def named_paths(flags: BaseModel) -> dict[str, Path]:
+    """The files and folders that a planner's or a robot's flags name."""
     return {name: value.expanduser().resolve() for name, value in flags if isinstance(value, Path)}
 
 
