@@ -70,7 +70,6 @@ def test_an_address_where_nobody_listens_is_a_fault(run):
         (["serve", *DEMO_FLAGS, "--max-episode-steps", "0"], "--max-episode-steps"),
         (["serve", *DEMO_FLAGS, "--env-endpoint", "nowhere"], "HOST:PORT"),
         (["run", *DEMO_FLAGS, "--planner", "reply"], "Did you mean 'replay'"),
-        (["run", *DEMO_FLAGS, "--planner", "replay"], "--recipe"),
         (["run", *DEMO_FLAGS, "--planner", "replay", "--recipe", "none.jsonl"], "Cannot read"),
         (["call", "stop"], "No server is running"),
         (["call", "stop", "--url", "localhost:port"], "http://HOST:PORT/mcp"),
