@@ -93,7 +93,7 @@ class Conversation:
         while True:
             self.transcript.display.busy("thinking")
             await ask(message)
-            if episode.claim is not None or episode.state.terminated:
+            if episode.claim is not None or episode.success:
                 return
             self.check_limits()
             if await self._person_speaks(clock):
@@ -129,9 +129,12 @@ class Conversation:
         self.transcript.display.busy("thinking")
 
     def check_robot(self) -> None:
-        """After a fault nothing can move, so more turns would only cost money."""
-        if (failure := self.handover.episode.failure) is not None:
-            raise failure
+        """After a fault or an abort nothing can move, so more turns would only cost money."""
+        episode = self.handover.episode
+        if episode.failure is not None:
+            raise episode.failure
+        if episode.operator.aborted:
+            raise GaveUp("The operator aborted the episode.")
 
     def check_limits(self) -> None:
         """Raise unless the model may be asked again."""

@@ -136,3 +136,12 @@ def test_a_client_that_dies_in_mid_motion(planner, simulator, user, script):
     assert re.search("rpent: (Claude Code|Codex) failed", user.wait(process, 3))
     (step,) = Run(user.out).steps[1:]
     assert step["result"]["stop_reason"] in ("interrupted", "cancelled")
+
+
+def test_an_abort_ends_the_conversation(simulator, user, script):
+    model = script(CRAWL)
+    process = user.start_run(*simulator.load(), *PLANNERS["openai"], "-i", first=SLOW_ARM)
+    wait_until(lambda: action_count(user) > 3 or process.poll() is not None)
+    process.stdin.write("/abort\n")
+    assert "The operator aborted" in user.wait(process, 1)
+    assert len(model.requests) == 1
