@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from robots._shared.graphics import select_backend
@@ -9,16 +10,25 @@ from robots.dual_franka.env_server import TwinCell
 from robots.dual_franka.robot_file import RobotFile
 from rpent.rpc.program import Backend, run_service, service_parser
 
+_SETTLING_S = 2.0
+
 
 def pieces(twin: Any) -> dict[str, dict[str, Any]]:
-    """Each piece's centre of mass, and whether it lies in the basket, free of both hands."""
+    """Each piece's centre of mass, and whether it lies in the basket, free of both hands.
+
+    The twin stands still between calls, so a copy of it first gets time to settle.
+    """
+    import mujoco
+
     from robots.dual_franka.twin.tableware import BASKET, BASKET_HALVES, PIECES
 
-    basket, bodies = twin.data.body(BASKET), twin.model.geom_bodyid
-    touching = [{twin.model.body(bodies[g]).name for g in pair} for pair in twin.data.contact.geom]
+    data = copy.copy(twin.data)
+    mujoco.mj_step(twin.model, data, round(_SETTLING_S / twin.model.opt.timestep))
+    basket, bodies = data.body(BASKET), twin.model.geom_bodyid
+    touching = [{twin.model.body(bodies[g]).name for g in pair} for pair in data.contact.geom]
     found = {}
     for name in PIECES:
-        centre = twin.data.body(name).xipos
+        centre = data.body(name).xipos
         local = (centre - basket.xpos) @ basket.xmat.reshape(3, 3)
         others = {other for pair in touching if name in pair for other in pair} - {name}
         within = abs(local[0]) < BASKET_HALVES[0] and abs(local[1]) < BASKET_HALVES[1]

@@ -112,10 +112,7 @@ def pose_from_wire(wire: Sequence[float]) -> Pose:
 
 
 def state_to_wire(state: RobotState) -> dict[str, Any]:
-    arms = {
-        name: {"pose": _pose_to_wire(arm.pose), "opening": arm.opening, "force": arm.force}
-        for name, arm in state.arms.items()
-    }
+    arms = {name: vars(arm) | {"pose": _pose_to_wire(arm.pose)} for name, arm in state.arms.items()}
     return vars(state) | {"arms": arms}
 
 

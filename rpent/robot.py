@@ -32,6 +32,8 @@ class ArmInfo:
     """The force in newtons at which every motion stops."""
     home_yaw: float = 0.0
     """The yaw in the middle of the wrist's range."""
+    easy_reach: float | None = None
+    """Given a choice, a grasp stays this near to the shoulder."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class ArmState:
     opening: float
     force: float = 0.0
     """The size of the force on the hand, in newtons."""
+    pace: float = 1.0
+    """The share of `max_lead` and `max_turn` that a guarded arm's joints allow in this posture."""
 
 
 @dataclass(frozen=True, eq=False)

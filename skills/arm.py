@@ -179,11 +179,9 @@ class Arm:
         return "max_steps"
 
     def _tick(self, pose: Pose, opening: float | None) -> None:
-        before, here = self.context.ticks, self.pose.position
+        before = self.context.ticks
         if self.context.info.guarded:
-            # A goal at the edge of the box is allowed, but a push beyond it would be refused.
-            low, high = np.minimum(self.info.low, here), np.maximum(self.info.high, here)
-            pose = pose.at(np.clip(pose.position, low, high))
+            pose = self._permitted(pose)
         try:
             self.context.tick({self.name: Setpoint(pose, opening)})
         finally:
@@ -191,6 +189,14 @@ class Arm:
                 self.hand.opening = opening
                 if not self.holding:
                     self.hand.load = None
+
+    def _permitted(self, pose: Pose) -> Pose:
+        """As much of a step as the safety layer allows: it refuses, and shortens nothing."""
+        here, info, pace = self.pose, self.info, self.state.pace
+        ahead = here.position + capped(pose.position - here.position, pace * info.max_lead)
+        turn = capped(turn_between(here.rotation, pose.rotation), pace * info.max_turn)
+        low, high = np.minimum(info.low, here.position), np.maximum(info.high, here.position)
+        return Pose(np.clip(ahead, low, high), turned(here.rotation, turn))
 
     def _fingers_at(self, opening: float | None) -> bool:
         return opening is None or (opening > 0 and abs(self.state.opening - opening) < 0.006)

@@ -11,7 +11,7 @@ import numpy as np
 from rpent.errors import Refused
 from rpent.geometry.fits import HEADINGS, directions
 from rpent.geometry.pose import Pose, from_yaw_pitch, nearer_twin, wrapped, yaw_of
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, length, vector
 from rpent.robot import ArmInfo
 from skills.clearance import hand_hits
 from skills.perception.blob import Blob
@@ -24,7 +24,7 @@ _ABOVE_SUPPORT_M = 0.008
 _ROUND_WITHIN_M = 0.005
 _RIM_OPENINGS_M = (0.04, 0.03)
 # Costs are in metres of width: a narrow grasp lies flat on a box's faces.
-_COST_PER_RADIAN, _COST_OF_HIT = 0.004, 0.04
+_COST_PER_RADIAN, _COST_OF_HIT, _COST_OF_STRETCH = 0.004, 0.04, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,9 @@ def plan_grasp(
     def cost(grasp: Grasp) -> float:
         turn = abs(wrapped(yaw_of(grasp.pose.rotation) - (arm.home_yaw if yaw is None else yaw)))
         hits = int(hand_hits(grasp.pose, grasp.opening, nearby).sum())
-        return grasp.width + _COST_PER_RADIAN * turn + _COST_OF_HIT * hits / (hits + 5)
+        far = length(grasp.pose.position - arm.shoulder) - (arm.easy_reach or math.inf)
+        strain = _COST_PER_RADIAN * turn + _COST_OF_STRETCH * max(0.0, far)
+        return grasp.width + strain + _COST_OF_HIT * hits / (hits + 5)
 
     return min(grasps, key=cost)
 

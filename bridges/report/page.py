@@ -51,6 +51,8 @@ def _asides(run: Run) -> dict[int, list[dict[str, Any]]]:
             step = event["step"]
         elif event["event"] == "refusal" and step >= len(run.steps):
             step = len(run.steps) - 1
-        if event["event"] in ("reading", "refusal") or event.get("type") == "text":
+        elif event["event"] == "operator":
+            step = event["step"] or 0
+        if event["event"] in ("reading", "refusal", "operator") or event.get("type") == "text":
             asides.setdefault(step, []).append(event)
     return asides

@@ -92,7 +92,7 @@ def _slides(run: Run) -> Iterator[Rgb]:
 
 
 def _caption(step: int, command: dict[str, object] | None) -> str:
-    return f"step {step}: {command['action']}" if command else "start"
+    return f"step {step}: {command['action']}" if command else "observation" if step else "start"
 
 
 def _compose(images: list[Rgb], caption: str) -> Rgb:

@@ -47,6 +47,7 @@ def get_toolkit() -> Toolkit:
     small = [moving.move_delta, moving.rotate_delta, moving.open_gripper, moving.close_gripper]
     own = [*looking, *finding, *carrying, *small, moving.recover_joint_posture]
     instead = {"vla_right_grasp": "pick", "vla_handoff": "handoff", "vla_left_place": "place"}
+    instead["vla_grasp"] = "pick"
     return Toolkit(
         [*EPISODE_TOOLS, request_operator_verdict, *own, *FILE_TOOLS],
         arms=ARMS,

@@ -24,6 +24,10 @@ from rpent.robot import ArmInfo, ArmState, RobotInfo, RobotState, Setpoint
 
 # An FR3's shoulder above its base, and its fingertips from there with the arm stretched out.
 _SHOULDER_HEIGHT_M, _REACH_M = 0.333, 0.95
+# Beyond this, an arm whose hand points down is nearly straight.
+_EASY_REACH_M = 0.72
+# Most ways out of a singularity are easy, so an arm that is in one may still try.
+_SLOWEST_PACE = 0.15
 _MAX_FORCE_N = 40.0
 # The Franka Hand sits on its flange at an eighth of a turn.
 _HAND_TWIST_RAD = np.pi / 4
@@ -37,11 +41,17 @@ class DualFranka:
     """One episode. Making one moves nothing."""
 
     def __init__(self, rig: Rig, kinematics: Kinematics, file: RobotFile, task: Task) -> None:
+        low, high = kinematics.joint_ranges.T
+        if any((rest < low).any() or (rest > high).any() for rest in kinematics.rest.values()):
+            ranges = kinematics.joint_ranges.tolist()
+            raise BadInput(f"workspace.joint_reset_qpos must lie in the joints' ranges, {ranges}.")
         caps = {name: min(cap, getattr(file.safety, name)) for name, cap in task.limits.items()}
         if rig.simulated and "watchdog_s" not in file.safety.model_fields_set:
             caps["watchdog_s"] = _TWIN_WATCHDOG_S
         self.guard = Guard(rig, kinematics, file.boxes(), file.safety.model_copy(update=caps))
         self._rig, self._kinematics, self._file, self._task = rig, kinematics, file, task
+        self._infos = {arm: self._arm_info(arm) for arm in ARMS}
+        self._joint_step = _HEADROOM * self.guard.limits.max_joint_speed_rad_s * rig.tick_s
         self._actions: list[list[float]] = []
         self._openings = {arm: reading.opening for arm, reading in rig.read().items()}
         self._held: dict[str, Command] = {}
@@ -52,7 +62,7 @@ class DualFranka:
     def info(self) -> RobotInfo:
         return RobotInfo(
             task_language=self._task.instruction,
-            arms={arm: self._arm_info(arm) for arm in ARMS},
+            arms=self._infos,
             cameras=list(CAMERAS),
             tick_s=self._rig.tick_s,
             versions=self._rig.versions,
@@ -81,7 +91,10 @@ class DualFranka:
             "joint_health": {arm: self._health(arm, readings[arm].joints) for arm in ARMS},
             "safety": asdict(safety),
         }
-        arms = {n: ArmState(r.pose, r.opening, length(r.force)) for n, r in readings.items()}
+        arms = {
+            arm: ArmState(now.pose, now.opening, length(now.force), self._pace(arm, now.joints))
+            for arm, now in readings.items()
+        }
         return RobotState(arms, shown, action=action, stopped=safety.stopped)
 
     def check_path(self, arm: str, goal: Pose) -> None:
@@ -99,9 +112,8 @@ class DualFranka:
         """Run one control step in joint space towards the rest posture, keeping the grips."""
         commands = {}
         for arm, reading in self._rig.read().items():
-            info, way = self._arm_info(arm), self._kinematics.rest[arm] - reading.joints
-            fastest = _HEADROOM * self.guard.limits.max_joint_speed_rad_s * self._rig.tick_s
-            way *= min(1.0, fastest / max(np.abs(way).max(), 1e-9))
+            info, way = self._infos[arm], self._kinematics.rest[arm] - reading.joints
+            way *= min(1.0, self._joint_step / max(np.abs(way).max(), 1e-9))
             for _ in range(2):
                 step = apart(reading.pose, self._kinematics.pose(arm, reading.joints + way))
                 way /= max(1.0, (step / [info.max_lead, info.max_turn]).max())
@@ -178,12 +190,20 @@ class DualFranka:
             high=high.tolist(),
             shoulder=base.to_world(_SHOULDER_HEIGHT_M * UP).tolist(),
             reach=_REACH_M,
+            easy_reach=_EASY_REACH_M,
             max_lead=_HEADROOM * min(limits.max_step_m, limits.max_speed_m_s * tick_s),
             max_turn=_HEADROOM * min(limits.max_step_rad, limits.max_speed_rad_s * tick_s),
             max_opening=self._rig.max_opening,
             max_force=_MAX_FORCE_N,
             home_yaw=yaw_of(base.rotation) + _HAND_TWIST_RAD,
         )
+
+    def _pace(self, arm: str, joints: Array) -> float:
+        """Near a singularity a small step of the hand is a large one of some joint."""
+        info, inverse = self._infos[arm], np.linalg.pinv(self._kinematics.jacobian(arm, joints))
+        linear, angular = (np.linalg.norm(part, axis=1) for part in np.hsplit(inverse, 2))
+        worst = float((linear * info.max_lead + angular * info.max_turn).max())
+        return float(np.clip(self._joint_step / worst, _SLOWEST_PACE, 1.0))
 
     def _shown(self, arm: str, reading: Reading) -> dict[str, Any]:
         return {

@@ -60,6 +60,9 @@ class Blob:
         if sides[0] < 0.06 or sides[1] < 0.025 or sides[0] > 0.6:
             return None
         ring = round_rim(self.points)
+        if ring and self.height < 0.02 and sides[1] < ring.radius:
+            # A spoon's outline can pass for an arc.
+            return None
         box = None if ring and ring.radius < 0.06 else square_rim(self.crown, self.top, sides)
         if ring and box:
             # A circle can pass through much of a square, but not through its corners.

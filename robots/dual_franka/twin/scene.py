@@ -20,6 +20,7 @@ PHYSICS_STEP_S = 0.004
 _STIFFNESS = (900.0, 900.0, 900.0, 900.0, 400.0, 300.0, 150.0)
 _LAG_S = 0.08
 _GRIP_STIFFNESS, _GRIP_FORCE_N, _FINGER_DAMPING = 20_000.0, 50.0, 300.0
+_TABLE_BIT = 2
 
 _WORLD = f"""
 <mujoco>
@@ -61,7 +62,7 @@ def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
     spec = mujoco.MjSpec.from_string(_WORLD)
     world = spec.worldbody
     middle = vector([*np.mean([base.position[:2] for base in bases.values()], axis=0), table_z])
-    world.add_geom(
+    table = world.add_geom(
         type=mujoco.mjtGeom.mjGEOM_PLANE,
         pos=middle + vector([0.4, 0, 0]),
         size=[0.65, 1.1, 2],
@@ -83,6 +84,10 @@ def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
         _tune(spec, arm)
     for geom in spec.geoms:
         geom.solref, geom.solimp = [2 * PHYSICS_STEP_S, 1], [0.98, 0.995, 0.001, 0.5, 2]
+        # MuJoCo 3.3 can find a level cylinder centimetres deep in a plane, and fling it away.
+        if geom.contype and geom.type != mujoco.mjtGeom.mjGEOM_CYLINDER:
+            geom.conaffinity |= _TABLE_BIT
+    table.contype, table.conaffinity = _TABLE_BIT, 0
     return spec.compile()
 
 
@@ -103,6 +108,12 @@ def _tune(spec: Any, arm: str) -> None:
     for number in (1, 2):
         finger = spec.joint(f"{arm}/finger_joint{number}")
         finger.frictionloss, finger.armature, finger.damping = 0, 2.0, _FINGER_DAMPING
+    for name in fr3.FINGERS:
+        # One flat pad makes fewer contacts than the model's five.
+        boxes = [g for g in spec.body(f"{arm}/{name}").geoms if g.type == mujoco.mjtGeom.mjGEOM_BOX]
+        boxes[0].pos[1] = boxes[0].size[1]
+        for bump in boxes[1:]:
+            spec.delete(bump)
     hand = spec.actuator(f"{arm}/hand")
     _servo(hand, _GRIP_STIFFNESS, 0.0)
     hand.ctrlrange, hand.forcerange = [0, 0.04], [-_GRIP_FORCE_N, _GRIP_FORCE_N]

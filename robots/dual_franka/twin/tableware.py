@@ -75,9 +75,7 @@ def heading_quat(heading: float) -> list[float]:
 def _dish(body: Any, piece: Piece) -> None:
     """A disc and a ring of staves, since MuJoCo collides only convex shapes."""
     half = _WALL_M / 2
-    body.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=[piece.radius - 0.001, half, 0], pos=[0, 0, half]
-    )
+    _disc(body, piece.radius - 0.001, half, 0.0)
     # The staves end above the table, which saves their contacts with it.
     size = [half, piece.radius * math.tan(math.pi / _STAVES), (piece.height - 0.002) / 2]
     for heading in np.arange(_STAVES) * math.tau / _STAVES:
@@ -88,11 +86,7 @@ def _dish(body: Any, piece: Piece) -> None:
 def _spoon(body: Any, piece: Piece) -> None:
     half = piece.height / 2
     _box(body, [piece.radius - 0.02, 0.007, half], [-0.02, 0, half])
-    body.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_CYLINDER,
-        size=[0.021, half, 0],
-        pos=[piece.radius - 0.021, 0, half],
-    )
+    _disc(body, 0.021, half, piece.radius - 0.021)
 
 
 def _basket(body: Any) -> None:
@@ -101,6 +95,12 @@ def _basket(body: Any) -> None:
     for side in (-1, 1):
         _box(body, [0.005, y, z], [side * x, 0, z], rgba=[0.5, 0.33, 0.17, 1])
         _box(body, [x, 0.005, z], [0, side * y, z], rgba=[0.5, 0.33, 0.17, 1])
+
+
+def _disc(body: Any, radius: float, half: float, x: float) -> None:
+    """A cylinder that stands on a box hidden inside it."""
+    body.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=[radius, half, 0], pos=[x, 0, half])
+    _box(body, [0.7 * radius, 0.7 * radius, half], [x, 0, half], group=3)
 
 
 def _box(body: Any, size: list[float], pos: list[float], **more: Any) -> None:
