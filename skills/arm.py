@@ -18,6 +18,8 @@ CONTACT_N = 15.0
 HELD_GAP_M = 0.003
 """Closed fingers wider than this hold something: a bowl's rim reads 4 to 8 mm, air 1 to 2."""
 
+# A thin rim settles between the fingers while it is carried.
+_STILL_HELD_GAP_M = 0.002
 # A move has stalled when neither of its errors, nor their sum, shrinks by this in this time.
 _STALL_M, _STALL_S = 0.0007, 0.4
 _METRES_PER_RADIAN = 0.1
@@ -103,7 +105,8 @@ class Arm:
             return False
         if not self.context.info.senses_opening:
             return self.hand.opening == 0
-        slack = HELD_GAP_M if self.hand.opening == 0 else 0.01
+        closed = HELD_GAP_M if self.hand.load is None else _STILL_HELD_GAP_M
+        slack = closed if self.hand.opening == 0 else 0.01
         return self.state.opening > self.hand.opening + slack
 
     def opening_for(self, gripper: int) -> float | None:
