@@ -16,7 +16,7 @@ from rpent.geometry.fits import HEADINGS, directions, fit_level
 from rpent.geometry.vectors import Array, Mask, vector
 from skills.perception.blob import Blob
 from skills.perception.pixels import point_at, require_depth
-from skills.perception.vessels import seated, vessels_in
+from skills.perception.vessels import HANDLE_M, seated, vessels_in
 
 _CELL_M = 0.006
 _MIN_PIXELS = 25
@@ -132,6 +132,7 @@ def _same(one: Blob, other: Blob) -> bool:
     """Whether two blobs differ by no more than a handle or a foot."""
     shared = np.isin(one.indices, other.indices, assume_unique=True).sum()
     alike = shared > 0.8 * max(len(one.indices), len(other.indices))
+    alike = alike and abs(one.footprint[1][0] - other.footprint[1][0]) < HANDLE_M
     return bool(alike and abs(one.support - other.support) < 0.014)
 
 

@@ -12,10 +12,12 @@ from rpent.geometry.clusters import Indices
 from rpent.geometry.vectors import Array
 from skills.perception.blob import Blob
 
+HANDLE_M = 0.055
+"""A mug's handle sticks out by less than this."""
 # Neighbouring pixels are on one surface if they are nearer than this share of their depth.
 _SMOOTH = 0.005
 _MIN_PIXELS = 400
-_MAX_SIDE_M = 0.2
+_MAX_SIDE_M = 0.23
 _MIN_PIXELS_BENEATH = 15
 # Things that touch meet along fewer pixels than this.
 _NECK_PIXELS = 24
@@ -54,10 +56,13 @@ def _vessel(piece: Blob, group: Blob) -> Blob | None:
         return None
     # The rim cuts the inside off from the rest, in the image.
     places, heights = group.points[:, :2], group.points[:, 2]
-    own = np.linalg.norm(places - rim.centre, axis=1) < rim.radius
+    reach = np.linalg.norm(places - rim.centre, axis=1)
+    own = reach < rim.radius
     own &= (heights > piece.points[:, 2].min()) & (heights < piece.top)
     own |= np.isin(group.indices, piece.indices, assume_unique=True)
     own &= heights < places @ rim.plane[:2] + rim.plane[2] + _PROUD_M
+    if piece.radius > rim.radius + HANDLE_M:
+        own &= reach < rim.radius + _PROUD_M
     return replace(piece, indices=group.indices[own])
 
 
