@@ -42,9 +42,9 @@ def close_and_lift(arm: Arm, blob: Blob | None, lift: float, *, centred: bool) -
     if blob is not None:
         foot = arm.pose.to_local(vector([*blob.centre, blob.support]))
         load = Load(foot * [1, not centred, 1], blob.radius, blob.height)
+    arm.hand.load = load if arm.holding else None
     if lift and arm.holding:
         leg(arm, "lift", above(arm, lift), replace(TRAVEL, tolerance=0.015), within=np.inf)
-    arm.hand.load = load if arm.holding else None
     return {"reached": arm.holding, "stop_reason": "reached" if arm.holding else "empty_grasp"}
 
 
