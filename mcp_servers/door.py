@@ -39,7 +39,8 @@ class Door:
             endpoint = Endpoint.parse(f"127.0.0.1:{port}" if port.isdecimal() else address)
             self.token = os.environ.get(TOKEN_VARIABLE) or None
             require_token_beyond_loopback(endpoint.host, self.token, TOKEN_VARIABLE)
-        self.operator_token = os.environ.get(OPERATOR_TOKEN_VARIABLE) or new_token()
+        # Taken out of the environment, so that no agent that this process starts inherits it.
+        self.operator_token = os.environ.pop(OPERATOR_TOKEN_VARIABLE, "") or new_token()
         if self.operator_token == self.token:
             raise BadInput(f"{OPERATOR_TOKEN_VARIABLE} must differ from {TOKEN_VARIABLE}.")
         family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET

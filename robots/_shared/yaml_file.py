@@ -37,13 +37,14 @@ for _kind in ("int", "float", "bool", "timestamp"):
 
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
-    text = read_text(path)
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
         content = yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f"{path}, line {mark.line + 1}" if mark else path
-        raise BadInput(f"{where}: not valid YAML ({problem}).") from error
+        advice = " Indent with spaces, not tabs." * ("\\t" in str(problem))
+        raise BadInput(f"{where}: not valid YAML ({problem}).{advice}") from error
     if not isinstance(content, dict):
         raise BadInput(f"{path}: expected the sections {', '.join(model.model_fields)}.")
     try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 
 import httpx2
 import pytest
@@ -203,6 +204,12 @@ def test_the_two_tokens_must_differ(monkeypatch):
     monkeypatch.setenv("RPENT_OPERATOR_TOKEN", "same")
     with pytest.raises(BadInput, match="must differ"):
         Door("0")
+
+
+def test_a_chosen_token_is_not_passed_on_to_child_processes(monkeypatch):
+    monkeypatch.setenv("RPENT_OPERATOR_TOKEN", "chosen")
+    assert Door().operator_token == "chosen"
+    assert "RPENT_OPERATOR_TOKEN" not in os.environ
 
 
 async def test_from_elsewhere_the_operator_needs_the_token(twin_env, tmp_path, monkeypatch):

@@ -55,6 +55,7 @@ def load():
         cell.load(task_id, seed)
 
     backend.methods |= {"test.begin": begin, "truth.pieces": lambda: pieces(rig)}
+    backend.methods["test.switch_task"] = cell._begin
     backend.immediate |= {
         "test.set": lambda **values: vars(rig).update(values),
         "test.drives": lambda: list(rig.drives),

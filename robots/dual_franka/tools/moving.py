@@ -1,5 +1,6 @@
 """Small moves of one arm, its gripper, and the return of both arms to their rest posture."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -10,8 +11,8 @@ from robots.dual_franka.tools.setup import cell_setup
 from rpent.arguments import Xyz
 from rpent.context import Context
 from rpent.errors import Stopped
-from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import vector
+from rpent.geometry.pose import Pose, turn_between
+from rpent.geometry.vectors import length, vector
 from rpent.tool import tool
 from skills.arm import Arm, Servo
 from skills.tools.gripper import set_gripper
@@ -129,7 +130,11 @@ def _relax(context: Context) -> str:
 
 def _go(hand: Arm, goal: Pose) -> dict[str, Any]:
     start = hand.pose
-    motion = hand.move(goal, _PRECISE)
+    distance = length(goal.position - start.position)
+    angle = length(turn_between(start.rotation, goal.rotation))
+    # A small move is made slowly: an overshoot would count against the cap on a call's travel.
+    servo = replace(_PRECISE, lead=max(0.005, distance / 4), turn_lead=max(0.04, angle / 4))
+    motion = hand.move(goal, servo)
     return motion.report() | {
         "arm": hand.name,
         "moved_xyz": hand.pose.position - start.position,

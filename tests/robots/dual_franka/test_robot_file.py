@@ -24,7 +24,7 @@ def read(tmp_path, text, encoding="utf-8"):
     ("text", "encoding"),
     [
         (TEXT.replace("\n", "\r\n"), "utf-8-sig"),
-        (TEXT, "utf-16"),
+        (TEXT.replace(": ", ":\N{NO-BREAK SPACE}"), "utf-16"),
         (TEXT.replace('"000000000001"', "000000000001"), "utf-8"),
         (TEXT.replace("0.015", "15e-3").replace("s: 0.25", 's: "0.25"'), "utf-8"),
         (TEXT.replace("safety:\n", "safety:\n  watchdog_s:\n"), "utf-8"),
@@ -43,7 +43,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encodin
         ("max_speed_m_s: 0.25", "max_speed_m_s: 0,25", "valid number.*'0,25'"),
         ("max_speed_m_s: 0.25", "max_speed_m_s: nan", "finite"),
         ("min_arm_gap_m: 0.015", "max_speed_m_s: 1", "max_speed_m_s is given twice"),
-        ("  min_arm_gap_m", "\tmin_arm_gap_m", "not valid YAML"),
+        ("  min_arm_gap_m", "\tmin_arm_gap_m", "spaces, not tabs"),
         ("- [0.8, 0.55, 0.7,", "- [80, 55, 70,", "must be in metres"),
         ("- [0.8, 0.55, 0.7,", "- [0.2, 0.55, 0.7,", "must be below"),
         ("-0.6, 0.0, -2.2,", "-34, 0.0, -126,", "radians"),
