@@ -29,8 +29,9 @@ CAUSES = {
 }
 
 
-def read(sweep: Path) -> list[Result]:
-    results = [result for _, result in read_lines(sweep / "results.jsonl")]
+def read(folder: Path) -> list[Result]:
+    """The results of a sweep, or of several that lie in one folder."""
+    results = [result for path in folder.rglob("results.jsonl") for _, result in read_lines(path)]
     return sorted(results, key=lambda r: (SUITES.index(r["suite"]), r["task"], r["seed"]))
 
 
