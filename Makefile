@@ -1,6 +1,11 @@
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null || echo .uv/bin/uv)
 PIN := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+TESTED_EXTRAS := api claude codex franka hf libero ray
+# Where pip is told of a folder of wheels, such as a CPU build of torch, uv should look there too.
+WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip config get global.find-links 2>/dev/null)))
+# torch and transformers are compiled as they are first imported: the tests use little of them.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo setup test test-all lint docs bench pins graphics
 
@@ -8,7 +13,7 @@ demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
 		--planner flash --report
 
-setup: .venv/test.installed graphics
+setup: .venv/torch.installed graphics
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
@@ -29,11 +34,16 @@ bench: .venv/demo.installed graphics
 	$(BIN)/python -m benchmarks.speed
 
 pins: | $(UV)
-	$(PIN) --all-extras --group dev -o requirements/test.txt
+	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
+	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
 
 graphics:
 	@sh scripts/ensure_graphics.sh
+
+.venv/torch.installed: requirements/torch.txt .venv/test.installed
+	$(UV) pip install --quiet --python $(BIN)/python $(WHEELS) -r $<
+	@touch $@
 
 .venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -r $< -e .
