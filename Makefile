@@ -7,13 +7,15 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics
+.PHONY: demo setup test test-all lint docs bench pins graphics robocasa
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
 		--planner flash --report
 
-setup: .venv/torch.installed graphics
+setup: .venv/torch.installed robocasa graphics
+
+robocasa: .venvs/robocasa/installed
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
@@ -37,6 +39,7 @@ pins: | $(UV)
 	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
+	$(PIN) --extra robocasa -c requirements/test.txt --excludes requirements/robocasa.excluded -o requirements/robocasa.txt
 
 graphics:
 	@sh scripts/ensure_graphics.sh
@@ -47,6 +50,11 @@ graphics:
 
 .venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode -r $< -e .
+	@touch $@
+
+.venvs/%/installed: requirements/%.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python 3.11 $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --no-deps $(WHEELS) -r $<
 	@touch $@
 
 $(BIN)/python: | $(UV)
