@@ -39,7 +39,8 @@ pins: | $(UV)
 	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
-	$(PIN) --extra robocasa -c requirements/test.txt --excludes requirements/robocasa.excluded -o requirements/robocasa.txt
+	grep -v ^robosuite requirements/test.txt | \
+		$(PIN) --extra robocasa -c - --excludes requirements/robocasa.excluded -o requirements/robocasa.txt
 
 graphics:
 	@sh scripts/ensure_graphics.sh
