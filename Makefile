@@ -1,19 +1,19 @@
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null || echo .uv/bin/uv)
 PIN := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
-TESTED_EXTRAS := api claude codex franka hf libero ray
+TESTED_EXTRAS := api claude codex franka hardware hf libero ray
 # Where pip is told of a folder of wheels, such as a CPU build of torch, uv should look there too.
 WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip config get global.find-links 2>/dev/null)))
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics robocasa
+.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
 		--planner flash --report
 
-setup: .venv/torch.installed robocasa graphics
+setup: .venv/torch.installed robocasa graphics usb
 
 robocasa: .venvs/robocasa/installed
 
@@ -44,6 +44,9 @@ pins: | $(UV)
 
 graphics:
 	@sh scripts/ensure_graphics.sh
+
+usb:
+	@sh scripts/ensure_libusb.sh
 
 .venv/torch.installed: requirements/torch.txt .venv/test.installed
 	$(UV) pip install --quiet --python $(BIN)/python $(WHEELS) -r $<
