@@ -1,7 +1,8 @@
-"""Reads a YAML file as people save it, into a model. An error names the line, key and cause."""
+"""Reads YAML or JSON as people save it, into a model. An error names the line, key and cause."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _SHOWN_PROBLEMS = 4
 _MERGE_KEY = "<<"
+_JSON_START = re.compile(r"(\s|//.*\n)*\{")
+_JSON_COMMENT = re.compile(r"^ *//.*", re.MULTILINE)
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -38,15 +41,20 @@ for _kind in ("int", "float", "bool", "timestamp"):
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
     text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    kind = "JSON" if _JSON_START.match(text) else "YAML"
+    if kind == "JSON":
+        # JSON is YAML, but for its tabs and the comments that people add.
+        text = _JSON_COMMENT.sub("", text.replace("\t", " "))
     try:
         content = yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = f"{path}, line {mark.line + 1}" if mark else path
         advice = " Indent with spaces, not tabs." * ("\\t" in str(problem))
-        raise BadInput(f"{where}: not valid YAML ({problem}).{advice}") from error
+        raise BadInput(f"{where}: not valid {kind} ({problem}).{advice}") from error
     if not isinstance(content, dict):
-        raise BadInput(f"{path}: expected the sections {', '.join(model.model_fields)}.")
+        needed = [name for name, field in model.model_fields.items() if field.is_required()]
+        raise BadInput(f"{path}: expected {', '.join(needed) or 'keys with values'} at the top.")
     try:
         return model.model_validate(_without_blanks(content))
     except ValidationError as error:
@@ -68,8 +76,8 @@ def _explain(root: yaml.Node, problem: Mapping[str, Any]) -> str:
     reason = reasons.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     if problem["type"] not in reasons and isinstance(problem["input"], str):
         reason += f", not {problem['input']!r}"
-    name = ".".join(map(str, keys))
-    return f"line {_line(root, keys)}: {name}: {reason.replace('Input should', 'should')}."
+    name = ".".join(map(str, keys)) + ": " * bool(keys)
+    return f"line {_line(root, keys)}: {name}{reason.replace('Input should', 'should')}."
 
 
 def _line(node: yaml.Node, keys: Sequence[Any]) -> int:

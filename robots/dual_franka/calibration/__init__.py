@@ -1,0 +1,1 @@
+"""Hand-eye calibration: where each camera is, as files state it and as the arms confirm it."""

@@ -1,0 +1,176 @@
+"""Calibration files, and which camera each is for. Nothing here starts a robot."""
+
+import json
+
+import numpy as np
+import pytest
+import yaml
+from scipy.spatial.transform import Rotation
+
+from robots.dual_franka.calibration.formats import read_calibrations
+from robots.dual_franka.calibration.mounts import read_mounts
+from robots.dual_franka.robot_file import EXAMPLE
+from rpent.errors import BadInput
+from rpent.geometry.pose import DOWN, Pose
+
+BUNDLE = EXAMPLE.with_name("example_calibration.json")
+TEXT = BUNDLE.read_text()
+BASE, D455 = (entry["transformation"] for entry in json.loads(TEXT).values())
+WRIST = {"x": 0.06, "y": 0, "z": 0.03, "qx": 0, "qy": 0, "qz": 0, "qw": 1}
+
+
+def matrix(values):
+    whole = np.eye(4)
+    whole[:3, :3] = Rotation.from_quat([values[f"q{axis}"] for axis in "xyzw"]).as_matrix()
+    whole[:3, 3] = [values[axis] for axis in "xyz"]
+    return whole
+
+
+def handeye1(values, **parameters):
+    usual = {"eye_on_hand": False, "robot_base_frame": "fr3_link0", "move_group": "manipulator"}
+    return yaml.dump({"parameters": usual | parameters, "transformation": values})
+
+
+def handeye2(values, **parameters):
+    translation = {axis: values[axis] for axis in "xyz"}
+    transform = {"translation": translation, "rotation": {a: values[f"q{a}"] for a in "xyzw"}}
+    usual = {"name": "cell", "calibration_type": "eye_on_base"}
+    return yaml.dump({"parameters": usual | parameters, "transform": transform})
+
+
+def saved(path, text, encoding="utf-8"):
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def robot_file(tmp_path, **files):
+    content = yaml.safe_load(EXAMPLE.read_text())
+    content["perception"]["calibration"] = files
+    return saved(tmp_path / "cell.yaml", yaml.dump(content))
+
+
+def assert_is_the_example(mounts):
+    assert np.allclose(mounts["base"].cam2world({}), matrix(BASE))
+    assert np.allclose(mounts["d455"].cam2world({}), matrix(D455))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (TEXT, "utf-8"),
+        (TEXT.replace("\n", "\r\n"), "utf-8-sig"),
+        (TEXT.replace("  ", "\t"), "utf-16"),
+        (json.dumps(json.loads(TEXT), separators=(",", ":")), "utf-8"),
+        ("// From Monday\n" + TEXT.replace("-0.199815\n", "-0.199815,\n"), "utf-8"),
+        (TEXT.replace("0.85", '"0.85"').replace("1.055", "1055e-3"), "utf-8"),
+        (yaml.dump(json.loads(TEXT)), "utf-8"),
+    ],
+    ids=["clean", "windows", "tabs", "one line", "comment and comma", "numbers", "as yaml"],
+)
+def test_rpents_json_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    assert_is_the_example(read_mounts(None, saved(tmp_path / "标定 1.json", text, encoding)))
+
+
+def test_a_folder_of_easy_handeye_files_is_told_apart_by_its_names(tmp_path):
+    saved(tmp_path / "third_to_right_base_eye_on_base.yaml", handeye1(BASE))
+    saved(tmp_path / "a.calib", handeye2(D455, tracking_base_frame="d455_color_optical_frame"))
+    assert_is_the_example(read_mounts(None, tmp_path))
+    saved(tmp_path / "d455_old.yaml", handeye1(D455))
+    with pytest.raises(BadInput, match=r"d455 camera has two: .*a\.calib and .*d455_old\.yaml"):
+        read_mounts(None, tmp_path)
+
+
+def test_the_robot_file_names_the_files_and_the_flag_overrides_it(tmp_path):
+    saved(tmp_path / "one.yaml", handeye1(BASE))
+    unnamed = saved(tmp_path / "two.calib", handeye2(D455))
+    cell = robot_file(tmp_path, base_camera="one.yaml", d455_camera="two.calib")
+    assert_is_the_example(read_mounts(cell, None))
+    newer = saved(tmp_path / "d455.yaml", handeye1(D455 | {"z": 1.0}))
+    mounts = read_mounts(cell, newer)
+    assert [mounts[camera].pose.position[2] for camera in ("base", "d455")] == [0.85, 1.0]
+    with pytest.raises(BadInput, match=r"does not say which camera.*perception\.calibration"):
+        read_mounts(None, unnamed)
+    with pytest.raises(BadInput, match="base camera has no calibration"):
+        read_mounts(None, newer)
+
+
+def test_the_default_path_is_rpents(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(BadInput, match=r"none at .*\.ros/easy_handeye.* Give --calibration-path"):
+        read_mounts(None, None)
+    (folder := tmp_path / ".ros" / "easy_handeye").mkdir(parents=True)
+    saved(folder / "hand_eye_calibration.json", TEXT)
+    assert_is_the_example(read_mounts(None, None))
+
+
+def test_a_camera_calibrated_against_the_left_base_is_moved_into_the_world(tmp_path):
+    from_left = D455 | {"x": D455["x"] - 0.01, "y": D455["y"] - 0.69}
+    saved(tmp_path / "d455.yaml", handeye1(from_left, robot_base_frame="left_fr3_link0"))
+    saved(tmp_path / "base_camera.yaml", handeye1(BASE))
+    assert_is_the_example(read_mounts(None, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("effector", "expected"),
+    [
+        ("left_ee", [0.56, 0, 0.27]),
+        ("fr3_hand", [0.56, 0, 0.3734]),
+        ("fr3_link8", [0.5424, -0.0424, 0.3734]),
+    ],
+)
+def test_a_wrist_camera_follows_its_hand(tmp_path, effector, expected):
+    wrist = {"left_wrist": {"robot_effector_frame": effector, "transformation": WRIST}}
+    older = json.loads(TEXT) | {"version": 1, "base_frames": {}, "wrist_cameras": wrist}
+    mount = read_mounts(None, saved(tmp_path / "c.json", json.dumps(older)))["left_wrist"]
+    hands = {"left": Pose(np.array([0.5, 0, 0.3]), DOWN)}
+    assert mount.cam2world(hands)[:3, 3] == pytest.approx(expected, abs=1e-4)
+
+
+IDENTITY = dict.fromkeys(D455, 0) | {"qw": 1}
+
+
+@pytest.mark.parametrize("write", [handeye1, handeye2])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (IDENTITY, "is the identity"),
+        ({"qw": 0.5}, r"quaternion of transform\w* has length 1\.1"),
+        ({"qx": 0, "qy": 0, "qz": 0, "qw": 0}, "has length 0"),
+        ({"x": 1055, "y": 265, "z": 1050}, "1512 m from the base.*in metres"),
+        ({"z": -1.05}, "under the table"),
+        ({"qx": 0, "qy": 0, "qz": 0, "qw": 1}, "looking up"),
+        ({"x": "1,055"}, r"\.x: should be a valid number.*'1,055'"),
+        ({"y": float("nan")}, r"\.y: should be"),
+        ({"qw": None}, "w: is missing"),
+    ],
+)
+def test_what_cannot_be_right_is_refused_with_its_key(tmp_path, write, change, message):
+    with pytest.raises(BadInput, match=rf"d455\.yaml, line \d+: .*{message}"):
+        read_calibrations(saved(tmp_path / "d455.yaml", write(D455 | change)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"z": 1.05,', '"z": 105,', "line 14: d455_camera: transformation puts the camera 105 m"),
+        ('"d455_camera"', '"base_camera"', "line 14: not valid JSON.*base_camera is given twice"),
+        ('"d455_camera"', '"d435_camera"', "d435_camera is not one of d455_camera"),
+        ('"transformation"', '"transformaton"', "line 2: base_camera: transformation is missing"),
+        ("d455_color_optical_frame", "d455_link", "tracking_base_frame is d455_link"),
+        ("000000000002", "311000000000", "serial_number is 311000000000.* is 000000000002"),
+        ('"qz": -0.199815, "qw": -0.199815', '"qz": 0.199815, "qw": 0.199815', "look away"),
+        ("  }\n}", "  }", "not valid JSON"),
+        ("{", '{"format_version": 2,', "format_version"),
+        (TEXT, "{}", "holds no calibration"),
+        (TEXT, "", "expected keys with values"),
+    ],
+)
+def test_a_mistake_in_rpents_json_is_named(tmp_path, old, new, message):
+    with pytest.raises(BadInput, match=message):
+        read_mounts(None, saved(tmp_path / "c.json", TEXT.replace(old, new, 1)))
+
+
+def test_a_calibration_on_a_hand_is_not_taken_for_a_fixed_camera(tmp_path):
+    saved(tmp_path / "w.calib", handeye2(WRIST, calibration_type="eye_in_hand"))
+    with pytest.raises(BadInput, match=r"d455 camera is fixed, and .* is for one on a hand"):
+        read_mounts(robot_file(tmp_path, base_camera=str(BUNDLE), d455_camera="w.calib"), None)
