@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa
+.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -16,6 +16,10 @@ demo: .venv/demo.installed graphics
 setup: .venv/torch.installed robocasa graphics usb
 
 robocasa: .venvs/robocasa/installed
+
+# The second step brings the libraries that a CUDA build of torch cannot be imported without.
+rlinf: .venvs/rlinf/installed
+	$(UV) pip install --quiet --python $(<D)/bin/python $(WHEELS) -c requirements/rlinf.txt torch
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
@@ -41,6 +45,8 @@ pins: | $(UV)
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
 	grep -v ^robosuite requirements/test.txt | \
 		$(PIN) --extra robocasa -c - --excludes requirements/robocasa.excluded -o requirements/robocasa.txt
+	grep -hE '^(franky-control|ray|torch)==' requirements/test.txt requirements/torch.txt | \
+		$(PIN) --extra rlinf -c - $(addprefix --excludes requirements/,rlinf.excluded torch.excluded) -o requirements/rlinf.txt
 
 graphics:
 	@sh scripts/ensure_graphics.sh
