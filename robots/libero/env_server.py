@@ -33,7 +33,8 @@ class LiberoEnv:
         if self._scene is None or (suite, task) != (self._meta["suite"], self._meta["task"]):
             files = task_files(suite, task)
             self.close()
-            self._scene = Scene(files, stock_stepping=self._stock_stepping)
+            # Only the launch's scene, or a sweep would write every one of its scenes to disk.
+            self._scene = Scene(files, stock_stepping=self._stock_stepping, cached=not self._meta)
         self._meta = {"suite": suite, "task": task, "seed": seed}
         self._meta["max_episode_steps"] = max_episode_steps
         self._scene.reset(seed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 from collections.abc import Callable
 from typing import Any
@@ -18,16 +19,22 @@ class Scene:
     step: Callable[[Array], bool]
     """Runs one native action, and returns whether the task is solved."""
 
-    def __init__(self, files: TaskFiles, *, stock_stepping: bool = False) -> None:
+    def __init__(
+        self, files: TaskFiles, *, stock_stepping: bool = False, cached: bool = False
+    ) -> None:
+        """`cached` takes the compiled model from the disk cache, or leaves it there."""
         from libero.libero.envs import OffScreenRenderEnv
 
         from robots.libero.fast_step import is_checked
+        from robots.libero.model_cache import cache_folder, compiling_through
 
         self.files = files
         self.fast = not stock_stepping and is_checked(simulator_versions())
-        self.env = OffScreenRenderEnv(
-            bddl_file_name=files.bddl, use_camera_obs=False, hard_reset=False, ignore_done=True
-        )
+        cache = cache_folder() if cached else None
+        with compiling_through(cache) if self.fast else contextlib.nullcontext():
+            self.env = OffScreenRenderEnv(
+                bddl_file_name=files.bddl, use_camera_obs=False, hard_reset=False, ignore_done=True
+            )
         self.model: Any = self.env.sim.model._model
         self.data: Any = self.env.sim.data._data
         self.arm: Any = self.env.robots[0]

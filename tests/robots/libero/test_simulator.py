@@ -103,6 +103,19 @@ async def test_fast_stepping_matches_stock_libero_through_a_grasp(libero_env, tw
     assert state.shown["robot0_eef_pos"] == pytest.approx(observed["robot0_eef_pos"], abs=1e-3)
 
 
+def test_a_cached_scene_renders_as_stock_libero_does(twin):
+    def pictures(env):
+        return [env.sim.render(256, 256, camera_name=c, depth=True) for c in CAMERAS.values()]
+
+    twin.close()
+    with stock_libero(DEMO) as stock:
+        expected = pictures(stock)
+    # The first fills the cache if need be, and the second reads it.
+    for _ in range(2):
+        with contextlib.closing(LiberoEnv()) as launched:
+            np.testing.assert_equal(pictures(replayed(launched, []).env), expected)
+
+
 def test_the_stock_stepping_flag_gives_the_same_episode(twin, tmp_path):
     actions = np.random.default_rng(0).uniform(-1, 1, (20, 7))
     flags = DEMO.model_copy(update={"stock_stepping": True}).env_flags()
