@@ -17,21 +17,25 @@ LINKS = (*(f"fr3_link{number}" for number in range(8)), "hand")
 FINGERS = ("left_finger", "right_finger")
 TCP = "tcp"
 """The site between the fingertips."""
+UNSEEN = 3
+"""The group of the geoms that collide and are not drawn."""
 
 _TCP_BEYOND_FLANGE_M = 0.1034
 _DARK_LINKS = ("fr3_link0", "fr3_link7")
 
 
-def with_arms(spec: Any, bases: Mapping[str, Pose]) -> Any:
-    """`spec` with an arm at each base. Its parts are named like `left/hand`."""
+def with_arms(spec: Any, bases: Mapping[str, Pose], detailed: bool = False) -> Any:
+    """`spec` with an arm at each base. Its parts are named like `left/hand`.
+
+    The arms are drawn by their collision hulls: `detailed` meshes take seconds to load and draw.
+    """
     for name, base in bases.items():
         frame = spec.worldbody.add_frame(pos=base.position, quat=base.quat[[3, 0, 1, 2]])
-        spec.attach(_arm(), prefix=f"{name}/", frame=frame)
+        spec.attach(_arm(detailed), prefix=f"{name}/", frame=frame)
     return spec
 
 
-def _arm() -> Any:
-    """One arm, drawn by its collision hulls: the detailed meshes take seconds to load and draw."""
+def _arm(detailed: bool) -> Any:
     package = importlib.util.find_spec("franky_sim")
     if package is None or package.origin is None:
         raise missing_extra("franka", "The Franka model")
@@ -41,9 +45,9 @@ def _arm() -> Any:
     for link in LINKS:
         for geom in arm.body(link).geoms:
             if geom.contype:
-                geom.name, geom.group = f"{link}_hull", 1
+                geom.name, geom.group = f"{link}_hull", UNSEEN if detailed else 1
                 geom.rgba = [0.3, 0.3, 0.32, 1] if link in _DARK_LINKS else [0.93, 0.93, 0.95, 1]
-            else:
+            elif not detailed:
                 arm.delete(geom)
     used = {geom.meshname for geom in arm.geoms}
     for part in (*(mesh for mesh in arm.meshes if mesh.name not in used), *arm.keys):
