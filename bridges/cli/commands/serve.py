@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import os
 import sys
 from collections.abc import Callable
@@ -38,6 +39,7 @@ def command(
         http: Serve streamable HTTP at HOST:PORT instead. Beyond loopback, set RPENT_TOKEN.
         memory_dir: A folder of notes that the agent may read.
     """
+    _use_one_heap()
     package, door, stdio = load_robot(robot), Door(http), http is None
     spec = package.get_env_spec()
     if isinstance(options, SharedOptions):
@@ -53,6 +55,13 @@ def command(
 
         gate, prompt = Gate(episode, package.get_toolkit()), episode_prompt(episode)
         asyncio.run(_serve(robot, gate, prompt, episode.close, door, stdio=stdio))
+
+
+def _use_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each would keep a few frames' worth."""
+    m_arena_max = -8
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(m_arena_max, 1)
 
 
 async def _serve(
