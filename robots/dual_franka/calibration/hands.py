@@ -113,7 +113,7 @@ def _refine(frame: Frame, expected: Array, shift: Array) -> Array | None:
     seen = KDTree(points)
     for _ in range(_REFINEMENTS):
         distances, nearest = seen.query(expected + shift)
-        if (fits := distances < _FIT_M).sum() < _FEWEST_POINTS * _LEAST_SHARE:
+        if (fits := vector(distances) < _FIT_M).sum() < _FEWEST_POINTS * _LEAST_SHARE:
             return None
         gaps = ((points[nearest] - expected - shift) * normals).sum(axis=1)
         shift = shift + np.linalg.lstsq(normals[fits], gaps[fits], rcond=0.05)[0]
