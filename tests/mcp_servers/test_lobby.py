@@ -62,9 +62,9 @@ def test_listed_instructions_are_what_the_simulator_loads():
     script = """
 import json, sys
 from libero.libero.envs.bddl_utils import get_problem_info
-from robots.libero.tasks import task_files
+from robots.libero.tasks import _find
 asked = json.load(sys.stdin)
-print(json.dumps([get_problem_info(task_files(*a).bddl)["language_instruction"] for a in asked]))
+print(json.dumps([get_problem_info(_find(*a).bddl)["language_instruction"] for a in asked]))
 """
     listed = {(s, t): text for s, tasks in instructions().items() for t, text in tasks.items()}
     asked = json.dumps(list(listed))
