@@ -1,5 +1,6 @@
 """Argument types that tools share. Each accepts what is unambiguous and names likely mistakes."""
 
+import contextlib
 import json
 import math
 import re
@@ -18,6 +19,13 @@ def _as_list(value: Any) -> Any:
         return json.loads(f"[{value.strip().strip('[]()')}]")
     except ValueError:
         raise ValueError("must be a list of numbers") from None
+
+
+def as_json(value: Any) -> Any:
+    """Read a nested list or object that came as JSON text, as some models send it."""
+    with contextlib.suppress(TypeError, ValueError):
+        return json.loads(value)
+    return value
 
 
 def _no_boolean(value: Any) -> Any:

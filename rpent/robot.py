@@ -38,7 +38,7 @@ class ArmInfo:
 
 @dataclass(frozen=True)
 class RobotInfo:
-    """What stays the same for a whole episode."""
+    """What stays the same for a whole episode, unless the robot is `mobile`."""
 
     task_language: str
     arms: Mapping[str, ArmInfo]
@@ -56,11 +56,18 @@ class RobotInfo:
     a robot is recorded with every camera's image."""
     inline_cameras: Sequence[str] | None = None
     """The cameras whose images a result carries, if not all. It names the others by path."""
+    mobile: bool = False
+    """Whether the arms' limits travel with a base. They are then read again after each motion."""
+    scene_box: Sequence[Sequence[float]] | None = None
+    """The low and high corner of where objects are sought, if that is not all the arms can reach.
+    The lowest large level area in it is the work surface."""
 
     @property
     def workspace(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """The low and high corner of the box around every arm's workspace."""
-        corners = [corner for arm in self.arms.values() for corner in (arm.low, arm.high)]
+        """The low and high corner of the scene box, or of one around every arm's workspace."""
+        corners = self.scene_box or [
+            corner for arm in self.arms.values() for corner in (arm.low, arm.high)
+        ]
         axes = list(zip(*corners, strict=True))
         return tuple(map(min, axes)), tuple(map(max, axes))
 
@@ -98,6 +105,9 @@ class RobotState:
     """The native action of the tick that led here, for the action log."""
     stopped: str | None = None
     """Why the env's safety layer has latched its stop, if it has."""
+    solved: bool = False
+    """The simulator's check, in place of `terminated`, for a robot that hides it from the agent.
+    It ends nothing, and is written nowhere until the episode is over."""
 
 
 class Robot(Protocol):

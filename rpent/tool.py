@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import inspect
-import json
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from rpent.arguments import as_json
 from rpent.errors import BadInput, unknown
 
 Effect = Literal["reads", "writes", "moves"]
@@ -66,7 +66,7 @@ class Tool:
             if name not in self._model.model_fields:
                 raise unknown(f"{self.name} argument", name, self._model.model_fields)
             if self.schema["properties"][name].get("type") == "object":
-                given[name] = _as_object(given[name])
+                given[name] = as_json(given[name])
         try:
             parsed = self._model.model_validate(given)
         except ValidationError as error:
@@ -74,6 +74,22 @@ class Tool:
             lines = [self._explain(name, problems[name], given) for name in reversed(problems)]
             raise BadInput(f"{self.name}: {' '.join(lines)}") from None
         return {name: getattr(parsed, name) for name in given}
+
+    def variant(self, name: str | None = None, about: str | None = None, **defaults: Any) -> Tool:
+        """This tool with other defaults, and perhaps another name and description."""
+        function = functools.wraps(self.function)(functools.partial(self.function, **defaults))
+        signature = inspect.signature(self.function)
+        parameters = [
+            each.replace(default=defaults.get(each.name, each.default))
+            for each in signature.parameters.values()
+        ]
+        text = inspect.getdoc(self.function) or ""
+        vars(function).update(
+            __name__=name or self.name,
+            __doc__=f"{about}\n\nArgs:{text.partition('Args:')[2]}" if about else text,
+            __signature__=signature.replace(parameters=parameters),
+        )
+        return replace(self, function=function)
 
     def _explain(self, name: str, problem: Mapping[str, Any], given: Mapping[str, Any]) -> str:
         about = self.schema["properties"][name]["description"]
@@ -111,13 +127,6 @@ def tool(effect: Effect = "reads", *, needs_robot: bool = True) -> Callable[[Too
     waiting for the env process.
     """
     return lambda function: Tool(function, effect, needs_robot)
-
-
-def _as_object(value: Any) -> Any:
-    """Read a nested object that came as JSON text, as some models send it."""
-    with contextlib.suppress(TypeError, ValueError):
-        return json.loads(value)
-    return value
 
 
 def _plain(entry: dict[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:

@@ -147,6 +147,13 @@ class Arm:
             if steps is None and self._fingers_rest(opening, gaps):
                 return
 
+    def note_grip(self, opening: float | None) -> None:
+        """Remember the gap that a control step has just asked of the fingers, if it asked one."""
+        if opening is not None:
+            self.hand.opening = opening
+            if not self.holding:
+                self.hand.load = None
+
     def _servo(self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]) -> str:
         start, gain = self.pose.position, self.info.gain
         lead = min(servo.lead, self.info.max_lead)
@@ -188,10 +195,8 @@ class Arm:
         try:
             self.context.tick({self.name: Setpoint(pose, opening)})
         finally:
-            if opening is not None and self.context.ticks > before:
-                self.hand.opening = opening
-                if not self.holding:
-                    self.hand.load = None
+            if self.context.ticks > before:
+                self.note_grip(opening)
 
     def _permitted(self, pose: Pose) -> Pose:
         """As much of a step as the safety layer allows: it refuses, and shortens nothing."""

@@ -21,6 +21,14 @@ def select_backend(cuda_device: int | None = None) -> str:
     return backend
 
 
+def select_any_backend() -> None:
+    """For a process that never draws. robosuite insists on some backend all the same."""
+    try:
+        select_backend()
+    except Fault:
+        os.environ["MUJOCO_GL"] = "glx"
+
+
 def working_backend() -> str:
     """EGL if it has a device, else OSMesa. `MUJOCO_GL=osmesa` or `glx` is taken first."""
     if sys.platform == "darwin":

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from robots._shared import robosuite_camera
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, TaskFiles
 from robots.libero.versions import simulator_versions
 from rpent.geometry.vectors import Array
@@ -65,16 +66,7 @@ class Scene:
         self, camera: str, height: int, width: int
     ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
         """Colour and the depth buffer as robosuite gives them: upside down, and not metric."""
-        import mujoco
-
-        context = self.env.sim._render_context_offscreen.con
-        if width > context.offWidth or height > context.offHeight:
-            # Left to itself, robosuite would upload every texture and mesh again.
-            size = max(width, context.offWidth), max(height, context.offHeight)
-            mujoco.mjr_resizeOffscreen(*size, context)
-            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
-        rgb, depth = self.env.sim.render(width, height, camera_name=camera, depth=True)
-        return rgb, depth
+        return robosuite_camera.render(self.env.sim, camera, height, width)
 
     def close(self) -> None:
         """Free the GL context now: left to the collector, it would free the next scene's."""

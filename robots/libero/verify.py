@@ -6,14 +6,13 @@ It shares no stepping, resetting or control code with the env process, and must 
 from __future__ import annotations
 
 import gc
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from robots._shared.graphics import select_backend
+from robots._shared.graphics import select_any_backend
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, task_files
 from robots.libero.versions import simulator_versions
-from rpent.errors import BadInput, Fault
+from rpent.errors import BadInput
 from rpent.rpc.program import Backend, run_service, service_parser
 
 
@@ -52,11 +51,7 @@ def replay(task: Mapping[str, Any], actions: Sequence[Sequence[float]]) -> dict[
 
 
 def _load() -> Backend:
-    try:
-        select_backend()
-    except Fault:
-        # robosuite insists on some backend, and this one needs nothing until it draws.
-        os.environ["MUJOCO_GL"] = "glx"
+    select_any_backend()
     return Backend({"verify.replay": replay})
 
 
