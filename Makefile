@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf
+.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf models
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -21,10 +21,18 @@ robocasa: .venvs/robocasa/installed
 rlinf: .venvs/rlinf/installed
 	$(UV) pip install --quiet --python $(<D)/bin/python $(WHEELS) -c requirements/rlinf.txt torch
 
+# For Molmo, which needs torchvision. pip, unlike uv, takes wheels from the indexes it is set to.
+models: .venvs/models/installed
+
+.venvs/models/installed: requirements/models.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --seed --python 3.11 $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-deps --no-compile -r $<
+	@touch $@
+
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-all: lint
+test-all: lint models
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
@@ -43,6 +51,8 @@ pins: | $(UV)
 	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
+	{ grep -vE '^(torch|setuptools)==' requirements/torch.txt; printf '%s\n' torch==2.14.1 torchvision==0.29.1; } | \
+		$(PIN) --extra models -c - -o requirements/models.txt
 	grep -v ^robosuite requirements/test.txt | \
 		$(PIN) --extra robocasa -c - --excludes requirements/robocasa.excluded -o requirements/robocasa.txt
 	grep -hE '^(franky-control|ray|torch)==' requirements/test.txt requirements/torch.txt | \
