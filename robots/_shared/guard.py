@@ -122,14 +122,15 @@ class Guard:
     def _admit(self) -> Mapping[str, Reading]:
         self.interlock.safety().check()
         readings = self.rig.read()
-        if problem := self._stale_arm(readings) or self._stale_camera(self.rig.camera_ages()):
+        if problem := self._unfit_arm(readings) or self._stale_camera(self.rig.camera_ages()):
             self.interlock.stop(problem)
             self.interlock.safety().check()
         return readings
 
-    def _stale_arm(self, readings: Mapping[str, Reading]) -> str | None:
+    def _unfit_arm(self, readings: Mapping[str, Reading]) -> str | None:
         ages = {f"{arm} arm's state": reading.age_s for arm, reading in readings.items()}
-        return self._stale(ages, "max_state_age_s")
+        faults = " ".join(reading.fault for reading in readings.values() if reading.fault)
+        return faults or self._stale(ages, "max_state_age_s")
 
     def _stale_camera(self, ages: Mapping[str, float]) -> str | None:
         named = {f"{camera} camera's newest frame": age for camera, age in ages.items()}
@@ -193,7 +194,7 @@ class Guard:
             )
 
     def _check_result(self, before: Mapping[str, Reading], after: Mapping[str, Reading]) -> None:
-        if problem := self._stale_arm(after):
+        if problem := self._unfit_arm(after):
             raise Fault(problem)
         for arm, reading in after.items():
             self._odometers[arm].advance(reading.pose)

@@ -11,6 +11,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from robots._shared import fr3
+from robots._shared.mujoco_body import link_boxes
+from robots._shared.rig import Reading
+from rpent.errors import BadInput
 from rpent.geometry.pose import Pose, turn_between
 from rpent.geometry.vectors import Array, capped, length, vector
 
@@ -22,6 +25,7 @@ _ITERATIONS, _SOLVED_M, _SOLVED_RAD = 5, 1e-4, 5e-4
 _RELAX_RAD_PER_M = 2.0
 # How firmly the weights of a mean are held to a sum of 1.
 _SUM_WEIGHT = 100.0
+_HAND_LENGTHS_M = (0.05, 0.35)
 
 
 def hull_distance(one: Array, other: Array) -> float:
@@ -52,6 +56,33 @@ class Kinematics:
         self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=0.02)]
         self.joint_ranges: Array = model.jnt_range[next(iter(self._joints.values()))]
         """(7, 2)"""
+
+    def fit_hand(self, arm: str, reading: Reading) -> None:
+        """Put the fingertips where a real arm says they are: its gripper may be of any length."""
+        self._place({arm: reading.joints})
+        palm = self._data.body(f"{arm}/hand")
+        flange = Pose(palm.xpos, palm.xmat.reshape(3, 3))
+        tips = Pose(
+            flange.to_local(reading.pose.position), flange.rotation.T @ reading.pose.rotation
+        )
+        shortest, longest = _HAND_LENGTHS_M
+        if tips.position[2] < shortest or length(tips.position) > longest:
+            raise BadInput(
+                f"The {arm} arm has its end effector at {tips.position.round(3).tolist()} from "
+                f"its flange. In Desk, set it between the fingertips, {shortest:g} to "
+                f"{longest:g} m out."
+            )
+        site = self._model.site(f"{arm}/{fr3.TCP}")
+        site.pos, site.quat, site.sameframe = tips.position, tips.quat[[3, 0, 1, 2]], 0
+
+    def body(self, readings: Mapping[str, Reading]) -> Array:
+        """A `Frame.body` for arms that stand like this."""
+        for arm, reading in readings.items():
+            fingers = self._joints[arm][-1] + 1
+            self._data.qpos[fingers : fingers + 2] = reading.opening / 2
+        self._place({arm: reading.joints for arm, reading in readings.items()})
+        boxes = [link_boxes(self._model, self._data, f"{arm}/{fr3.LINKS[0]}") for arm in readings]
+        return np.concatenate(boxes)
 
     def pose(self, arm: str, joints: Array) -> Pose:
         self._place({arm: joints})

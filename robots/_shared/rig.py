@@ -24,6 +24,8 @@ class Reading:
     """(3,): what the surroundings put on the hand, in newtons."""
     age_s: float = 0.0
     """How long ago this was measured."""
+    fault: str | None = None
+    """Why the arm or its gripper cannot follow commands. It latches the stop."""
 
 
 @dataclass(frozen=True, eq=False)

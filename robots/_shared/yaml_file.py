@@ -56,7 +56,7 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
         needed = [name for name, field in model.model_fields.items() if field.is_required()]
         raise BadInput(f"{path}: expected {', '.join(needed) or 'keys with values'} at the top.")
     try:
-        return model.model_validate(_without_blanks(content))
+        return model.model_validate(_without_blanks(content), context={"folder": path.parent})
     except ValidationError as error:
         root: Any = yaml.compose(text, _TextLoader)
         problems = [_explain(root, problem) for problem in error.errors()[:_SHOWN_PROBLEMS]]

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from importlib import metadata
+from pathlib import Path
+from typing import Any
 
 from robots._shared.graphics import working_backend
+from robots.dual_franka import backends
 from rpent.errors import RpentError, missing_extra
 from rpent.spec import Check
 
@@ -26,3 +30,51 @@ def checks() -> list[Check]:
     except RpentError as error:
         found.append(Check("rendering" if found else "twin", False, str(error)))
     return found
+
+
+def cell_checks(
+    backend: backends.BackendName, robot_config: Path, calibration_path: Path | None
+) -> Iterator[Check]:
+    """A real cell's. No device is tried unless the robot file and the packages are in order."""
+    from robots.dual_franka.robot_file import RobotFile
+
+    first = [attempt("config", _config, backend, robot_config), attempt("drivers", _drivers)]
+    yield from first
+    if not all(check.passed for check in first):
+        return
+    from robots.dual_franka.hardware.checks import arm_checks, camera_checks
+
+    file = RobotFile.read(robot_config)
+    yield attempt("calibration", _calibration, robot_config, calibration_path)
+    if backend == "franky":
+        yield from arm_checks(file, robot_config)
+    yield from camera_checks(file)
+
+
+def attempt(name: str, probe: Callable[..., str], *args: Any) -> Check:
+    """A check that passes with what `probe` returns, or fails with what it raises."""
+    try:
+        return Check(name, True, probe(*args))
+    except RpentError as error:
+        return Check(name, False, str(error))
+
+
+def _config(backend: backends.BackendName, robot_config: Path) -> str:
+    backends.check_robot_file(backend, robot_config)
+    return f"{robot_config}, for the {backend} backend"
+
+
+def _drivers() -> str:
+    backends.require_drivers()
+    return "the hardware extra is installed"
+
+
+def _calibration(robot_config: Path, calibration_path: Path | None) -> str:
+    from robots.dual_franka.calibration.mounts import read_mounts
+
+    places = [
+        f"{name} at {mount.pose.position.round(3).tolist()}"
+        + (f" on the {mount.arm} hand" if mount.arm else "")
+        for name, mount in read_mounts(robot_config, calibration_path).items()
+    ]
+    return "; ".join(places) or "no camera needs one"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from robots._shared.graphics import select_backend
+from robots.dual_franka.backends import BackendName, open_rig
 from robots.dual_franka.doctor import require_extra
-from robots.dual_franka.options import NO_DRIVER
 from robots.dual_franka.robot_file import RobotFile
 from robots.dual_franka.tasks import find_task
 from rpent.errors import BadInput
@@ -32,6 +33,9 @@ class Cell:
 
         self._rig, self._file = rig, file
         self._kinematics = Kinematics(file.bases(), file.rest())
+        if not rig.simulated:
+            for arm, reading in rig.read().items():
+                self._kinematics.fit_hand(arm, reading)
         self._meta: dict[str, Any] = {"explicit_reset_only": True, "simulated": rig.simulated}
         self._begin(task_id)
 
@@ -92,14 +96,22 @@ def main() -> None:
     parser = service_parser("The dual Franka and its safety layer, served over RPC.")
     parser.add_argument("--task-id", type=int, default=0)
     parser.add_argument("--robot-config", type=Path)
-    parser.add_argument("--backend", choices=["twin"])
+    parser.add_argument("--backend", choices=get_args(BackendName))
+    parser.add_argument("--calibration-path", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
 
     def load() -> Backend:
         file = RobotFile.read(flags.robot_config)
         if flags.robot_config and flags.backend != "twin":
-            raise BadInput(NO_DRIVER)
+            rig = open_rig(flags.backend or "franky", flags.robot_config, flags.calibration_path)
+            with contextlib.ExitStack() as undo:
+                undo.callback(rig.close)
+                backend = Cell(rig, file, flags.task_id).backend()
+                undo.pop_all()
+            return backend
+        if flags.backend not in (None, "twin"):
+            raise BadInput(f"--backend {flags.backend} needs --robot-config.")
         require_extra()
         select_backend(flags.cuda_device)
         from robots.dual_franka.twin.rig import Twin

@@ -50,6 +50,7 @@ class DualFranka:
             caps["watchdog_s"] = _TWIN_WATCHDOG_S
         self.guard = Guard(rig, kinematics, file.boxes(), file.safety.model_copy(update=caps))
         self._rig, self._kinematics, self._file, self._task = rig, kinematics, file, task
+        self._cameras = [camera for camera in CAMERAS if camera in rig.camera_ages()]
         self._infos = {arm: self._arm_info(arm) for arm in ARMS}
         self._joint_step = _HEADROOM * self.guard.limits.max_joint_speed_rad_s * rig.tick_s
         self._actions: list[list[float]] = []
@@ -63,7 +64,7 @@ class DualFranka:
         return RobotInfo(
             task_language=self._task.instruction,
             arms=self._infos,
-            cameras=list(CAMERAS),
+            cameras=self._cameras,
             tick_s=self._rig.tick_s,
             versions=self._rig.versions,
             guarded=True,
@@ -147,12 +148,17 @@ class DualFranka:
         self._moved.clear()
 
     def clear_stop(self) -> None:
+        """The fingers of an arm that had a fault are not sent on to where they were going."""
         self.halt()
-        self.guard.interlock.clear()
+        faulty = [arm for arm, reading in self._rig.read().items() if reading.fault]
+        try:
+            self.guard.interlock.clear()
+        finally:
+            self._openings |= {arm: self._rig.read()[arm].opening for arm in faulty}
 
     def capture(self, cameras: Sequence[str]) -> Mapping[str, Frame]:
-        for camera in set(cameras) - set(CAMERAS):
-            raise unknown("camera", camera, CAMERAS)
+        for camera in set(cameras) - set(self._cameras):
+            raise unknown("camera", camera, self._cameras)
         return self.guard.capture(cameras)
 
     def actions(self) -> list[list[float]]:

@@ -1,16 +1,19 @@
 """The robot file: RPent's YAML for a dual Franka cell, with an optional `safety` section."""
 
+# ruff: noqa: RUF012 - every Section is a pydantic model, which copies its defaults
+
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from robots._shared.limits import Box, Limits
 from robots._shared.yaml_file import read_yaml
 from robots.dual_franka import ARMS, CAMERAS
+from robots.dual_franka.devices import Cameras, Devices, Section
 from robots.dual_franka.health import Thresholds
 from rpent.arguments import Angle, Number, Xy, Xyz
 from rpent.geometry.pose import Pose
@@ -26,53 +29,6 @@ Pose6 = Annotated[list[Number], Field(min_length=6, max_length=6)]
 Four = Annotated[list[T], Field(min_length=4, max_length=4)]
 
 _FARTHEST_M = 3.0
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Sides(Section, Generic[T]):
-    left: T
-    right: T
-
-
-class Gripper(Section):
-    type: Literal["franka", "robotiq"]
-    connection: str | None = None
-
-
-class ArmDevice(Section):
-    ip: str
-    gripper: Gripper
-
-
-class Devices(Section):
-    arms: Sides[ArmDevice]
-
-
-class CameraDevice(Section):
-    serial: str
-    type: str
-
-
-class AgentViews(Section):
-    inline_cameras: list[str] = [CAMERAS[0]]
-    auxiliary_cameras: list[str] = []
-
-    @model_validator(mode="after")
-    def _known(self) -> Self:
-        for name in (*self.inline_cameras, *self.auxiliary_cameras):
-            if name not in CAMERAS:
-                raise ValueError(f"{name!r} is not one of {', '.join(CAMERAS)}")
-        return self
-
-
-class Cameras(Section):
-    main: str | None = None
-    agent_observation: AgentViews = AgentViews()
-    observation: dict[Literal["base", "left_wrist", "right_wrist"], list[CameraDevice]]
-    perception: dict[Literal["d455"], CameraDevice] = {}
 
 
 class Workspace(Section):

@@ -27,6 +27,8 @@ class Frame:
     """(4, 4)"""
     body: Array = field(default_factory=lambda: np.zeros((0, 15)))
     """(N, 15) boxes around the robot's own links: centre, half sizes and rotation matrix."""
+    timestamp: float | None = None
+    """When a real camera's frame arrived, in seconds since 1970."""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -43,6 +43,8 @@ def save_frame(folder: Path, step: int, camera: str, frame: Frame) -> None:
         "depth_unit_m": None if frame.depth is None else DEPTH_UNIT_M,
         "robot_boxes": frame.body,
     }
+    if frame.timestamp is not None:
+        calibration["timestamp"] = frame.timestamp
     write_whole(path.with_suffix(".json"), dumps(calibration))
     write_whole(path, jpeg(frame.rgb))
 
@@ -62,6 +64,7 @@ def load_frame(folder: Path, step: int, camera: str) -> Frame | None:
         np.array(calibration["intrinsic_K"], float),
         np.array(calibration["extrinsic_cam2world"], float),
         np.array(calibration["robot_boxes"], float).reshape(-1, 15),
+        calibration.get("timestamp"),
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from robots.dual_franka import ARMS, CAMERAS
 from robots.dual_franka.calibration.formats import Calibration, read_calibrations
-from robots.dual_franka.robot_file import CameraDevice, RobotFile
+from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import BadInput
 from rpent.geometry.pose import Pose, turned
 from rpent.geometry.vectors import Array, vector
@@ -57,7 +57,7 @@ def read_mounts(robot_config: Path | None, calibration_path: Path | None) -> dic
         if (camera := _camera_of_key(file, key, "perception.calibration")) not in found:
             path = (robot_config or Path()).parent / Path(name).expanduser()
             found[camera] = _only(camera, file, read_calibrations(path))
-    for camera, device in _devices(file).items():
+    for camera, device in file.cameras.devices().items():
         if camera not in found and (camera in _CLUES or device.type == "realsense"):
             raise BadInput(
                 f"The {camera} camera has no calibration. Name its file in the robot file, as "
@@ -78,7 +78,7 @@ def assign(file: RobotFile, calibrations: list[Calibration]) -> dict[str, Calibr
 
 
 def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
-    record, device = calibration.record, _devices(file).get(camera)
+    record, device = calibration.record, file.cameras.devices().get(camera)
     if device and record.serial_number and record.serial_number != device.serial:
         raise BadInput(
             f"{calibration}: serial_number is {record.serial_number}, and the robot file's "
@@ -108,11 +108,6 @@ def _default_path() -> Path:
             "--calibration-path, or name the files under perception.calibration in the robot file."
         )
     return path
-
-
-def _devices(file: RobotFile) -> dict[str, CameraDevice]:
-    listed = {str(name): found[0] for name, found in file.cameras.observation.items() if found}
-    return listed | {str(name): device for name, device in file.cameras.perception.items()}
 
 
 def _only(camera: str, file: RobotFile, calibrations: list[Calibration]) -> Calibration:

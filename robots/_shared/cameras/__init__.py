@@ -1,0 +1,1 @@
+"""Drivers of real cameras. Each is a `Camera`, which a `Stream` keeps reading."""

@@ -1,0 +1,56 @@
+"""Opens the rig of a real cell, by the backend that `--backend` names."""
+
+from __future__ import annotations
+
+import contextlib
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from rpent.errors import missing_extra
+
+if TYPE_CHECKING:
+    from robots._shared.rig import Rig
+
+BackendName = Literal["twin", "franky"]
+
+
+def check_files(backend: BackendName, robot_config: Path, calibration_path: Path | None) -> None:
+    """Raise `BadInput` if the files do not describe a cell to drive. It opens no device."""
+    from robots.dual_franka.calibration.mounts import read_mounts
+
+    check_robot_file(backend, robot_config)
+    read_mounts(robot_config, calibration_path)
+
+
+def check_robot_file(backend: BackendName, robot_config: Path) -> None:
+    from robots.dual_franka.hardware.site import check_arms_apart, check_site
+    from robots.dual_franka.robot_file import RobotFile
+
+    file = RobotFile.read(robot_config)
+    check_site(file)
+    if backend == "franky":
+        check_arms_apart(file)
+
+
+def require_drivers() -> None:
+    if not all(map(find_spec, ("pyrealsense2", "mujoco", "mink", "franky_sim"))):
+        raise missing_extra("hardware", "A real cell")
+
+
+def open_rig(backend: BackendName, robot_config: Path, calibration_path: Path | None) -> Rig:
+    """Connect to every device, and move nothing."""
+    check_robot_file(backend, robot_config)
+    require_drivers()
+    from robots.dual_franka.calibration.mounts import read_mounts
+    from robots.dual_franka.hardware.cameras import CameraSet
+    from robots.dual_franka.hardware.rig import FrankyRig
+    from robots.dual_franka.robot_file import RobotFile
+
+    file = RobotFile.read(robot_config)
+    cameras = CameraSet(file, read_mounts(robot_config, calibration_path))
+    with contextlib.ExitStack() as undo:
+        undo.callback(cameras.close)
+        rig = FrankyRig(file, robot_config, cameras)
+        undo.pop_all()
+    return rig

@@ -1,0 +1,63 @@
+"""What `rpent doctor` finds of a real cell's devices. It reads them, and moves nothing."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from robots._shared.kinematics import Kinematics
+from robots.dual_franka.devices import CameraDevice
+from robots.dual_franka.doctor import attempt
+from robots.dual_franka.hardware.cameras import open_stream
+from robots.dual_franka.hardware.link import ArmLink
+from robots.dual_franka.hardware.report import Report
+from robots.dual_franka.robot_file import RobotFile
+from rpent.errors import Fault, RpentError
+from rpent.spec import Check
+
+
+def arm_checks(file: RobotFile, path: Path) -> Iterator[Check]:
+    for arm, device in file.robot.by_arm().items():
+        try:
+            with contextlib.closing(ArmLink(arm, file, path)) as link:
+                report = link.read()
+        except RpentError as error:
+            yield Check(f"{arm} arm", False, str(error))
+            continue
+        where = device.controller.endpoint if device.controller else "this computer"
+        about = f"{device.ip}, franky {link.version} on {where}"
+        yield attempt(f"{arm} arm", _arm, file, arm, report, about)
+        gap = f"{device.gripper.type}, open {report.opening:.3f} of {report.max_opening:.3f} m"
+        yield Check(f"{arm} hand", not report.gripper_fault, report.gripper_fault or gap)
+
+
+def camera_checks(file: RobotFile) -> Iterator[Check]:
+    """All stream at once, as in a run: a USB port may have the bandwidth for only one."""
+    with contextlib.ExitStack() as streams:
+        for name, device in file.cameras.devices().items():
+            yield attempt(name, _camera, name, device, file.safety.max_camera_age_s, streams)
+
+
+def _arm(file: RobotFile, arm: str, report: Report, about: str) -> str:
+    if report.arm_fault:
+        raise Fault(report.arm_fault)
+    reading, box = report.reading(file.bases()[arm]), file.boxes()[arm]
+    Kinematics(file.bases(), file.rest()).fit_hand(arm, reading)
+    outside = ", outside its box" * bool(box.excess(reading.pose).any())
+    return f"{about}; fingertips at {(reading.pose.position.round(3) + 0).tolist()}{outside}"
+
+
+def _camera(name: str, device: CameraDevice, timeout_s: float, keep: contextlib.ExitStack) -> str:
+    stream = keep.enter_context(contextlib.closing(open_stream(name, device)))
+    picture, _ = stream.next_picture(timeout_s)
+    rows, cols = picture.rgb.shape[:2]
+    about = f"{device.type} {device.serial}{' (a recording)' * bool(device.recording)}"
+    if picture.depth is None:
+        return f"{about}, {cols}x{rows}"
+    if not len(depths := picture.depth[picture.depth > 0]):
+        raise Fault(f"The {name} camera measures no depth. Uncover it, or move it farther away.")
+    share, median = len(depths) / (rows * cols), np.median(depths)
+    return f"{about}, {cols}x{rows}; depth in {share:.0%} of it, median {median:.2f} m"

@@ -1,0 +1,231 @@
+"""What every rig must do, over MCP: the twin, and real franky against two franky-sim arms.
+
+The tests of a rig share its process, so each takes the arms as the one before left them.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from rpent.errors import Fault, Refused
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import Service
+from tests.support.franky_cell import SimulatedCell, simulated_cell
+from tests.support.processes import until
+from tests.support.twin import overseen, twin_episode
+
+UP = {"arm": "left", "delta_xyz": [0, 0, 0.005]}
+only_franky = pytest.mark.parametrize("rig", ["franky"], indirect=True)
+
+
+@dataclass
+class Rig:
+    env: RpcClient
+    cell: SimulatedCell | None = None
+
+    @contextlib.asynccontextmanager
+    async def served(self, folder, task_id=1, enabled=True):
+        async with overseen(twin_episode(self.env, folder, task_id, simulated=False)) as robot:
+            if enabled:
+                await robot.tell("enable_motion")
+            yield robot
+
+    def position(self, arm):
+        """Where a hand truly is. Only franky-sim can say so apart from the driver."""
+        if self.cell:
+            return self.cell.sim.call("sim.truth")[arm]["position"]
+        return np.array(self.env.call("robot.state")["arms"][arm]["pose"][:3])
+
+    def at_rest(self):
+        truth = self.cell.sim.call("sim.truth") if self.cell else {}
+        return not any(arm["in_motion"] for arm in truth.values())
+
+    def under_way(self, arm, start):
+        if self.cell:
+            return np.linalg.norm(self.position(arm) - start) > 0.003
+        return len(self.env.call("test.drives")) > 2
+
+    async def freeze_camera(self):
+        if self.cell:
+            self.env.call("test.freeze_camera")
+            await until(lambda: self.env.call("test.camera_age") > 5)
+        else:
+            self.env.call("test.set", camera_age_s=9)
+
+
+@pytest.fixture(scope="module")
+def rig(request, tmp_path_factory):
+    if request.param == "twin":
+        yield Rig(request.getfixturevalue("twin_env"))
+        return
+    folder = tmp_path_factory.mktemp("cell")
+    with simulated_cell(folder) as cell, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RPENT_STATE_DIR", str(folder))
+        flags = [str(cell.robot_config)]
+        service = Service("env", "tests.support.franky_service", flags, folder / "env.log")
+        with contextlib.ExitStack() as stack:
+            stack.callback(service.stop)
+            yield Rig(service.connect(), cell)
+
+
+def pose(view, arm):
+    values = view["state"][f"{arm}_arm"]["tcp_pose"]
+    return np.array(values[:3]), Rotation.from_quat(values[3:])
+
+
+def assert_stopped(rig, view, *words):
+    """The stop is latched for that reason, and the result has the arms where they truly rest."""
+    assert all(word in view["state"]["safety"]["stopped"] for word in words), view["state"]
+    assert rig.at_rest()
+    for arm in ("left", "right"):
+        assert np.linalg.norm(pose(view, arm)[0] - rig.position(arm)) < 0.002
+
+
+async def assert_waits_for_the_operator(robot, reason):
+    with pytest.raises(Refused, match=f"{reason}.*Only the operator"):
+        await robot.data("move_delta", **UP)
+    await robot.tell("clear_stop")
+    assert (await robot.result("move_delta", **UP))["reached"]
+
+
+@pytest.mark.parametrize("rig", ["twin", "franky"], indirect=True)
+class TestEveryRig:
+    async def test_nothing_moves_until_the_operator_enables_it(self, rig, tmp_path):
+        async with rig.served(tmp_path, enabled=False) as robot:
+            with pytest.raises(Refused, match="until the operator enables"):
+                await robot.data("move_delta", **UP)
+            setup, view = (
+                await robot.data("describe_dual_franka_setup"),
+                await robot.data("view_env_state"),
+            )
+        for arm, rest in setup["rest_poses"].items():
+            assert np.linalg.norm(rig.position(arm) - rest[:3]) < 0.001
+            assert np.linalg.norm(pose(view, arm)[0] - rest[:3]) < 0.001
+
+    @pytest.mark.parametrize(
+        ("arm", "other", "delta"),
+        [("left", "right", [0, 0, 0.01]), ("right", "left", [0.012, -0.016, 0])],
+    )
+    async def test_a_small_move_lands_and_the_other_arm_stays(
+        self, rig, tmp_path, arm, other, delta
+    ):
+        async with rig.served(tmp_path, task_id=0) as robot:
+            start, aside = rig.position(arm), rig.position(other)
+            view = await robot.data("move_delta", arm=arm, delta_xyz=delta)
+        assert view["log"]["result"]["reached"]
+        assert np.linalg.norm(rig.position(arm) - start - delta) < 0.003
+        assert np.linalg.norm(rig.position(arm) - pose(view, arm)[0]) < 0.001
+        assert np.linalg.norm(rig.position(other) - aside) < 0.0005
+
+    async def test_a_turn_is_about_the_fingertips_and_can_be_undone(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            start, facing = pose(await robot.data("view_env_state"), "left")
+            view = await robot.data("rotate_delta", arm="left", delta_rpy=[0.1, 0, 0.1])
+            wanted = Rotation.from_euler("xyz", [0.1, 0, 0.1]) * facing
+            assert (pose(view, "left")[1] * wanted.inv()).magnitude() < 0.015
+            assert np.linalg.norm(rig.position("left") - start) < 0.003
+            result = await robot.result("recover_joint_posture", return_to_start=False)
+            assert result["reached"] and result["joint_health_after"]["left"]["drift_l2"] < 0.02
+
+    @pytest.mark.parametrize("arm", ["left", "right"])
+    async def test_a_gripper_closes_on_air_and_opens(self, rig, tmp_path, arm):
+        async with rig.served(tmp_path, task_id=0) as robot:
+            closed = await robot.result("close_gripper", arm=arm)
+            assert closed["opening"] < 0.003 and not closed["holding"]
+            view = await robot.data("open_gripper", arm=arm)
+            assert view["state"][f"{arm}_arm"]["gripper_open"]
+
+    async def test_a_move_past_a_limit_is_refused_before_it_begins(self, rig, tmp_path):
+        async with rig.served(tmp_path, task_id=0) as robot:
+            start = rig.position("left")
+            for delta, limit in (([0, 0, 0.03], "max_call_m"), ([0, 0, -0.9], "ee_pose_limit")):
+                with pytest.raises(Refused, match=limit):
+                    await robot.data("move_delta", arm="left", delta_xyz=delta)
+        assert np.linalg.norm(rig.position("left") - start) < 0.0005
+
+    async def test_the_operators_stop_ends_a_motion(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            start = rig.position("right")
+            far = {"xyz": [0.7, -0.4, 0.2], "step_clip": 0.005, "max_steps": 1000}
+            moving = asyncio.create_task(robot.data("move_to", arm="right", **far))
+            await until(lambda: rig.under_way("right", start))
+            await robot.tell("stop", reason="a hand is in the cell")
+            view = await moving
+            assert view["log"]["result"]["stop_reason"] == "operator_stop"
+            assert_stopped(rig, view, "a hand is in the cell")
+            await assert_waits_for_the_operator(robot, "a hand is in the cell")
+
+    async def test_a_pixel_becomes_a_point_on_the_table(self, rig, tmp_path):
+        async with rig.served(tmp_path, enabled=False) as robot:
+            meta = (await robot.data("view_camera_meta"))["camera_meta"]
+            pixel = {"row": meta["height"] // 2, "col": meta["width"] // 2}
+            found = await robot.data("back_project", **pixel)
+        eye = np.array(meta["extrinsic_cam2world"])[:3, 3]
+        np.testing.assert_allclose(eye, [1.055, 0.265, 1.05], atol=0.001)
+        assert np.linalg.norm(found["world_xyz"] - eye) == pytest.approx(found["depth_m"], rel=0.01)
+
+    async def test_a_frozen_camera_latches_the_stop(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            start = rig.position("left")
+            await rig.freeze_camera()
+            with pytest.raises((Refused, Fault), match=r"camera's newest frame is .* s old"):
+                await robot.data("move_delta", **UP)
+            assert "max_camera_age_s" in rig.env.call("safety.status")["stopped"]
+        assert rig.at_rest() and np.linalg.norm(rig.position("left") - start) < 0.0005
+
+
+class TestFrankysFaults:
+    pytestmark = only_franky
+
+    async def test_a_reflex(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            rig.cell.sim.call("sim.inject", "left", "reflex", 0.003)
+            view = await robot.data("move_delta", arm="left", delta_xyz=[0.1, 0, 0])
+            result = view["log"]["result"]
+            assert result["stop_reason"] == "safety_stop" and 0.003 < result["moved_xyz"][0] < 0.05
+            assert_stopped(rig, view, "left arm has stopped itself in a reflex", "cartesian_reflex")
+            await assert_waits_for_the_operator(robot, "reflex")
+
+    async def test_a_dropped_link(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            start = rig.position("left")
+            rig.cell.sim.call("sim.inject", "left", "cut_link", 0.003)
+            view = await robot.data("move_delta", arm="left", delta_xyz=[-0.1, 0, 0])
+            assert view["log"]["result"]["stop_reason"] == "safety_stop"
+            assert "left" in (reason := view["state"]["safety"]["stopped"]) and "cable" in reason
+            assert rig.at_rest() and np.linalg.norm(rig.position("left") - start) < 0.05
+            with pytest.raises(Fault, match=r"left arm.*cable"):
+                await robot.tell("clear_stop")
+            rig.cell.sim.call("sim.inject", "left", "mend")
+            await assert_waits_for_the_operator(robot, "link")
+
+    async def test_a_stuck_gripper(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            rig.cell.sim.call("sim.inject", "left", "jam_fingers")
+            view = await robot.data("close_gripper", arm="left")
+            assert view["log"]["result"]["stop_reason"] == "safety_stop"
+            assert_stopped(rig, view, "left gripper is stuck at a gap of 0.080 m")
+            rig.cell.sim.call("sim.inject", "left", "mend")
+            await assert_waits_for_the_operator(robot, "stuck")
+            assert rig.cell.sim.call("sim.truth")["left"]["opening"] > 0.079
+
+    async def test_a_controller_that_dies(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            os.kill(rig.env.call("test.left_controller"), signal.SIGKILL)
+            await assert_waits_for_the_operator(robot, "left arm's controller")
+
+    async def test_a_grip_outlasts_a_stop_and_a_new_episode(self, rig, tmp_path):
+        robotiq = rig.cell.robotiq
+        robotiq.obstacle = 120
+        async with rig.served(tmp_path / "first") as robot:
+            assert (await robot.result("close_gripper", arm="right"))["holding"]
+            await robot.tell("stop", reason="a pause")
+        async with rig.served(tmp_path / "second") as robot:
+            await robot.data("move_delta", **UP)
+        assert (robotiq.position, robotiq.goal) == (120, 255)

@@ -1,0 +1,80 @@
+"""A cell for the real drivers: franky-sim's arms, an emulated Robotiq and recorded cameras.
+
+The left arm has the Franka Hand and a local controller; the right has the Robotiq and a remote one.
+"""
+
+import contextlib
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+
+from robots.dual_franka.robot_file import EXAMPLE
+from rpent.access import new_token
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import Service
+from tests.support import realsense
+from tests.support.netns import loopback_only
+from tests.support.processes import environment
+from tests.support.robotiq import RobotiqEmulator
+
+CALIBRATION = EXAMPLE.with_name("example_calibration.json")
+CONTROLLER = [sys.executable, "-m", "robots.dual_franka.hardware.controller"]
+
+
+def cell_file(folder, robotiq_port):
+    """A robot file's content, whose token file this puts in `folder`."""
+    content = yaml.safe_load(EXAMPLE.read_text())
+    (folder / "right.token").write_text(new_token() + "\n")
+    content["robot"] = {
+        "control": {"realtime": False},
+        "arms": {
+            "left": {"ip": "127.0.0.2", "gripper": {"type": "franka"}},
+            "right": {
+                "ip": "127.0.0.3",
+                "gripper": {"type": "robotiq", "connection": robotiq_port},
+                "controller": {"endpoint": "127.0.0.4:7100", "token_file": "right.token"},
+            },
+        },
+    }
+    del content["cameras"]["observation"]
+    content["cameras"]["perception"]["d455"]["recording"] = "d455.db3"
+    content["perception"]["calibration"] = {"d455_camera": str(CALIBRATION)}
+    # The defaults would make the tests depend on the machine's load.
+    content["safety"] |= {"max_state_age_s": 2, "max_camera_age_s": 5, "watchdog_s": 60}
+    return content
+
+
+@dataclass
+class SimulatedCell:
+    robot_config: Path
+    sim: RpcClient
+    robotiq: RobotiqEmulator
+
+
+@contextlib.contextmanager
+def simulated_cell(folder):
+    """The calling thread is in the cell's network namespace for the length of the block."""
+    pytest.importorskip("franky")
+    realsense.record(folder / "d455.db3", "000000000002")
+    with loopback_only(), RobotiqEmulator() as robotiq, contextlib.ExitStack() as stack:
+        path = folder / "cell.yaml"
+        path.write_text(yaml.dump(cell_file(folder, robotiq.port)))
+        sim = Service("sim", "tests.support.franky_sim", [], folder / "sim.log")
+        stack.callback(sim.stop)
+        cell = SimulatedCell(path, sim.connect(), robotiq)
+        stack.enter_context(_remote_controller(path))
+        yield cell
+
+
+@contextlib.contextmanager
+def _remote_controller(path):
+    command = [*CONTROLLER, "--robot-config", path, "--arm", "right", "--parent-watch"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment(), **pipes) as process:
+        assert (line := json.loads(process.stdout.readline()))["event"] == "transport_ready", line
+        yield

@@ -1,0 +1,151 @@
+"""Two franky-sim arms as a service, with the faults that franky-sim lacks.
+
+Start it only in a network namespace: its ports are fixed, and its UDP sockets take every address.
+"""
+
+import queue
+import select
+import threading
+import time
+
+import numpy as np
+from franky_sim import franka_robot_protocol as protocol
+from franky_sim import simulation_server
+from franky_sim.base_simulator import BaseRobot
+from franky_sim.franka_robot_server import FrankaRobotServer
+from franky_sim.mujoco_simulator import MujocoSimulator
+
+from robots.dual_franka.robot_file import RobotFile
+from rpent.rpc.program import Backend, run_service, service_parser
+
+IPS = {"left": "127.0.0.2", "right": "127.0.0.3"}
+_CARTESIAN_REFLEX = tuple(index == 7 for index in range(41))
+_IDLE_PAUSE_S, _COMMAND_WAIT_S = 0.004, 0.05
+
+
+class FaultyServer(FrankaRobotServer):
+    in_reflex = link_cut = False
+
+    @property
+    def robot_state(self):
+        state = super().robot_state
+        if not self.in_reflex:
+            return state
+        mode = protocol.RobotMode.kReflex
+        return state.replace(
+            robot_mode=mode, errors=_CARTESIAN_REFLEX, reflex_reason=_CARTESIAN_REFLEX
+        )
+
+    def reflex(self):
+        self.in_reflex, motion = True, self.current_motion_id
+        self.stop_motion(send_preemption_signal=False)
+        self.reset_current_motion_id()
+        aborted = protocol.RobotCommand.kMove, motion, protocol.MoveStatus.kReflexAborted
+        protocol.BaseCommand.send_response(self._tcp_socket, *aborted)
+
+    def cut_link(self):
+        """As a real arm does, it stops when commands no longer come."""
+        self.link_cut = True
+        self.stop_motion(send_preemption_signal=False)
+        self.reset_current_motion_id()
+
+    def jam_fingers(self):
+        self.robot.set_hand_goal = lambda *_: None
+
+    def mend(self):
+        vars(self.robot).pop("set_hand_goal", None)
+        if self.link_cut:
+            self.link_cut = False
+            self.reset_state()
+            self.gripper_server.reset_state()
+
+    def process_commands(self):
+        if self.link_cut:
+            self._post_process_commands()
+            return
+        if self.current_motion_id:
+            # Simulated time waits for the driver, however loaded the machine is.
+            select.select([self._FrankaServer__udp_socket], [], [], _COMMAND_WAIT_S)
+        super().process_commands()
+
+    def send_state(self):
+        if not self.link_cut:
+            super().send_state()
+
+    def position(self):
+        return self.robot.kinematics(self.robot.inner_state.q).translation
+
+    def busy(self):
+        return self.current_motion_id or self.gripper_server._pending_command_id is not None
+
+
+def _recover(command, server):
+    server.in_reflex = False
+    command.reply(protocol.AutomaticErrorRecoveryStatus.kSuccess)
+
+
+class Arms:
+    def __init__(self):
+        # franky-sim returns a shared buffer, and so reports the commanded pose as the measured.
+        shared = BaseRobot.kinematics
+        BaseRobot.kinematics = lambda robot, joints: shared(robot, joints).copy()
+        protocol.AutomaticErrorRecoveryCommand.handle = _recover
+        simulation_server.FrankaRobotServer = FaultyServer
+        file, world = RobotFile.read(None), MujocoSimulator()
+        self._bases = file.bases()
+        for arm in IPS:
+            world.add_robot(file.rest()[arm], 0.08, position=self._bases[arm].position)
+        world.init()
+        self._loop = simulation_server.SimulationServer(world, list(IPS.values()))
+        self._loop.init()
+        self._servers = dict(zip(IPS, self._loop.robot_servers, strict=True))
+        self._jobs, self._trap = queue.SimpleQueue(), None
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def between_ticks(self, function):
+        def call(*args):
+            result = queue.SimpleQueue()
+            self._jobs.put(lambda: result.put(function(*args)))
+            return result.get()
+
+        return call
+
+    def truth(self):
+        """Each arm as the physics has it, in the world frame."""
+        return {
+            arm: {
+                "position": self._bases[arm].to_world(server.position()),
+                "in_motion": bool(server.current_motion_id),
+                "opening": server.robot.hand_width,
+            }
+            for arm, server in self._servers.items()
+        }
+
+    def inject(self, arm, fault, after_m=None):
+        """Call that method of the arm's server: now, or once its hand has come so far."""
+        server = self._servers[arm]
+        if after_m is None:
+            getattr(server, fault)()
+        else:
+            self._trap = server, fault, server.position(), after_m
+
+    def _run(self):
+        while True:
+            while not self._jobs.empty():
+                self._jobs.get()()
+            if self._trap:
+                server, fault, start, after_m = self._trap
+                if np.linalg.norm(server.position() - start) > after_m:
+                    self._trap = getattr(server, fault)()
+            self._loop.run_once()
+            if not any(server.busy() for server in self._servers.values()):
+                time.sleep(_IDLE_PAUSE_S)
+
+
+def load():
+    arms = Arms()
+    return Backend({f"sim.{f.__name__}": arms.between_ticks(f) for f in (arms.truth, arms.inject)})
+
+
+if __name__ == "__main__":
+    run_service(service_parser(__doc__).parse_args(), load)
