@@ -17,6 +17,7 @@ from mcp_servers.door import Door
 from prompts import episode_prompt
 from rpent.episode import Episode
 from rpent.errors import Fault, Refused, RpentError, describe
+from rpent.models import Models
 from rpent.records.run import Run
 from rpent.registry import RobotPackage
 from rpent.rpc.client import RpcClient
@@ -54,16 +55,23 @@ def run_episode(
     *,
     display: Display | None = None,
     env: RpcClient | None = None,
+    models: Models | None = None,
 ) -> Outcome:
     """Run on the main thread. Bad flags and files raise before any folder or process is made.
 
-    `env` is a running env process to use, already set to the task.
+    `env` is a running env process to use, already set to the task, and `models` are shared ones.
     """
     spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
     options.check()
     planner = planners.prepare(flags, spec, options, toolkit)
     episode = Episode(
-        spec, options, folder, planner=flags.planner, memory_dir=flags.memory_dir, env=env
+        spec,
+        options,
+        folder,
+        planner=flags.planner,
+        memory_dir=flags.memory_dir,
+        env=env,
+        models=models,
     )
     with episode:
         shown = display or Display(quiet=True)

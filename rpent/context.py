@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent import futures
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from rpent.errors import BadInput, Refused, Stopped
+from rpent.errors import BadInput, ModelFault, Refused, Stopped
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
@@ -15,6 +17,9 @@ from rpent.robot import RobotInfo, RobotState, Setpoint
 
 if TYPE_CHECKING:
     from rpent.episode import Episode
+
+T = TypeVar("T")
+_POLL_S = 0.05
 
 
 @dataclass
@@ -74,6 +79,34 @@ class Context:
         if self.info.guarded:
             with self._heeding_stops():
                 self.episode.robot.check_path(arm, goal)
+
+    def has_model(self, name: str) -> bool:
+        return name in self.episode.models
+
+    def use_model(self, name: str, call: Callable[[Any], T]) -> T:
+        """Give the model's client to `call`, starting its service first if need be.
+
+        A stop ends the wait at once, and the reply is then dropped. `call` runs on another
+        thread, so it must not touch the robot. Its `Fault` becomes a `ModelFault`.
+        """
+        reply: futures.Future[T] = futures.Future()
+
+        def work() -> None:
+            try:
+                reply.set_result(self.episode.models.use(name, call))
+            except Exception as error:  # noqa: BLE001 - raised again below
+                reply.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        before, self.caller.status = self.caller.status, f"waiting for the {name} model"
+        while not futures.wait([reply], _POLL_S).done:
+            with self._heeding_stops():
+                if self.moved and self.info.guarded:
+                    self.episode.robot.heartbeat()
+        self.caller.status = before
+        if isinstance(error := reply.exception(), ModelFault):
+            self.episode.run.event("model_fault", model=name, error=str(error))
+        return reply.result()
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
         """Run one control step. Raises `Stopped` if the motion must end."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
+from rpent.models import Models
 from rpent.operator import Operator
 from rpent.records.run import Run
 from rpent.records.views import write_views
@@ -50,9 +51,12 @@ class Episode:
         planner: str | None = None,
         memory_dir: Path | None = None,
         env: RpcClient | None = None,
+        models: Models | None = None,
     ) -> None:
-        """`env` is a running env process to use, already set to this task. It is left running."""
+        """`env` is a running env process to use, already set to this task, and `models` are
+        services that several episodes share. Both are left running."""
         options.check()
+        sources = options.models()
         if options.env_endpoint:
             Endpoint.parse(options.env_endpoint)
         self.spec = spec
@@ -75,6 +79,8 @@ class Episode:
         header = {"robot": spec.name, "task": options.task_fields(), "planner": planner}
         self.run = RunWriter(folder, options.tag(), header | {"options": options.model_dump()})
         self.run.event("start")
+        self.models = models or Models(sources, self.run.folder)
+        self._owns_models = models is None
         if env is None and not options.env_endpoint:
             errors = self.run.folder / "env_server.log"
             flags = options.env_flags()
@@ -120,7 +126,7 @@ class Episode:
         return mover is not None
 
     def close(self) -> None:
-        """Stop the robot, write the outcome and RPent's views, and end the env process."""
+        """Stop the robot, write the outcome and RPent's views, and end what it started."""
         if self.closed:
             return
         self.closed = True
@@ -129,11 +135,14 @@ class Episode:
             self.run.event("outcome", success=self.success)
             write_views(Run(self.run.folder), self.spec)
         finally:
+            if self._owns_models:
+                self.models.close()
             if self._service is not None:
                 self._service.stop()
 
     def _start(self, env: RpcClient | None) -> None:
         try:
+            self.models.check_attached()
             if self._service is not None:
                 env = self._service.connect()
             self._connect(env or attach("env", str(self.options.env_endpoint)))

@@ -24,6 +24,10 @@ class Fault(RpentError):
     """A service, a device or the disk failed."""
 
 
+class ModelFault(Fault):
+    """A model failed. The robot did not, so the episode may go on."""
+
+
 class Stopped(RpentError):
     """Ends a motion early. The gate turns it into a normal result with this `stop_reason`."""
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from rpent.context import Caller, Context
 from rpent.episode import Episode
-from rpent.errors import BadInput, Fault, Refused, RpentError, Stopped, describe
+from rpent.errors import BadInput, Fault, ModelFault, Refused, RpentError, Stopped, describe
 from rpent.observations import DIGITS
 from rpent.records.jsonfiles import plain
 from rpent.tool import Reply, Tool
@@ -98,12 +98,12 @@ class Gate:
         except Stopped as stopped:
             result = {"reached": stopped.reason == "task_solved", "stop_reason": stopped.reason}
         except RpentError as raised:
-            if not context.ticks and not (context.moved and isinstance(raised, Fault)):
+            if not context.ticks and not (context.moved and _is_robot_fault(raised)):
                 episode.observations.stay()
                 raise
             reason = "fault" if isinstance(raised, Fault) else "refused"
             error, result = raised, {"reached": False, "stop_reason": reason, "error": str(raised)}
-        if isinstance(error, Fault):
+        if error is not None and _is_robot_fault(error):
             episode.fail(error)
         try:
             # A service that has just been silent would hold up the error by another timeout.
@@ -128,6 +128,10 @@ class Gate:
             )
             raise type(error)(f"{error} {note}") from error
         return step
+
+
+def _is_robot_fault(error: RpentError) -> bool:
+    return isinstance(error, Fault) and not isinstance(error, ModelFault)
 
 
 def _invoke(tool: Tool, context: Context, arguments: dict[str, Any]) -> Reply:

@@ -85,6 +85,10 @@ class RemoteRobot:
     def greet(self) -> None:
         self.rpc.call("safety.greet")
 
+    def heartbeat(self) -> None:
+        """Tell the watchdog that this server lives, in a motion that has to wait."""
+        self.capture([])
+
     def safety(self) -> Safety:
         return Safety(**self.rpc.call("safety.status"))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 if TYPE_CHECKING:
+    from rpent.models import ModelSource
     from rpent.records.run import Run
 
 
@@ -38,6 +39,10 @@ class RobotOptions(BaseModel):
     def env_flags(self) -> list[str]:
         """The command line of the env process."""
         return [f"--{name.replace('_', '-')}={v}" for name, v in self.task_fields().items()]
+
+    def models(self) -> Sequence[ModelSource]:
+        """The models that the flags configure. Raises `BadInput` for one that cannot be had."""
+        return ()
 
     def simulated(self) -> bool:
         """Whether nothing real moves, and the same actions always give the same episode."""

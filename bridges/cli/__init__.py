@@ -68,9 +68,22 @@ def _app(words: list[str]) -> App:
         return app
     for name in COMMANDS:
         if first in (None, name):
-            command = importlib.import_module(f"bridges.cli.commands.{name}").command
-            if isinstance(command, App):
-                app.command(command, name=name)
-            else:
-                app.command(with_robot_flags(command, words), name=name)
+            _add(app, f"{commands.__name__}.{name}", words)
     return app
+
+
+def _add(app: App, path: str, words: list[str]) -> None:
+    """A module holds one `command`. A package is a group, with a subcommand in each module."""
+    module, name = importlib.import_module(path), path.rpartition(".")[2]
+    if hasattr(module, "__path__"):
+        group = app.command(App(name=name, help=module.__doc__))
+        names = [each.name for each in pkgutil.iter_modules(module.__path__)]
+        asked = words[1] if len(words) > 1 and not words[1].startswith("-") else None
+        if asked not in (None, *names):
+            raise unknown(f"{name} command", asked, names)
+        for each in [asked] if asked else names:
+            _add(group, f"{path}.{each}", words if asked else ["--help"])
+    elif isinstance(module.command, App):
+        app.command(module.command, name=name)
+    else:
+        app.command(with_robot_flags(module.command, words), name=name)

@@ -89,6 +89,7 @@ def check_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) ->
         if job.options.env_endpoint:
             raise BadInput("A sweep starts its own env processes. Leave out --env-endpoint.")
         job.options.check()
+        job.options.models()
     unplanned = {}
     for scene, job in {job.scene: job for job in jobs}.items():
         try:

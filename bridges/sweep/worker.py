@@ -1,4 +1,4 @@
-"""A sweep's worker process. It runs one episode after another, and keeps its env process warm.
+"""A sweep's worker process. It runs one episode after another, with its env and models kept warm.
 
 Requests come pickled on standard input, from the process that started it. Each is answered on
 standard output with None, or with the error that kept the episode from running.
@@ -21,6 +21,7 @@ from typing import Any, BinaryIO
 
 from bridges.runner import run_episode
 from rpent.errors import RpentError
+from rpent.models import Models
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
@@ -68,11 +69,16 @@ def main(robot_name: str, log: str) -> None:
     threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     robot = load_robot(robot_name)
     env = WarmEnv(robot.get_env_spec(), Path(log))
+    models: Models | None = None
     while request := requests.get():
         options, flags, folder = request
         problem = None
         try:
-            if run_episode(robot, options, flags, folder, env=env.load(options)).run.error:
+            models = models or Models(options.models(), Path(log).parent, f"{Path(log).stem}_")
+            outcome = run_episode(
+                robot, options, flags, folder, env=env.load(options), models=models
+            )
+            if outcome.run.error:
                 env.stop()
         except RpentError as error:
             problem = str(error)
@@ -80,6 +86,8 @@ def main(robot_name: str, log: str) -> None:
         with contextlib.suppress(BrokenPipeError):
             pickle.dump(problem, replies)
     env.stop()
+    if models is not None:
+        models.close()
 
 
 def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:

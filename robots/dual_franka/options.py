@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field
 
 from robots.dual_franka.doctor import require_extra
 from robots.dual_franka.tasks import find_task
+from robots.dual_franka.vla_options import VlaOptions
 from rpent.errors import BadInput, Refused
-from rpent.spec import RobotOptions
 
 NO_DRIVER = (
     "--robot-config describes hardware, for which this release has no driver. "
@@ -17,7 +17,7 @@ NO_DRIVER = (
 )
 
 
-class DualFrankaOptions(RobotOptions):
+class DualFrankaOptions(VlaOptions):
     task_id: Annotated[int, Field(ge=0)] = 0
     """0 is the smoke test, with small moves only; 1 clears the desk."""
     robot_config: Annotated[Path, AfterValidator(lambda p: p.expanduser().absolute())] | None = None

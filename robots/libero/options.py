@@ -5,10 +5,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from robots.libero.suites import check_task, installed_suites
-from rpent.spec import RobotOptions
+from skills.models.contract import LIBERO
+from skills.models.options import Pi05Options
 
 
-class LiberoOptions(RobotOptions):
+class LiberoOptions(Pi05Options):
+    contract = LIBERO
+
     suite: str
     """The suite, like libero_object_swap. `rpent doctor` lists those installed."""
     task: Annotated[int, Field(ge=0)]
@@ -19,8 +22,6 @@ class LiberoOptions(RobotOptions):
     """The control steps after which the episode is truncated. There are 20 a second."""
     libero_type: Literal["standard", "pro", "plus"] | None = None
     """Accepted for RPent's scripts. The suite's name and the installed LIBERO decide."""
-    cuda_device: Annotated[int, Field(ge=0)] | None = None
-    """The GPU that renders, through EGL."""
     stock_stepping: bool = False
     """Step with robosuite's own loop, not the faster one that gives the same states."""
 

@@ -27,6 +27,8 @@ class RpcClient:
     def __init__(self, name: str, endpoint: Endpoint, token: str | None = None) -> None:
         self.name = name
         self.endpoint = endpoint
+        self.declares: dict[str, Any] = {}
+        """What a model said of itself in the handshake. RPent's servers say nothing."""
         self._token = token
         self._clock_offset: float | None = None
         self._keeps_alive = False
@@ -40,6 +42,7 @@ class RpcClient:
         if "time" in health:
             self._clock_offset = health["time"] - time.time()
         self._keeps_alive = bool(health.get("keep_alive"))
+        self.declares = health.get("declares", {})
         return health
 
     def call(

@@ -10,8 +10,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from rpent.access import SERVICE_TOKEN_VARIABLE, require_token_beyond_loopback
 from rpent.errors import RpentError, kind_of
@@ -29,6 +30,8 @@ class Backend:
     methods: Methods
     immediate: Methods = field(default_factory=dict)
     close: Callable[[], None] = lambda: None
+    declares: Mapping[str, Any] = field(default_factory=dict)
+    """What a model says of itself in its handshake, under `declares` in the reply to `healthz`."""
 
 
 def service_parser(description: str) -> argparse.ArgumentParser:
@@ -61,7 +64,7 @@ def run_service(flags: argparse.Namespace, load: Callable[[], Backend]) -> None:
         require_token_beyond_loopback(flags.host, token, SERVICE_TOKEN_VARIABLE)
         backend = load()
         wanted = Endpoint(flags.transport, flags.host, flags.port)
-        server = RpcServer(backend.methods, wanted, token, backend.immediate)
+        server = RpcServer(backend.methods, wanted, token, backend.immediate, backend.declares)
         ready = {"kind": flags.transport, "host": flags.host, "port": server.endpoint.port}
         print(json.dumps({"event": "transport_ready", **ready}), file=announcements)
         server.run()

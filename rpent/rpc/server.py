@@ -33,10 +33,12 @@ class RpcServer:
         endpoint: Endpoint,
         token: str | None = None,
         immediate: Methods | None = None,
+        declares: Mapping[str, Any] | None = None,
     ) -> None:
         require_token_beyond_loopback(endpoint.host, token, SERVICE_TOKEN_VARIABLE)
         self._methods = methods
-        self._immediate: Methods = {"healthz": _health, **(immediate or {})}
+        about = {"declares": declares} if declares else {}
+        self._immediate: Methods = {"healthz": lambda: _health() | about, **(immediate or {})}
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._listener = listen(endpoint, token, self._answer)
         self.endpoint = Endpoint(

@@ -29,6 +29,12 @@ def attach(name: str, address: str) -> RpcClient:
     return client
 
 
+def service_command(module: str, python: str | None = None) -> list[str]:
+    """The command that runs `module`, in an interpreter that need not have this project."""
+    bootstrap = Path(__file__).resolve().with_name("bootstrap.py")
+    return [python or sys.executable, str(bootstrap), _lent_folders(module), module]
+
+
 class Service:
     """A child process that serves RPC on loopback and ends when this process does."""
 
@@ -40,8 +46,7 @@ class Service:
         self._log = log
         self._token = new_token()
         self._client: RpcClient | None = None
-        bootstrap = Path(__file__).resolve().with_name("bootstrap.py")
-        command = [python or sys.executable, str(bootstrap), _lent_folders(module), module, *flags]
+        command = [*service_command(module, python), *flags]
         command += ["--transport", "socket", "--parent-watch", "--token-stdin"]
         with log.open("ab") as errors:
             try:
@@ -62,6 +67,11 @@ class Service:
         assert self.process.stdin is not None
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(f"{self._token}\n".encode())
+
+    @property
+    def connected(self) -> bool:
+        """Whether `connect` has ever worked."""
+        return self._client is not None
 
     def connect(self) -> RpcClient:
         """Wait for the ready line and the health check."""

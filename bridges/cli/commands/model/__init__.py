@@ -1,0 +1,1 @@
+"""Serve a model, or try a policy by hand."""

@@ -1,0 +1,103 @@
+"""The flags that give an episode its models. A robot's options inherit them."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from rpent.errors import BadInput
+from rpent.models import ModelSource
+from rpent.rpc.endpoint import Endpoint
+from rpent.spec import RobotOptions
+from skills.models.contract import Contract
+from skills.models.policy import RpcPolicy
+
+
+def from_variable(name: str) -> Any:
+    """A flag's default: this environment variable."""
+    return Field(default_factory=lambda: os.environ.get(name) or None)
+
+
+class ModelOptions(RobotOptions):
+    cuda_device: Annotated[int, Field(ge=0)] | None = None
+    """The GPU of the renderer, and of the models that are started here."""
+    sam3_endpoint: str | None = None
+    """Attach to a running SAM server at [http|socket://]HOST:PORT."""
+    sam3_model_path: str | None = from_variable("SAM3_CHECKPOINT_PATH")
+    """Or start one when needed, from this folder or hub id. Default: SAM3_CHECKPOINT_PATH."""
+    sam3_python: str | None = None
+    """The Python interpreter of that server, if not this one."""
+    molmo_endpoint: str | None = None
+    """Attach to a running Molmo server."""
+    molmo_model_path: str | None = from_variable("MOLMO_CHECKPOINT_PATH")
+    """Or start one when needed, from this folder or hub id. Default: MOLMO_CHECKPOINT_PATH."""
+    molmo_python: str | None = None
+    """The Python interpreter of that server, if not this one."""
+    vla_endpoint: str | None = None
+    """Attach to a running policy server."""
+    vla_model_path: str | None = None
+    """Or start one when needed, from this checkpoint."""
+    vla_python: str | None = None
+    """The Python interpreter of that server, if not this one."""
+    vla_timeout_s: Annotated[float, Field(gt=0, le=3600)] = 120.0
+    """How long the policy may take over one chunk of actions. A later reply is never run."""
+
+    def models(self) -> list[ModelSource]:
+        sam = self.source("sam3", "skills.models.sam_server")
+        molmo = self.source("molmo", "skills.models.molmo_server")
+        return [source for source in (self.vla(), sam, molmo) if source is not None]
+
+    def vla(self) -> ModelSource | None:
+        """The robot's policy, whose client is a `Policy`."""
+        raise NotImplementedError
+
+    def source(
+        self, name: str, module: str, *flags: str, dial: Callable[[str], Any] | None = None
+    ) -> ModelSource | None:
+        """What the flags `--<name>-...` say of a model. An endpoint wins over a checkpoint."""
+        endpoint, checkpoint, python = (
+            getattr(self, f"{name}_{flag}") for flag in ("endpoint", "model_path", "python")
+        )
+        if endpoint:
+            if dial is None:
+                Endpoint.parse(endpoint)
+            return ModelSource(name, endpoint, dial=dial)
+        if not checkpoint:
+            return None
+        flags = (f"--model-path={_located(name, checkpoint)}", *flags)
+        device = [] if self.cuda_device is None else [f"--cuda-device={self.cuda_device}"]
+        return ModelSource(name, None, module, [*flags, *device], python)
+
+
+class Pi05Options(ModelOptions):
+    """For a robot whose own policy is Pi0.5."""
+
+    contract: ClassVar[Contract]
+
+    vla_model_path: str | None = from_variable("PI05_CHECKPOINT_PATH")
+    """Or start Pi0.5 when needed, from this folder or hub id. Default: PI05_CHECKPOINT_PATH."""
+    vla_repo_id: str | None = None
+    """The folder in that checkpoint which holds norm_stats.json."""
+
+    def vla(self) -> ModelSource | None:
+        flags = [f"--embodiment={self.contract.embodiment}"]
+        flags += [f"--repo-id={self.vla_repo_id}"] if self.vla_repo_id else []
+        source = self.source("vla", "skills.models.pi05.server", *flags)
+        return source and replace(source, client=partial(RpcPolicy, contract=self.contract))
+
+
+def _located(name: str, checkpoint: str) -> str:
+    """A checkpoint's absolute path, or the hub id that it must otherwise be."""
+    path = Path(checkpoint).expanduser()
+    if path.exists():
+        return str(path.absolute())
+    if checkpoint.count("/") != 1 or checkpoint.startswith(("/", ".", "~")):
+        raise BadInput(
+            f"There is no checkpoint at {checkpoint}. Give --{name}-model-path, or its "
+            "_CHECKPOINT_PATH variable, a path that exists or a hub id like owner/name."
+        )
+    return checkpoint
