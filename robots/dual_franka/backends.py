@@ -44,6 +44,7 @@ def open_rig(backend: BackendName, robot_config: Path, calibration_path: Path | 
     require_drivers()
     from robots.dual_franka.calibration.mounts import read_mounts
     from robots.dual_franka.hardware.cameras import CameraSet
+    from robots.dual_franka.hardware.link import ArmLink
     from robots.dual_franka.hardware.rig import FrankyRig
     from robots.dual_franka.robot_file import RobotFile
 
@@ -51,6 +52,6 @@ def open_rig(backend: BackendName, robot_config: Path, calibration_path: Path | 
     cameras = CameraSet(file, read_mounts(robot_config, calibration_path))
     with contextlib.ExitStack() as undo:
         undo.callback(cameras.close)
-        rig = FrankyRig(file, robot_config, cameras)
+        rig = FrankyRig(file, lambda arm: ArmLink(arm, file, robot_config), cameras)
         undo.pop_all()
     return rig

@@ -43,11 +43,12 @@ def cell_checks(
     if not all(check.passed for check in first):
         return
     from robots.dual_franka.hardware.checks import arm_checks, camera_checks
+    from robots.dual_franka.hardware.link import ArmLink
 
     file = RobotFile.read(robot_config)
     yield attempt("calibration", _calibration, robot_config, calibration_path)
     if backend == "franky":
-        yield from arm_checks(file, robot_config)
+        yield from arm_checks(file, lambda arm: ArmLink(arm, file, robot_config))
     yield from camera_checks(file)
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -19,16 +18,15 @@ from rpent.errors import Fault, RpentError
 from rpent.spec import Check
 
 
-def arm_checks(file: RobotFile, path: Path) -> Iterator[Check]:
+def arm_checks(file: RobotFile, link_to: Callable[[str], ArmLink]) -> Iterator[Check]:
     for arm, device in file.robot.by_arm().items():
         try:
-            with contextlib.closing(ArmLink(arm, file, path)) as link:
+            with contextlib.closing(link_to(arm)) as link:
                 report = link.read()
         except RpentError as error:
             yield Check(f"{arm} arm", False, str(error))
             continue
-        where = device.controller.endpoint if device.controller else "this computer"
-        about = f"{device.ip}, franky {link.version} on {where}"
+        about = f"{device.ip}, franky {link.version} on {link.where}"
         yield attempt(f"{arm} arm", _arm, file, arm, report, about)
         gap = f"{device.gripper.type}, open {report.opening:.3f} of {report.max_opening:.3f} m"
         yield Check(f"{arm} hand", not report.gripper_fault, report.gripper_fault or gap)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robots.dual_franka import ARMS
 from robots.dual_franka.devices import ArmDevice, Control
@@ -25,15 +25,14 @@ from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.server import Methods
 
+if TYPE_CHECKING:
+    from robots.dual_franka.hardware.arm import FrankaArm
+
 
 class Controller:
-    def __init__(self, name: str, device: ArmDevice, control: Control) -> None:
-        try:
-            from robots.dual_franka.hardware.arm import FrankaArm
-        except ModuleNotFoundError:
-            raise missing_extra("hardware", "An arm's controller") from None
+    def __init__(self, name: str, device: ArmDevice, arm: FrankaArm) -> None:
         self._about = {"arm": name, "franky": metadata.version("franky-control")}
-        self._arm = FrankaArm(name, device.ip, control)
+        self._arm = arm
         try:
             gripper = _connect_gripper(device)
         except Fault as fault:
@@ -90,6 +89,14 @@ class Controller:
         self._arm.close()
 
 
+def _connect(name: str, device: ArmDevice, control: Control) -> Controller:
+    try:
+        from robots.dual_franka.hardware.arm import FrankaArm
+    except ModuleNotFoundError:
+        raise missing_extra("hardware", "An arm's controller") from None
+    return Controller(name, device, FrankaArm(name, device.ip, control))
+
+
 def _connect_gripper(device: ArmDevice) -> Gripper:
     from robots.dual_franka.hardware.franka_hand import FrankaHand
     from robots.dual_franka.hardware.robotiq import Robotiq
@@ -113,7 +120,7 @@ def main() -> None:
             _listen_as_the_file_says(flags, device)
     except RpentError as error:
         parser.exit(error.exit_status, f"{error}\n")
-    run_service(flags, lambda: Controller(flags.arm, device, file.robot.control).backend())
+    run_service(flags, lambda: _connect(flags.arm, device, file.robot.control).backend())
 
 
 def _listen_as_the_file_says(flags: Any, device: ArmDevice) -> None:

@@ -30,6 +30,7 @@ class ArmLink:
     def __init__(self, arm: str, file: RobotFile, path: Path) -> None:
         self._arm, self._path = arm, path
         self._remote = file.robot.by_arm()[arm].controller
+        self.where = self._remote.endpoint if self._remote else "this computer"
         self._timeout_s = file.safety.max_state_age_s + _REPLY_MARGIN_S
         self._service: Service | None = None
         self.lost: str | None = None
@@ -60,7 +61,7 @@ class ArmLink:
 
     def _open(self) -> None:
         with self._connecting() as self._client:
-            about = self._client.call("arm.about")
+            about = self._ask("arm.about", timeout_s=_SLOW_CALL_TIMEOUT_S)
             if about["arm"] != self._arm:
                 raise BadInput(
                     f"robot.arms.{self._arm}.controller is {self._client.endpoint}, which drives "
@@ -99,6 +100,9 @@ class ArmLink:
         return replace(report, age_s=age_s, arm_fault=self.lost)
 
     def _call(self, method: str, *args: Any, timeout_s: float) -> Report:
-        report = Report(**self._client.call(method, *args, timeout_s=timeout_s, watch=False))
+        report = Report(**self._ask(method, *args, timeout_s=timeout_s))
         self._last = report, time.monotonic()
         return report
+
+    def _ask(self, method: str, *args: Any, timeout_s: float) -> Any:
+        return self._client.call(method, *args, timeout_s=timeout_s, watch=False)

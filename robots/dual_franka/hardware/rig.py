@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from robots._shared.guard import apart
@@ -34,8 +33,10 @@ class FrankyRig:
     simulated = False
     tick_s = 0.1
 
-    def __init__(self, file: RobotFile, path: Path, cameras: CameraSet) -> None:
-        """`path` is where the controllers read `file`. The rig closes the cameras."""
+    def __init__(
+        self, file: RobotFile, link_to: Callable[[str], ArmLink], cameras: CameraSet
+    ) -> None:
+        """The rig closes the links and the cameras."""
         self.cameras = cameras
         self._bases, self._max_age_s = file.bases(), file.safety.max_state_age_s
         # A stop must find free threads beside a step that waits for a silent controller.
@@ -45,7 +46,7 @@ class FrankyRig:
         self._holds = 0
         with contextlib.ExitStack() as undo:
             undo.callback(self.close)
-            self._for_both(lambda arm: self.links.update({arm: ArmLink(arm, file, path)}))
+            self._for_both(lambda arm: self.links.update({arm: link_to(arm)}))
             undo.pop_all()
         reports = self._reports()
         self._grips = {arm: report.opening for arm, report in reports.items()}
@@ -59,7 +60,7 @@ class FrankyRig:
     def drive(self, targets: Mapping[str, Target]) -> None:
         """A step is `tick_s` on the arms' own clocks, and lasts until the fingers have arrived."""
         holds, deadline = self._holds, time.monotonic() + _LONGEST_STEP_S
-        start = reports = self._for_both(lambda arm: self._aim(arm, targets[arm]))
+        start = reports = self._send(targets)
         while self._holds == holds:
             self._check(reports)
             passed = min(reports[arm].clock_s - start[arm].clock_s for arm in ARMS)
@@ -96,16 +97,19 @@ class FrankyRig:
         wait([self._threads.submit(link.close) for link in self.links.values()])
         self.cameras.close()
 
-    def _aim(self, arm: str, target: Target) -> Report:
-        link = self.links[arm]
-        now, joints = self._reading(arm, link.read()), None
+    def _send(self, targets: Mapping[str, Target]) -> dict[str, Report]:
+        return self._for_both(lambda arm: self.links[arm].aim(*self._order(arm, targets[arm])))
+
+    def _order(self, arm: str, target: Target) -> tuple[list[float] | None, float | None]:
+        """The joints and the gap to send. None is for what is to stay as it is."""
+        now, joints = self._reading(arm, self.links[arm].read()), None
         if not self._stays(arm, target, now):
             joints, self._aimed[arm] = target.joints.tolist(), target
         # Fingers that are told to keep the gap they have must not loosen their grip.
         gaps = (self._grips.get(arm, now.opening), now.opening)
         regrip = all(abs(target.opening - gap) > _SAME_GAP_M for gap in gaps)
         self._grips[arm] = target.opening
-        return link.aim(joints, target.opening if regrip else None)
+        return joints, target.opening if regrip else None
 
     def _stays(self, arm: str, target: Target, now: Reading) -> bool:
         """An arm sags below its target, so one that is sent its own pose would sink a little."""
