@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from rpent.geometry.camera import Frame
@@ -129,4 +129,4 @@ def _state(wire: dict[str, Any]) -> RobotState:
 
 
 def _frame_to_wire(frame: Frame) -> dict[str, Any]:
-    return {key: getattr(frame, key) for key in ("rgb", "depth", "intrinsics", "cam2world", "body")}
+    return {field.name: getattr(frame, field.name) for field in fields(frame)}

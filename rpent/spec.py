@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,6 +50,10 @@ class RobotOptions(BaseModel):
 
     def check(self) -> None:
         """Raise `BadInput` if the task cannot run, without starting anything."""
+
+    def doctor(self) -> Iterable[Check] | None:
+        """What `rpent doctor` shows in place of the spec's checks, if the flags name devices."""
+        return None
 
     def check_env(self, meta: Mapping[str, Any]) -> None:
         """Raise `BadInput` if the env whose `env.get_env_meta` this is must not be used."""

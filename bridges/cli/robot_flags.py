@@ -44,7 +44,7 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     usual, old = signature.parameters["robot"].default, signature.parameters["options"]
     name = named_robot(words) or (usual if isinstance(usual, str) else None)
     helping = bool({"--help", "-h"} & set(words))
-    if name is None and not helping:
+    if name is None and usual is not None and not helping:
         raise BadInput(f"Give --robot: {', '.join(robot_names())}.")
     spec = None if name is None else load_robot(name).get_env_spec()
     model = RobotOptions if spec is None else spec.options

@@ -1,29 +1,31 @@
 """The flags of a dual Franka episode."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from robots.dual_franka.doctor import require_extra
+from robots.dual_franka.backends import BackendName, check_files, require_drivers
+from robots.dual_franka.doctor import cell_checks, require_extra
 from robots.dual_franka.tasks import find_task
 from robots.dual_franka.vla_options import VlaOptions
 from rpent.errors import BadInput, Refused
+from rpent.spec import Check
 
-NO_DRIVER = (
-    "--robot-config describes hardware, for which this release has no driver. "
-    "Add --backend twin to try the file's layout and limits on the twin."
-)
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class DualFrankaOptions(VlaOptions):
     task_id: Annotated[int, Field(ge=0)] = 0
     """0 is the smoke test, with small moves only; 1 clears the desk."""
-    robot_config: Annotated[Path, AfterValidator(lambda p: p.expanduser().absolute())] | None = None
+    robot_config: UserPath | None = None
     """The robot file of a real cell. Without it, the twin runs."""
-    backend: Literal["twin"] | None = None
-    """What drives the arms. Give twin to simulate the cell of a robot file."""
+    backend: BackendName | None = None
+    """What drives the arms. With a robot file the default is franky; twin simulates its cell."""
+    calibration_path: UserPath | None = None
+    """The cameras' hand-eye calibration. Default: the files that the robot file names, or else
+    ~/.ros/easy_handeye/hand_eye_calibration.json."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Lays out the twin's table."""
 
@@ -45,7 +47,8 @@ class DualFrankaOptions(VlaOptions):
         }
 
     def env_flags(self) -> list[str]:
-        given = self.model_dump(include={"task_id", "seed", "robot_config", "backend"})
+        names = {"task_id", "seed", "robot_config", "backend", "calibration_path"}
+        given = self.model_dump(include=names)
         return [f"--{name.replace('_', '-')}={v}" for name, v in given.items() if v is not None]
 
     def simulated(self) -> bool:
@@ -57,12 +60,20 @@ class DualFrankaOptions(VlaOptions):
             from robots.dual_franka.robot_file import RobotFile
 
             RobotFile.read(self.robot_config)
+        real = self._real_cell()
         if self.env_endpoint:
             return
-        if not self.simulated():
-            raise BadInput(NO_DRIVER)
+        if real:
+            check_files(*real)
         if not self.env_python:
-            require_extra()
+            (require_drivers if real else require_extra)()
+
+    def doctor(self) -> Iterable[Check] | None:
+        if real := self._real_cell():
+            return cell_checks(*real)
+        if self.robot_config is not None:
+            self.check()
+        return None
 
     def check_env(self, meta: Mapping[str, Any]) -> None:
         if meta.get("explicit_reset_only") is not True:
@@ -70,3 +81,11 @@ class DualFrankaOptions(VlaOptions):
                 f"The env server at {self.env_endpoint} does not declare explicit_reset_only, so "
                 "it might move the robot unasked. Run `python -m robots.dual_franka.env_server`."
             )
+
+    def _real_cell(self) -> tuple[BackendName, Path, Path | None] | None:
+        """The backend, the robot file and the calibration, unless the twin is to run."""
+        if self.backend == "twin" or not (self.backend or self.robot_config):
+            return None
+        if self.robot_config is None:
+            raise BadInput(f"--backend {self.backend} needs --robot-config.")
+        return self.backend or "franky", self.robot_config, self.calibration_path

@@ -2,11 +2,12 @@
 
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from bridges.cli.robot_flags import SharedOptions
 from rpent import __version__
 from rpent.directory import running_servers
 from rpent.errors import RpentError
@@ -14,19 +15,23 @@ from rpent.registry import load_robot, robot_names
 from rpent.spec import Check
 
 
-def command(*, robot: Annotated[str | None, Parameter(alias="--env")] = None) -> int:
+def command(
+    *, robot: Annotated[str | None, Parameter(alias="--env")] = None, options: SharedOptions
+) -> int:
     """Check what this machine can run, and say how to mend what it cannot.
 
     It exits with 3 if the named robot cannot run or, with none named, if no robot can.
 
     Args:
-        robot: Check only this robot.
+        robot: Check only this robot. With its robot file, check its devices, and move nothing.
     """
     if robot is not None:
         load_robot(robot)
     print(f"rpent-mcp {__version__}, Python {platform.python_version()}, {os.cpu_count()} cores")
-    _show("general", list(_general()))
-    usable = [_show(name, _of_robot(name)) for name in ([robot] if robot else robot_names())]
+    _show("general", _general())
+    usable = [
+        _show(name, _of_robot(name, options)) for name in ([robot] if robot else robot_names())
+    ]
     return 0 if any(usable) else 3
 
 
@@ -41,16 +46,22 @@ def _general() -> Iterator[Check]:
     yield Check("servers", True, "; ".join(servers) or "none running")
 
 
-def _of_robot(name: str) -> list[Check]:
+def _of_robot(name: str, options: SharedOptions) -> Iterable[Check]:
     try:
         spec = load_robot(name).get_env_spec()
     except RpentError as error:
         return [Check("package", False, str(error))]
+    if (own := spec.options.model_construct(**dict(options)).doctor()) is not None:
+        return own
     return list(spec.doctor()) if spec.doctor else [Check("package", True, spec.summary)]
 
 
-def _show(title: str, checks: list[Check]) -> bool:
+def _show(title: str, checks: Iterable[Check]) -> bool:
+    """Each line appears as soon as it is known, since a device may take seconds to answer."""
     print(f"\n{title}")
+    passed = True
     for check in checks:
-        print(f"  {'ok  ' if check.passed else 'FAIL'}  {check.name:<10}  {check.detail}")
-    return all(check.passed for check in checks)
+        mark = "ok  " if check.passed else "FAIL"
+        print(f"  {mark}  {check.name:<11}  {check.detail}", flush=True)
+        passed &= check.passed
+    return passed
