@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict
 
 if TYPE_CHECKING:
     from rpent.models import ModelSource
+    from rpent.plant import Plant
     from rpent.records.run import Run
+    from rpent.robot import Robot
 
 
 class RobotOptions(BaseModel):
@@ -96,6 +98,8 @@ class EnvSpec:
     task, and `start_task` fills in its `sweep_axes`."""
     judged_by_operator: bool = False
     """Whether the outcome is the operator's verdict, in place of a simulator's check."""
+    on_plant: Callable[[Plant], Robot] | None = None
+    """Makes the robot on a plant that someone else runs, such as an evaluator's simulator."""
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""
