@@ -34,11 +34,11 @@ class Mismatch(RpentError):
 
 @contextlib.contextmanager
 def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient]:
-    module = load_robot(robot).get_env_spec().verify_module
-    if module is None:
+    spec = load_robot(robot).get_env_spec()
+    if (module := spec.verify_module) is None:
         raise BadInput(f"The {robot} robot has no stock simulator to verify its runs in.")
     with tempfile.TemporaryDirectory() as scratch:
-        service = Service("stock simulator", module, [], Path(scratch, "log"), python)
+        service = Service("stock simulator", module, [], Path(scratch, "log"), spec.python(python))
         try:
             yield service.connect()
         finally:

@@ -83,8 +83,8 @@ class Episode:
         self._owns_models = models is None
         if env is None and not options.env_endpoint:
             errors = self.run.folder / "env_server.log"
-            flags = options.env_flags()
-            self._service = Service("env", spec.env_module, flags, errors, options.env_python)
+            flags, python = options.env_flags(), spec.python(options.env_python)
+            self._service = Service("env", spec.env_module, flags, errors, python)
         threading.Thread(target=self._start, args=(env,), daemon=True).start()
 
     def __enter__(self) -> Self:
@@ -97,7 +97,12 @@ class Episode:
     def success(self) -> bool:
         if self.spec.judged_by_operator:
             return self.operator.verdict == "success"
-        return self.started and self.state.terminated
+        return self.started and (self.state.terminated or self.state.solved)
+
+    @property
+    def shown_success(self) -> bool | None:
+        """What the agent may know of `success`. Whatever it can see or notice goes by this."""
+        return None if self.spec.hides_success else self.success
 
     def wait_ready(self, caller: Caller | None = None) -> None:
         """Wait for the first observation, or raise what prevented it."""

@@ -65,7 +65,7 @@ def finish(
             episode.claim = status
     finally:
         episode.motion_lock.release()
-    return {"status": status, "summary": summary, "_finish": True, "success": episode.success}
+    return {"status": status, "summary": summary, "_finish": True, "success": episode.shown_success}
 
 
 EPISODE_TOOLS = (view_env_state, stop, finish)

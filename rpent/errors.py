@@ -57,8 +57,9 @@ def missing_extra(extra: str, purpose: str) -> BadInput:
 
 def describe(error: BaseException) -> str:
     """One message for any exception: ours as written, others with their type."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    # RLDX's service runs this on Python 3.10, which has no BaseExceptionGroup.
+    while members := getattr(error, "exceptions", None):
+        error = members[0]
     return str(error) if isinstance(error, RpentError) else f"{type(error).__name__}: {error}"
 
 

@@ -110,6 +110,8 @@ class Gate:
             episode.robot.halt(wait=episode.failure is None)
             if episode.info.guarded and episode.failure is None:
                 episode.state = episode.robot.state()
+            if episode.info.mobile and episode.failure is None:
+                episode.info = episode.robot.info()
         except Fault as fault:
             error = error or fault
             episode.fail(fault)

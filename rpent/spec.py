@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
+from rpent.stacks import stack_python
+
 if TYPE_CHECKING:
     from rpent.models import ModelSource
     from rpent.plant import Plant
@@ -100,6 +102,14 @@ class EnvSpec:
     """Whether the outcome is the operator's verdict, in place of a simulator's check."""
     on_plant: Callable[[Plant], Robot] | None = None
     """Makes the robot on a plant that someone else runs, such as an evaluator's simulator."""
+    hides_success: bool = False
+    """Whether the agent is kept from the simulator's check. The env gives it as `solved`."""
+    stack: str | None = None
+    """The folder under a clone's `.venvs/` whose Python runs the env, unless a flag names one."""
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""
+
+    def python(self, given: str | None) -> str | None:
+        """The interpreter of the robot's services. None is this one."""
+        return given or (self.stack and stack_python(self.stack))

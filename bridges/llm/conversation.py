@@ -93,7 +93,7 @@ class Conversation:
         while True:
             self.transcript.display.busy("thinking")
             await ask(message)
-            if episode.claim is not None or episode.success:
+            if episode.claim is not None or episode.shown_success:
                 return
             self.check_limits()
             if await self._person_speaks(clock):

@@ -29,25 +29,29 @@ _TILE_PX = 512
 _CAPTION_PX = 32
 
 
-def make_video(run: Run, spec: EnvSpec, progress: Callable[[str], None]) -> Path | None:
+def make_video(
+    run: Run, spec: EnvSpec, progress: Callable[[str], None], python: str | None = None
+) -> Path | None:
     """Write `episode.mp4`, and any step images that nobody asked for during the run."""
     if not run.steps:
         return None
     stored = {k: v for k, v in run.header["options"].items() if k in spec.options.model_fields}
     options = spec.options.model_validate(stored)
-    shots = _resimulated(run, spec, options, progress) if options.simulated() else _slides(run)
-    return _encode(run.folder / VIDEO, shots)
+    if not options.simulated():
+        return _encode(run.folder / VIDEO, _slides(run))
+    # A run folder may come from someone else, so the interpreter that it names is never run.
+    options = options.model_copy(update={"env_endpoint": None, "env_python": python})
+    return _encode(run.folder / VIDEO, _resimulated(run, spec, options, progress))
 
 
 def _resimulated(
     run: Run, spec: EnvSpec, options: RobotOptions, progress: Callable[[str], None]
 ) -> Iterator[Rgb]:
-    # A run folder may come from someone else, so the interpreter that it names is never run.
-    options = options.model_copy(update={"env_endpoint": None, "env_python": None})
     options.check()
     with tempfile.TemporaryDirectory() as scratch:
         progress("starting the simulator for the video")
-        service = Service("env", spec.env_module, options.env_flags(), Path(scratch, "env.log"))
+        log, python = Path(scratch, "env.log"), spec.python(options.env_python)
+        service = Service("env", spec.env_module, options.env_flags(), log, python)
         try:
             yield from _replayed(run, RemoteRobot(service.connect()), progress)
         finally:
@@ -74,6 +78,7 @@ def _replayed(run: Run, robot: RemoteRobot, progress: Callable[[str], None]) -> 
                     save_frame(run.folder, step, camera, frame)
         doing = next((step for step in run.steps if step["actions"] >= count), run.steps[-1])
         caption = "solved" if state.terminated else _caption(doing["step"], doing["command"])
+        caption += ", solved" * state.solved
         shot = _compose(
             [frame.rgb for frame in frames.values()], f"{run.task_language}  |  {caption}"
         )

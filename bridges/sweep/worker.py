@@ -48,7 +48,8 @@ class WarmEnv:
                 return env
             self.stop()
         module, flags = self._spec.env_module, options.env_flags()
-        self._service = Service("env", module, flags, self._log, options.env_python)
+        python = self._spec.python(options.env_python)
+        self._service = Service("env", module, flags, self._log, python)
         # This takes seconds, which are then not counted as the first episode's.
         importlib.import_module("bridges.planners.handover")
         return self._service.connect()

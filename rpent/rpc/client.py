@@ -29,6 +29,8 @@ class RpcClient:
         self.endpoint = endpoint
         self.declares: dict[str, Any] = {}
         """What a model said of itself in the handshake. RPent's servers say nothing."""
+        self.session_id: str | None = None
+        """Sent with each call, for those of RPent's servers that keep sessions."""
         self._token = token
         self._clock_offset: float | None = None
         self._keeps_alive = False
@@ -60,6 +62,8 @@ class RpcClient:
         request: dict[str, Any] = {"method": method, "args": list(args), "kwargs": kwargs}
         if self._clock_offset is not None:
             request["deadline"] = time.time() + self._clock_offset + timeout_s
+        if self.session_id:
+            request["session_id"] = self.session_id
         exchange = self._over_http if self.endpoint.transport == "http" else self._over_socket
         try:
             reply = exchange(request, timeout_s, watch)

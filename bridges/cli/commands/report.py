@@ -14,7 +14,11 @@ from rpent.registry import load_robot
 
 
 def command(
-    folder: Path, /, *, video: Annotated[bool, Parameter(negative="--no-video")] = True
+    folder: Path,
+    /,
+    *,
+    video: Annotated[bool, Parameter(negative="--no-video")] = True,
+    env_python: str | None = None,
 ) -> None:
     """Make a run's video and HTML page, and its audit and recipe if a crash prevented them.
 
@@ -23,11 +27,12 @@ def command(
     Args:
         folder: A run's folder or a sweep's.
         video: Re-simulate a run for its video, and for images that were not taken.
+        env_python: The Python interpreter that has the simulator, if not this one.
     """
     if is_sweep(folder):
         report_sweep(Sweep(folder.absolute()))
     else:
-        report_run(Run(folder.absolute()), video=video)
+        report_run(Run(folder.absolute()), video=video, env_python=env_python)
 
 
 def report_sweep(sweep: Sweep) -> bool:
@@ -50,14 +55,14 @@ def report_sweep(sweep: Sweep) -> bool:
     return bool(summary["complete"])
 
 
-def report_run(run: Run, *, video: bool) -> None:
+def report_run(run: Run, *, video: bool, env_python: str | None = None) -> None:
     from bridges.report.page import write_page
     from bridges.report.video import make_video
 
     spec = load_robot(run.robot).get_env_spec()
     display = Display()
     try:
-        if video and (path := make_video(run, spec, display.busy)):
+        if video and (path := make_video(run, spec, display.busy, env_python)):
             display.idle()
             print(f"Video:  {path}")
     finally:

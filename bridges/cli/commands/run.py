@@ -41,5 +41,5 @@ def command(
     print(f"{verdict}: {len(run.actions)} control steps in {run.seconds:.1f} s.")
     print(f"Run:    {run.folder}", flush=True)
     if report and run.steps:
-        report_run(run, video=True)
+        report_run(run, video=True, env_python=options.env_python)
     return outcome.exit_status
