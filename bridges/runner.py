@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,10 +57,12 @@ def run_episode(
     display: Display | None = None,
     env: RpcClient | None = None,
     models: Models | None = None,
+    end: threading.Event | None = None,
 ) -> Outcome:
-    """Run on the main thread. Bad flags and files raise before any folder or process is made.
+    """Bad flags and files raise before any folder or process is made.
 
     `env` is a running env process to use, already set to the task, and `models` are shared ones.
+    Setting `end` interrupts the episode, as Ctrl-C does on the main thread.
     """
     spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
     options.check()
@@ -75,12 +78,17 @@ def run_episode(
     )
     with episode:
         shown = display or Display(quiet=True)
-        error = asyncio.run(_host(episode, toolkit, planner, shown, flags.interactive))
+        error = asyncio.run(_host(episode, toolkit, planner, shown, flags.interactive, end))
     return Outcome(Run(episode.run.folder), episode.failure or error)
 
 
 async def _host(
-    episode: Episode, toolkit: Toolkit, planner: Planner, display: Display, interactive: bool
+    episode: Episode,
+    toolkit: Toolkit,
+    planner: Planner,
+    display: Display,
+    interactive: bool,
+    end: threading.Event | None,
 ) -> RpentError | None:
     display.busy("starting the robot")
     # These take seconds to import, which the env process spends starting.
@@ -112,6 +120,11 @@ async def _host(
 
         planning = asyncio.create_task(plan())
         with on_ending_signal(interrupt):
+            while end is not None and not planning.done():
+                if end.is_set():
+                    interrupt()
+                    break
+                await asyncio.sleep(0.02)
             error = await _ending(planning)
             display.idle()
             with contextlib.suppress(Fault):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -40,6 +41,11 @@ def signals_as_ctrl_c() -> Iterator[None]:
 
 
 def _handlers() -> dict[signal.Signals, Any]:
-    """The handlers to replace. A hang-up that is being ignored, as under nohup, stays ignored."""
+    """The handlers to replace. A hang-up that is being ignored, as under nohup, stays ignored.
+
+    Off the main thread there are none: signals are then the business of the hosting program.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return {}
     handlers = {n: signal.getsignal(n) for n in ENDING_SIGNALS}
     return {n: old for n, old in handlers.items() if n != signal.SIGHUP or old != signal.SIG_IGN}

@@ -31,6 +31,9 @@ class ModelSource:
     """Makes what tools call. It raises `BadInput` if the service is of the wrong kind."""
     dial: Callable[[str], Any] | None = None
     """Does the same for an endpoint that speaks another protocol than our RPC."""
+    takes_turns_on: str | None = None
+    """Models that name the same place, such as a GPU, do not fit there together. Using one ends
+    the services of the others."""
 
 
 class Models:
@@ -42,6 +45,7 @@ class Models:
             source.name: _Model(source, logs / f"{prefix}{source.name}_server.log")
             for source in sources
         }
+        self._turn = threading.Lock()
 
     def __contains__(self, name: str) -> bool:
         """Whether the model is configured. It need not be running."""
@@ -59,7 +63,14 @@ class Models:
             raise BadInput(
                 f"No {name} model is configured. Give --{name}-endpoint or --{name}-model-path."
             )
-        return self._models[name].use(call)
+        model = self._models[name]
+        if (place := model.source.takes_turns_on) is None:
+            return model.use(call)
+        with self._turn:
+            for other in self._models.values():
+                if other is not model and other.source.takes_turns_on == place:
+                    other.unload()
+            return model.use(call)
 
     def close(self) -> None:
         for model in self._models.values():
@@ -92,9 +103,13 @@ class _Model:
         """Does not wait for a use or a start, which then fails."""
         with self._spawning:
             self._closed = True
+        self.unload()
+
+    def unload(self) -> None:
         self._hang_up()
-        if self._service is not None:
-            self._service.stop()
+        service, self._service = self._service, None
+        if service is not None:
+            service.stop()
 
     def _connect(self) -> Any:
         source = self.source

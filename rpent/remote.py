@@ -13,9 +13,6 @@ from rpent.robot import ArmInfo, ArmState, Robot, RobotInfo, RobotState, Setpoin
 from rpent.rpc.client import RpcClient
 from rpent.safety import Safety
 
-# A tick that cannot begin within this time is dropped, so it never runs after its caller gave up.
-TICK_TIMEOUT_S = 7.0
-
 
 def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
     """The RPC methods that serve the current episode's robot, which `robot()` returns.
@@ -48,10 +45,13 @@ class RemoteRobot:
 
     def __init__(self, rpc: RpcClient) -> None:
         self.rpc = rpc
+        self._timeout_s = RobotInfo.step_timeout_s
 
     def info(self) -> RobotInfo:
         wire = self.rpc.call("robot.info")
-        return RobotInfo(**wire | {"arms": {n: ArmInfo(**a) for n, a in wire["arms"].items()}})
+        info = RobotInfo(**wire | {"arms": {n: ArmInfo(**a) for n, a in wire["arms"].items()}})
+        self._timeout_s = info.step_timeout_s
+        return info
 
     def state(self) -> RobotState:
         return _state(self.rpc.call("robot.state"))
@@ -68,10 +68,10 @@ class RemoteRobot:
 
     def step(self, method: str, *args: Any) -> RobotState:
         """Call any method that runs one control step and returns the state."""
-        return _state(self.rpc.call(method, *args, timeout_s=TICK_TIMEOUT_S, watch=False))
+        return _state(self.rpc.call(method, *args, timeout_s=self._timeout_s, watch=False))
 
     def halt(self, wait: bool = True) -> None:
-        self.rpc.call("robot.halt", timeout_s=TICK_TIMEOUT_S if wait else 0.5, watch=False)
+        self.rpc.call("robot.halt", timeout_s=self._timeout_s if wait else 0.5, watch=False)
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
         wire = self.rpc.call("robot.capture", list(cameras))

@@ -56,6 +56,9 @@ class RobotInfo:
     a robot is recorded with every camera's image."""
     inline_cameras: Sequence[str] | None = None
     """The cameras whose images a result carries, if not all. It names the others by path."""
+    step_timeout_s: float = 7.0
+    """A control step that cannot begin within this time is dropped, so that it never runs after
+    its caller gave up. One that has not ended by then is a fault."""
     mobile: bool = False
     """Whether the arms' limits travel with a base. They are then read again after each motion."""
     scene_box: Sequence[Sequence[float]] | None = None
