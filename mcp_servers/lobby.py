@@ -44,7 +44,8 @@ class Lobby:
         self._switching = threading.Lock()
         self._closed = False
         self._own = (Tool(self.list_tasks, "reads"), Tool(self.start_task, "writes"))
-        self.toolkit = toolkit.plus(self._own)
+        sources = spec.options.model_construct(**shared).models()
+        self.toolkit = toolkit.given([source.name for source in sources]).plus(self._own)
         if shared.get("env_endpoint"):
             raise BadInput("An env server at --env-endpoint has one task. Name it with its flags.")
 

@@ -27,7 +27,8 @@ def episode_prompt(episode: Episode) -> str:
     """The prompt of an episode. It does not wait for the robot."""
     run, spec = episode.run, episode.spec
     own = {"robot": spec.name, "tag": run.tag, "output_dir": run.folder}
-    return render(episode.options.prompt_fields() | own, spec.prompt_dir)
+    text = render(episode.options.prompt_fields() | own, spec.prompt_dir)
+    return f"{text}\n\n{note('with_vla')}" if "vla" in episode.models else text
 
 
 def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: bool) -> str:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class Gate:
     def __init__(self, episode: Episode, toolkit: Toolkit) -> None:
         self.episode = episode
-        self.toolkit = toolkit
+        self.toolkit = toolkit.given(episode.models)
 
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         """Run a tool to its end. Any thread may call. Refusals and faults are `RpentError`s."""

@@ -47,7 +47,7 @@ class Models:
         }
         self._turn = threading.Lock()
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         """Whether the model is configured. It need not be running."""
         return name in self._models
 

@@ -43,6 +43,8 @@ class Tool:
     function: ToolFunction
     effect: Effect
     needs_robot: bool = True
+    model: str | None = None
+    """The model without which an episode does not offer this tool."""
 
     @property
     def name(self) -> str:
@@ -119,14 +121,16 @@ class Tool:
         return create_model(self.name, __config__=config, **fields)
 
 
-def tool(effect: Effect = "reads", *, needs_robot: bool = True) -> Callable[[ToolFunction], Tool]:
+def tool(
+    effect: Effect = "reads", *, needs_robot: bool = True, model: str | None = None
+) -> Callable[[ToolFunction], Tool]:
     """Make a tool of a function whose first parameter is a `Context`.
 
     A tool that "moves" holds the motion lock, and its call is recorded as a step. One that
     "writes" changes something other than the robot. With `needs_robot` off, it runs without
     waiting for the env process.
     """
-    return lambda function: Tool(function, effect, needs_robot)
+    return lambda function: Tool(function, effect, needs_robot, model)
 
 
 def _plain(entry: dict[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:

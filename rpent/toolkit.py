@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rpent.errors import BadInput, unknown
@@ -42,6 +42,15 @@ class Toolkit:
         more = copy.copy(self)
         more._tools = {tool.name: tool for tool in tools} | self._tools
         return more
+
+    def given(self, models: Container[str]) -> Toolkit:
+        """A copy without the tools whose model is not among these. `absent` may explain them."""
+        less = copy.copy(self)
+        lacking = {t.name: t.model for t in self if t.model is not None and t.model not in models}
+        less._tools = {name: tool for name, tool in self._tools.items() if name not in lacking}
+        needs = {n: f"needs --{m}-endpoint or --{m}-model-path." for n, m in lacking.items()}
+        less._absent = {**needs, **self._absent}
+        return less
 
     def get(self, name: str) -> Tool:
         name = ALIASES.get(name, name)

@@ -154,6 +154,14 @@ class Arm:
             if not self.holding:
                 self.hand.load = None
 
+    def permitted(self, pose: Pose) -> Pose:
+        """As much of a step as the safety layer allows: it refuses, and shortens nothing."""
+        here, info, pace = self.pose, self.info, self.state.pace
+        ahead = here.position + capped(pose.position - here.position, pace * info.max_lead)
+        turn = capped(turn_between(here.rotation, pose.rotation), pace * info.max_turn)
+        low, high = np.minimum(info.low, here.position), np.maximum(info.high, here.position)
+        return Pose(np.clip(ahead, low, high), turned(here.rotation, turn))
+
     def _servo(self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]) -> str:
         start, gain = self.pose.position, self.info.gain
         lead = min(servo.lead, self.info.max_lead)
@@ -191,20 +199,12 @@ class Arm:
     def _tick(self, pose: Pose, opening: float | None) -> None:
         before = self.context.ticks
         if self.context.info.guarded:
-            pose = self._permitted(pose)
+            pose = self.permitted(pose)
         try:
             self.context.tick({self.name: Setpoint(pose, opening)})
         finally:
             if self.context.ticks > before:
                 self.note_grip(opening)
-
-    def _permitted(self, pose: Pose) -> Pose:
-        """As much of a step as the safety layer allows: it refuses, and shortens nothing."""
-        here, info, pace = self.pose, self.info, self.state.pace
-        ahead = here.position + capped(pose.position - here.position, pace * info.max_lead)
-        turn = capped(turn_between(here.rotation, pose.rotation), pace * info.max_turn)
-        low, high = np.minimum(info.low, here.position), np.maximum(info.high, here.position)
-        return Pose(np.clip(ahead, low, high), turned(here.rotation, turn))
 
     def _fingers_at(self, opening: float | None) -> bool:
         return opening is None or (opening > 0 and abs(self.state.opening - opening) < 0.006)

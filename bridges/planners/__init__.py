@@ -46,5 +46,6 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
         if flags.planner not in _EXTRAS:
             raise
         raise missing_extra(_EXTRAS[flags.planner], f"--planner {flags.planner}") from error
-    planner: Planner = module.prepare(flags, spec, options, toolkit)
+    offered = toolkit.given([source.name for source in options.models()])
+    planner: Planner = module.prepare(flags, spec, options, offered)
     return planner

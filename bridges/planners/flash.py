@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bridges import planners
 from bridges.flash.library import find_plan
+from bridges.flash.vla_steps import STAND_IN_NOTE, VLA_PICK, StandIn, with_vla, without_vla
 from rpent.errors import BadInput
 from rpent.records.recipe import call_arguments
 from rpent.spec import EnvSpec, RobotOptions
@@ -36,6 +37,8 @@ class Flash:
         from bridges.planners.handover import GaveUp
 
         episode = handover.episode
+        if any(isinstance(step, StandIn) for step in self.steps):
+            handover.transcript.text("system", STAND_IN_NOTE)
         try:
             async with handover.connect() as robot:
                 await FlashLoop(robot, self.steps, self.anchors, list(episode.info.cameras)).run()
@@ -50,7 +53,8 @@ class Flash:
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Flash:
     path = find_plan(flags, spec, cell_of(options.tag()))
     plan, anchors = read_plan(path)
-    steps = [_checked(step, toolkit, path, number) for number, step in enumerate(plan.plan, 1)]
+    fitted = (with_vla if VLA_PICK in toolkit else without_vla)(plan.plan)
+    steps = [step and _checked(step, toolkit, path, n) for n, step in enumerate(fitted, 1)]
     fallback = None
     if flags.fallback_planner is not None:
         takeover = flags.model_copy(update={"planner": flags.fallback_planner})

@@ -44,6 +44,11 @@ def to_pose(place: Array, base: Pose) -> Pose:
     return Pose(base.to_world(place[:3]), base.rotation @ np.column_stack([x, np.cross(z, x), z]))
 
 
+def opening_of(grip: float, widest: float) -> float | None:
+    """The finger gap that a grip asks for, or None if it holds."""
+    return None if abs(grip) < 0.5 else widest if grip > 0 else 0.0
+
+
 def encode(commands: Mapping[str, Command]) -> list[float]:
     both = [commands[arm] for arm in ARMS]
     native = [value for one in both for value in (*one.place, 1.0 if one.opening else -1.0)]
@@ -60,7 +65,8 @@ def decode(action: Array, openings: Mapping[str, float], widest: float) -> dict[
     commands = {}
     for index, arm in enumerate(ARMS):
         *place, grip = action[index * PER_ARM : (index + 1) * PER_ARM]
-        opening = openings[arm] if abs(grip) < 0.5 else widest if grip > 0 else 0.0
+        asked = opening_of(grip, widest)
+        opening = openings[arm] if asked is None else asked
         if len(action) > NATIVE:
             opening = float(action[NATIVE + index])
         joints = action[WITH_GAPS:].reshape(2, 7)[index] if len(action) > WITH_GAPS else None

@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from rpent.records.run import Run
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
+    from skills.policy.body import Body
 
 ARM = "arm"
 CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
 """Our name for each camera, and the simulator's."""
 
 _NEEDS_VLA = (
-    "needs a VLA at --vla-endpoint, which this release cannot drive. "
-    "Use pick, or move_to and set_gripper."
+    "needs a VLA, at --vla-endpoint or from --vla-model-path. Use pick, or move_to and set_gripper."
 )
 
 
@@ -41,17 +41,24 @@ def get_env_spec() -> EnvSpec:
 
 
 def get_toolkit() -> Toolkit:
+    from robots.libero.vla import pi0_doubled, pi0_pick
     from rpent.episode_tools import EPISODE_TOOLS
     from rpent.file_tools import FILE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
 
     return Toolkit(
-        [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, *FILE_TOOLS],
+        [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, pi0_pick, pi0_doubled, *FILE_TOOLS],
         arms=[ARM],
         cameras=list(CAMERAS),
         absent={"pi0_pick": _NEEDS_VLA, "pi0_doubled": _NEEDS_VLA},
     )
+
+
+def get_policy_body() -> type[Body]:
+    from robots.libero.vla import LiberoBody
+
+    return LiberoBody
 
 
 def _audit_fields(run: Run) -> dict[str, Any]:

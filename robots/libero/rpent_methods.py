@@ -90,6 +90,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "env.chunk_step": chunk_step,
     "env.render_camera": render_camera,
     "env.get_camera_meta": get_camera_meta,
+    "env.policy_observation": observation,
     "env.cached_image": lambda robot: observation(robot)["main_images"],
     "env.get_task_language": lambda robot: robot.scene.instruction,
 }

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from skills.flash.instruction import Goal
 from skills.flash.plan import Step
 
-_LETS_GO = ("place", "release")
 _MOVES_FIXTURE = ("pi0_doubled", "push", "move_arc")
 
 
@@ -35,14 +34,9 @@ def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[Moment]:
             prompt = str(step.arguments.get("prompt", "")).lower()
             carries.sort(key=lambda goal: -len(goal.subject) * (goal.subject in prompt))
             yield Moment(index, carries[0].subject)
-        elif holding and (_opens(step) or index == len(steps) - 1):
+        elif holding and (step.opens or index == len(steps) - 1):
             holding = False
             yield Moment(index, str(carries.pop(0).object))
-
-
-def _opens(step: Step) -> bool:
-    asked = str(step.arguments.get("gripper")).lower() in ("-1", "-1.0", "open")
-    return step.action in _LETS_GO or (step.action == "set_gripper" and asked)
 
 
 def _works_fixture(steps: Sequence[Step], index: int) -> bool:

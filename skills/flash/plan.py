@@ -47,6 +47,12 @@ class Step(Stored):
         return self.action in GRASPS or (self.action == "set_gripper" and shuts)
 
     @property
+    def opens(self) -> bool:
+        """Whether it is there to let go."""
+        asked = str(self.arguments.get("gripper")).lower() in ("-1", "-1.0", "open")
+        return self.action in ("place", "release") or (self.action == "set_gripper" and asked)
+
+    @property
     def position_key(self) -> str | None:
         return next((key for key in ("xyz", "pivot") if key in self.arguments), None)
 

@@ -52,11 +52,7 @@ class Contract:
 
     def chunk(self, reply: Any, steps: int | None = None) -> NDArray[np.float64]:
         """(T, action_dim): a policy's reply, if all of it is fit to run. `steps` is the exact T."""
-        try:
-            actions = np.asarray(reply)
-        except ValueError:
-            actions = np.asarray(None)
-        if actions.dtype.kind not in "fiu":
+        if (actions := as_numbers(reply)) is None:
             raise ModelFault(f"The policy's reply is not an array of numbers: {reply!r:.80}.")
         if actions.ndim == 3 and len(actions) == 1:
             actions = actions[0]
@@ -72,6 +68,15 @@ class Contract:
                 f"{actions[row, column]}. Check the checkpoint and its normalisation statistics."
             )
         return actions.astype(np.float64)
+
+
+def as_numbers(reply: Any) -> NDArray[Any] | None:
+    """A reply as an array, if it is one of numbers."""
+    try:
+        array = np.asarray(reply)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in "fiu" else None
 
 
 def _fits(one: Sequence[int | None], other: Sequence[int | None]) -> bool:

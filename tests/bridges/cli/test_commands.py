@@ -35,7 +35,8 @@ def test_a_shell_drives_a_running_server(libero_env, tmp_path, run):
         status, out, err = run("call", "move_to", "--params", '{"xyz": [10, 5, 25]}')
         assert (status, out) == (2, "") and "centimetres" in err
 
-        assert run("tools") == run("tools", "--robot", "libero")
+        every = run("tools", "--robot", "libero")[1].splitlines()
+        assert run("tools")[1].splitlines() == [line for line in every if "pi0_" not in line]
         schemas = [
             json.loads(run("tools", "--schema", "move_to", *more)[1])
             for more in ([], ["--env", "libero"])

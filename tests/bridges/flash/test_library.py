@@ -54,7 +54,7 @@ def test_a_missing_file_is_named(capsys, memory):
     ("old", "new", "message"),
     [
         ('"action": "pick"', '"action": "pik"', "step 3: Unknown tool 'pik'. Did you mean 'pick'"),
-        ('"action": "pick"', '"action": "pi0_pick"', "--vla-endpoint"),
+        ('"action": "pick"', '"action": "pi0_doubled"', "--vla-endpoint"),
         ('"anchor": "basket"', '"anchor": "box"', "has no anchor 'box'"),
         ('"holding": true', '"holding": "very"', "plan #3 expect holding"),
         ('"format_version": 1', '"format_version": 2', "Upgrade"),

@@ -1,0 +1,50 @@
+"""How Flash runs the `pi0_pick` steps of RPent's plans, with a VLA and without."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from skills.flash.plan import Expectation, Step
+
+VLA_PICK = "pi0_pick"
+STAND_IN_NOTE = (
+    "No VLA is configured, so each pi0_pick of this plan runs as a geometric pick at its anchor."
+)
+# RPent's Flash ends every pick on these, whatever the recipe had.
+_THRESHOLDS = {
+    "lift_thresh": 0.04,
+    "gripper_closed_thresh": 0.07,
+    "gripper_open_thresh": 0.003,
+    "descent_thresh": 0.0,
+}
+
+
+class StandIn(Step):
+    """A geometric pick in the place of a VLA's."""
+
+
+def with_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
+    for step in steps:
+        if step.action == VLA_PICK:
+            arguments, expect = step.arguments | _THRESHOLDS, Expectation(holding=True)
+            step = step.model_copy(update={"arguments": arguments, "expect": expect})
+        yield step
+
+
+def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
+    """Each step, with a `StandIn` for a `pi0_pick` at its own anchor or that of its approach.
+
+    A second try at the same grasp gives None. One with no anchor stays, to be refused.
+    """
+    anchor, holding = None, False
+    for step in steps:
+        if holding and (step.opens or step.arguments.get("gripper") == -1):
+            holding = False
+        anchor = step.anchor or (None if holding else anchor)
+        if step.action != VLA_PICK:
+            yield step
+        elif holding:
+            yield None
+        else:
+            holding = True
+            yield step if anchor is None else StandIn(action="pick", anchor=anchor)

@@ -1,0 +1,1 @@
+"""Skills that let a learned policy drive the robot."""
