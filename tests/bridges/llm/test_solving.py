@@ -19,7 +19,7 @@ from tests.support.scripted_model import (
     text_in,
 )
 
-TOOLKIT = libero.get_toolkit()
+TOOLKIT = libero.get_toolkit().given([])
 # Codex cannot be made to leave these out. They reach only the server's resources and the user.
 HARMLESS = {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
 HARMLESS |= {"request_user_input"}
