@@ -84,6 +84,9 @@ class Gate:
             raise Refused("The episode has used all its control steps. Call finish.")
         try:
             episode.operator.check_may_move()
+            if episode.info.guarded:
+                # A real arm may have been guided by hand since the last call.
+                episode.state = episode.robot.state()
         except Fault as fault:
             episode.fail(fault)
             raise

@@ -191,7 +191,7 @@ class Operator:
         with self._at_rest():
             self._note("stop_cleared", reason=reason)
             if self._guarded:
-                self._episode.robot.unlatch()
+                self._unlatch(reason)
             with self._latch_lock:
                 if stops == self._stops:
                     self.stopped = None
@@ -222,6 +222,14 @@ class Operator:
             yield
         finally:
             self._episode.motion_lock.release()
+
+    def _unlatch(self, reason: str) -> None:
+        """A device that cannot recover keeps the stop latched, and the record must say so."""
+        try:
+            self._episode.robot.unlatch()
+        except Fault:
+            self._note("stop", reason=reason)
+            raise
 
     def _close(self, request: Request, answer: str, note: str) -> None:
         request.answer, request.note = answer, note

@@ -69,7 +69,8 @@ class Guard:
             readings = self._admit()
             start, joints = readings[arm].pose, {n: r.joints for n, r in readings.items()}
             self._check_box(arm, goal, start)
-            self._check_call(arm, goal, start, slack=self.interlock.in_motion * _CALL_SLACK)
+            at_rest = _NOISE * (not self.rig.simulated)
+            self._check_call(arm, goal, start, _CALL_SLACK if self.interlock.in_motion else at_rest)
             turn = turn_between(start.rotation, goal.rotation)
             count = math.ceil((apart(start, goal) / _PATH_SPACING).max())
             for share in np.linspace(0, 1, count + 1)[1:]:

@@ -47,7 +47,7 @@ class DualFrankaOptions(VlaOptions):
         }
 
     def env_flags(self) -> list[str]:
-        names = {"task_id", "seed", "robot_config", "backend", "calibration_path"}
+        names = {"task_id", "seed", "robot_config", "backend", "calibration_path", "cuda_device"}
         given = self.model_dump(include=names)
         return [f"--{name.replace('_', '-')}={v}" for name, v in given.items() if v is not None]
 

@@ -13,13 +13,15 @@ from franky_sim import franka_robot_protocol as protocol
 from franky_sim import simulation_server
 from franky_sim.base_simulator import BaseRobot
 from franky_sim.franka_robot_server import FrankaRobotServer
-from franky_sim.mujoco_simulator import MujocoSimulator
+from franky_sim.mujoco_simulator import MUJOCO_DEFAULT_KP, MujocoSimulator
 
 from robots.dual_franka.robot_file import RobotFile
 from rpent.rpc.program import Backend, run_service, service_parser
 
 IPS = {"left": "127.0.0.2", "right": "127.0.0.3"}
 _CARTESIAN_REFLEX = tuple(index == 7 for index in range(41))
+# With its own gains an arm takes half a second to settle, and simulated seconds are dear.
+_STIFFNESS = 3 * np.array(MUJOCO_DEFAULT_KP)
 _IDLE_PAUSE_S, _COMMAND_WAIT_S = 0.004, 0.05
 
 
@@ -48,6 +50,10 @@ class FaultyServer(FrankaRobotServer):
         self.link_cut = True
         self.stop_motion(send_preemption_signal=False)
         self.reset_current_motion_id()
+
+    def guide(self):
+        """Someone turns the arm about its base."""
+        self._FrankaRobotServer__holding_q = self.robot.inner_state.q + 0.06 * np.eye(7)[0]
 
     def jam_fingers(self):
         self.robot.set_hand_goal = lambda *_: None
@@ -94,7 +100,9 @@ class Arms:
         file, world = RobotFile.read(None), MujocoSimulator()
         self._bases = file.bases()
         for arm in IPS:
-            world.add_robot(file.rest()[arm], 0.08, position=self._bases[arm].position)
+            world.add_robot(
+                file.rest()[arm], 0.08, kp=_STIFFNESS, position=self._bases[arm].position
+            )
         world.init()
         self._loop = simulation_server.SimulationServer(world, list(IPS.values()))
         self._loop.init()

@@ -23,8 +23,8 @@ from rpent.geometry.vectors import vector
 T = TypeVar("T")
 
 _POLL_S = 0.01
-# Both are well within the time that the server allows a control step.
-_LONGEST_STEP_S, _LONGEST_BRAKING_S = 3.0, 2.5
+# Both are within the time that the server allows a control step.
+_LONGEST_STEP_S, _LONGEST_BRAKING_S = 3.0, 5.0
 # A target that is only the resting hand's own pose, as measured a moment ago.
 _SAME_POSE, _SAME_JOINTS_RAD, _SAME_GAP_M = vector([0.0002, 0.001]), 0.001, 0.001
 

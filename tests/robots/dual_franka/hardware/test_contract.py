@@ -202,6 +202,7 @@ class TestFrankysFaults:
             assert rig.at_rest() and np.linalg.norm(rig.position("left") - start) < 0.05
             with pytest.raises(Fault, match=r"left arm.*cable"):
                 await robot.tell("clear_stop")
+            assert robot.operator_events()[-1]["kind"] == "stop"
             rig.cell.sim.call("sim.inject", "left", "mend")
             await assert_waits_for_the_operator(robot, "link")
 
@@ -219,6 +220,16 @@ class TestFrankysFaults:
         async with rig.served(tmp_path) as robot:
             os.kill(rig.env.call("test.left_controller"), signal.SIGKILL)
             await assert_waits_for_the_operator(robot, "left arm's controller")
+
+    async def test_an_arm_that_was_guided_by_hand_moves_on_from_there(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            before = rig.position("right")
+            rig.cell.sim.call("sim.inject", "right", "guide")
+            await until(lambda: np.linalg.norm(rig.position("right") - before) > 0.015)
+            rig.env.call("robot.halt")
+            guided = rig.position("right")
+            await robot.data("move_delta", **UP | {"arm": "right"})
+        assert np.linalg.norm(rig.position("right") - guided - UP["delta_xyz"]) < 0.003
 
     async def test_a_grip_outlasts_a_stop_and_a_new_episode(self, rig, tmp_path):
         robotiq = rig.cell.robotiq
