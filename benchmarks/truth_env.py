@@ -50,6 +50,18 @@ def _clicks(env: LiberoEnv) -> list[list[int]]:
     return clicks
 
 
+def _masks(env: LiberoEnv, camera: str = "agentview") -> dict[str, Any]:
+    """The pixels of each loose object: those whose depth changes when it is not drawn."""
+    model, task = env.robot.scene.model, env.robot.scene.env.env
+    groups, roots = model.geom_group.copy(), model.body_rootid[model.geom_bodyid]
+    depth, masks = env.robot.capture([camera])[camera].depth, {}
+    for name in task.objects_dict:
+        model.geom_group[roots == task.obj_body_id[name]] = 0
+        masks[name] = env.robot.capture([camera])[camera].depth != depth
+        model.geom_group[:] = groups
+    return masks
+
+
 def _move_goal_object(env: LiberoEnv, xy: list[float], turn: float = 0.0) -> None:
     """Put the goal's object somewhere else, turned about the vertical by `turn` radians."""
     import mujoco
@@ -67,6 +79,7 @@ def _load() -> Backend:
     env = LiberoEnv()
     truth: dict[str, Any] = {
         "truth.clicks": lambda: _clicks(env),
+        "truth.masks": lambda *args: _masks(env, *args),
         "truth.move_goal_object": lambda *args: _move_goal_object(env, *args),
     }
     return Backend(env.methods() | truth, close=env.close)

@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import settings
 
+from benchmarks import truth_env
 from rpent.rpc.service import Service
-from tests.support.libero import WarmEnv
+from tests.support.libero import TruthEnv, WarmEnv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,6 +20,13 @@ def libero_env(tmp_path_factory):
     env = WarmEnv(tmp_path_factory.mktemp("env") / "env.log")
     yield env
     env.stop()
+
+
+@pytest.fixture(scope="session")
+def truth(tmp_path_factory):
+    service = truth_env.start(tmp_path_factory.mktemp("truth") / "env.log")
+    yield TruthEnv(service.connect())
+    service.stop()
 
 
 @pytest.fixture(scope="session")

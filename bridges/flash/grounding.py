@@ -9,7 +9,7 @@ import numpy as np
 
 from rpent.geometry.pose import Pose, turned, wrapped
 from rpent.geometry.vectors import UP, Array, vector
-from skills.flash.plan import Step
+from skills.flash.plan import Anchor, Step
 
 _HEADINGS = ("yaw", "target_yaw", "side")
 _DIRECTIONS = ("approach", "finger_axis", "direction", "axis", "entry")
@@ -29,9 +29,13 @@ class Found:
     step: int
 
     @classmethod
-    def of(cls, result: dict[str, Any]) -> Found:
+    def of(cls, result: dict[str, Any], anchor: Anchor) -> Found:
+        position = vector(result["world_xyz"])
+        if anchor.locator == "segment" and "median_xyz" in result:
+            # RPent measured these offsets from the median of what it saw, not from the centre.
+            position[:2] = result["median_xyz"][:2]
         rest = (result[key] for key in ("sure", "point", "camera", "step"))
-        return cls(vector(result["world_xyz"]), result.get("turn", 0.0), *rest)
+        return cls(position, result.get("turn", 0.0), *rest)
 
 
 def grounded(step: Step, found: Found | None, scene_camera: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -97,9 +98,9 @@ class FlashLoop:
 
     async def _locate(self, phrase: str, near: Array | None = None) -> None:
         anchor = self._anchors[phrase]
-        arguments = _description(anchor) | {"camera": anchor.camera or self._scene_camera}
-        if anchor.signature is not None and arguments["camera"] != self._scene_camera:
-            arguments["seen_camera"] = arguments["camera"]
+        arguments = self._description(anchor) | {"camera": self._scene_camera}
+        if anchor.signature is not None and anchor.camera not in (None, self._scene_camera):
+            arguments["camera"] = arguments["seen_camera"] = anchor.camera
         if near is not None:
             arguments["near"] = near.round(4).tolist()
         try:
@@ -110,7 +111,7 @@ class FlashLoop:
             raise BadInput(f"The plan's anchor {phrase!r} cannot be looked for. {error}") from error
         if not result["found"]:
             raise _StepFailed(f"{phrase!r} is not in view.")
-        self._found[phrase] = Found.of(result)
+        self._found[phrase] = Found.of(result, anchor)
 
     async def _look_closer(self, step: Step) -> None:
         """Keep the first sighting unless the wrist camera has a whole view of the object."""
@@ -120,10 +121,10 @@ class FlashLoop:
             return
         hover = (found.position + _HOVER_M * UP).round(4).tolist()
         await self._move("reach", self._arm(step) | {"xyz": hover, "approach": [0, 0, -1]})
-        arguments = _description(anchor) | {"camera": self._wrist, "near": found.position.tolist()}
-        result = (await self._robot.call(LOCATE, arguments)).data
+        closer = {"camera": self._wrist, "near": found.position.tolist()}
+        result = (await self._robot.call(LOCATE, self._description(anchor) | closer)).data
         if result["found"] and result["sure"]:
-            self._found[phrase] = Found.of(result)
+            self._found[phrase] = Found.of(result, anchor)
 
     async def _back_to(self, grasp: int) -> int:
         """Let go, back off, find the grasp's anchor again, and return the step to go on from."""
@@ -154,6 +155,18 @@ class FlashLoop:
             raise _StepFailed("someone stopped the motion.")
         return result
 
+    def _description(self, anchor: Anchor) -> dict[str, Any]:
+        """The arguments that tell `locate` what to look for."""
+        if anchor.signature is not None:
+            return {"signature": anchor.signature.model_dump(exclude_none=True)}
+        # The second of two mugs is "mug 2", and where it was tells them apart.
+        noun = re.sub(r" \d+$", "", anchor.phrase)
+        return {
+            "prompt": noun if noun in self._anchors else anchor.phrase,
+            "locator": "segment" if anchor.locator == "segment" else "molmo",
+            "near": anchor.position,
+        }
+
     @staticmethod
     def _leads_up(step: Step, phrase: str | None) -> bool:
         moves = step.action not in (LOCATE, "place", "release", "push", "move_arc")
@@ -162,12 +175,6 @@ class FlashLoop:
     @staticmethod
     def _arm(step: Step) -> dict[str, Any]:
         return {"arm": step.arguments["arm"]} if "arm" in step.arguments else {}
-
-
-def _description(anchor: Anchor) -> dict[str, Any]:
-    if anchor.signature is None:
-        return {"prompt": anchor.phrase}
-    return {"signature": anchor.signature.model_dump(exclude_none=True)}
 
 
 def _check(step: Step, result: Mapping[str, Any]) -> None:

@@ -45,6 +45,7 @@ def get_toolkit() -> Toolkit:
 
     looking = [setup.describe_dual_franka_setup, measuring.view_camera_meta, viewing.view_zoom]
     finding = [viewing.view_height_map, locating.back_project, locating.segment]
+    finding += [locating.point, locating.locate]
     carrying = [grasping.pick, two_arms.handoff, grasping.place, motion.move_to]
     small = [moving.move_delta, moving.rotate_delta, moving.open_gripper, moving.close_gripper]
     own = [*looking, *finding, *carrying, *small, moving.recover_joint_posture]

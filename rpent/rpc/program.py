@@ -71,6 +71,7 @@ def run_service(flags: argparse.Namespace, load: Callable[[], Backend]) -> None:
     except RpentError as error:
         line = {"event": "startup_error", "kind": kind_of(error), "error": str(error)}
         print(json.dumps(line), file=announcements)
+        print(f"rpent: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     except KeyboardInterrupt:
         pass

@@ -23,8 +23,8 @@ _PATCH_SPAN_M = 0.048
 _MIN_PATCH_SCORE_ON_BODY = 0.35
 # With this much of its outline cut off, an object's centre is in doubt.
 _MAX_HIDDEN = 0.12
-# How far a closer look may move a sighting.
-_CLOSER_LOOK_M = 0.05
+CLOSER_LOOK_M = 0.05
+"""How far a closer look may move a sighting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,7 @@ def find(scene: Survey, signature: Signature, near: Array | None = None) -> Sigh
     blob = None if body is None else _recognise(scene, body, expected - signature.position)
     if body is not None and blob is not None and signature.kind == "object":
         score = 1 - 0.5 * body.look.mismatch(look_of(blob)) / MAX_MISMATCH
-        whole = bool(blob.rim and blob.rim.round) or blob.hidden <= _MAX_HIDDEN
-        return Sighting(blob.position, score, whole, blob, _turn(body, blob))
+        return Sighting(blob.position, score, seen_whole(blob), blob, _turn(body, blob))
     if signature.patch is None:
         return None
 
@@ -73,7 +72,7 @@ def look_closer(scene: Survey, signature: Signature, near: Array) -> Sighting | 
     candidates = [
         blob
         for blob in scene.blobs
-        if length(blob.centre - near[:2]) < _CLOSER_LOOK_M
+        if length(blob.centre - near[:2]) < CLOSER_LOOK_M
         and abs(blob.top - near[2]) < 0.015
         and blob.footprint[1][0] > 0.6 * body.look.size[0]
     ]
@@ -81,6 +80,11 @@ def look_closer(scene: Survey, signature: Signature, near: Array) -> Sighting | 
     if blob is None:
         return None
     return Sighting(blob.position, 1.0, blob.hidden <= _MAX_HIDDEN, blob, _turn(body, blob))
+
+
+def seen_whole(blob: Blob) -> bool:
+    """Whether enough of it shows to tell where its centre is."""
+    return bool(blob.rim and blob.rim.round) or blob.hidden <= _MAX_HIDDEN
 
 
 def _recognise(scene: Survey, body: Body, shift: Array) -> Blob | None:

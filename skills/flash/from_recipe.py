@@ -20,7 +20,7 @@ from skills.flash.plan import Anchor, Step
 
 SAME_PLACE_M = 0.03
 ATTACH_WITHIN_M = 0.20
-_LOOKS = ("segment", "back_project", "fit_shape", "locate", "check_pose", "finish")
+_LOOKS = ("segment", "back_project", "fit_shape", "locate", "point", "check_pose", "finish")
 _XYZ: TypeAdapter[list[float]] = TypeAdapter(Xyz)
 
 

@@ -20,7 +20,7 @@ ATTACH_WITHIN_M = 0.30
 _SAME_SPOT_M = 0.015
 # How much farther from its target than in the source run a move may end.
 _SLACK_M = 0.04
-_MEASURES = ("segment", "back_project", "fit_shape", "locate")
+_MEASURES = ("segment", "back_project", "fit_shape", "locate", "point")
 
 
 @dataclass(eq=False)
@@ -124,7 +124,7 @@ def _note_readings(marks: _Marks, run: Run, step: int) -> None:
         result = event["result"]
         if event["step"] == step and event["tool"] in _MEASURES and result.get("world_xyz"):
             where = result["step"], result["camera"]
-            if "point" in result:
+            if "point" in result and event["tool"] != "point":
                 found.append(
                     marks.of_object(
                         *where,
@@ -142,6 +142,10 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     """A recorded motion, with its pixels and step numbers replaced by an anchor."""
     arguments, result = dict(record["command"]), record["result"]
     action, pixel = arguments.pop("action"), arguments.pop("point", None)
+    if action == "pick" and "point" in result:
+        # A model found the object, and the plan is to need none.
+        pixel = result["point"]
+        del arguments["prompt"]
     seen = arguments.pop("step", -1) % record["step"]
     camera = arguments.pop("camera", None) if pixel else None
     step = Step(action=action, arguments=arguments, expect=_expectation(result))

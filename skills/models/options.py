@@ -14,7 +14,9 @@ from rpent.models import ModelSource
 from rpent.rpc.endpoint import Endpoint
 from rpent.spec import RobotOptions
 from skills.models.contract import Contract
+from skills.models.molmo import MolmoClient
 from skills.models.policy import RpcPolicy
+from skills.models.sam import SamClient
 
 
 def from_variable(name: str) -> Any:
@@ -49,6 +51,8 @@ class ModelOptions(RobotOptions):
     def models(self) -> list[ModelSource]:
         sam = self.source("sam3", "skills.models.sam_server")
         molmo = self.source("molmo", "skills.models.molmo_server")
+        sam = sam and replace(sam, client=SamClient)
+        molmo = molmo and replace(molmo, client=MolmoClient)
         return [source for source in (self.vla(), sam, molmo) if source is not None]
 
     def vla(self) -> ModelSource | None:

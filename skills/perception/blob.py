@@ -11,7 +11,7 @@ import numpy as np
 from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices
 from rpent.geometry.fits import fit_rectangle
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, Mask, vector
 from skills.perception.rim import Rim, round_rim, square_rim
 
 _TOP_SLICE_M = 0.008
@@ -33,6 +33,13 @@ class Blob:
     def pixels(self) -> Indices:
         """(N, 2) of [row, col]."""
         return np.column_stack(np.unravel_index(self.indices, self.frame.size))
+
+    @cached_property
+    def mask(self) -> Mask:
+        """(H, W): its pixels."""
+        mask = np.zeros(self.frame.size, bool)
+        mask.flat[self.indices] = True
+        return mask
 
     @cached_property
     def top(self) -> float:
@@ -95,13 +102,11 @@ class Blob:
         """The share of its outline that meets the image's edge or something nearer."""
         depth = self.frame.depth
         assert depth is not None
-        own = np.zeros(self.frame.size, bool)
-        own.flat[self.indices] = True
         outline = cut = 0
         for shift in ([0, 2], [0, -2], [2, 0], [-2, 0]):
             beside = np.clip(self.pixels + shift, 0, np.array(self.frame.size) - 1)
             off_image = (beside != self.pixels + shift).any(axis=1)
-            other = ~own[*beside.T]
+            other = ~self.mask[*beside.T]
             nearer = depth[*beside.T] < depth[*self.pixels.T] - 0.02
             outline += int((off_image | other).sum())
             cut += int((off_image | (other & nearer)).sum())

@@ -10,26 +10,33 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from rpent.geometry.vectors import Array
-from skills.perception.blob import Blob
+from rpent.geometry.vectors import Array, Mask
 
 Rgb = NDArray[np.uint8]
 
 PLOT_PX = 512
 _MARGIN_PX = 48
 _LEGEND_PX = 72
+_RING_PX = 5.5
 _HEIGHT_COLOURS = np.array(
     [[40, 30, 110], [40, 130, 240], [30, 210, 170], [170, 235, 50], [250, 160, 30], [190, 20, 20]]
 )
 
 
-def outlined(blob: Blob) -> Rgb:
-    """The blob's frame, with a line around it. Its pixels are the frame's."""
-    mask = np.zeros(blob.frame.size, bool)
-    mask.flat[blob.indices] = True
-    picture = blob.frame.rgb.copy()
+def outlined(rgb: Rgb, mask: Mask) -> Rgb:
+    """An image with a line around a mask. Its pixels are the original's."""
+    picture = rgb.copy()
     picture[ndimage.binary_dilation(mask, iterations=2) & ~mask] = (255, 0, 255)
     return picture
+
+
+def ringed(rgb: Rgb, pixels: list[list[int]]) -> Rgb:
+    """An image with a small ring around each pixel [row, col]."""
+    rows, cols = np.indices(rgb.shape[:2])
+    discs = np.zeros(rgb.shape[:2], bool)
+    for row, col in pixels:
+        discs |= np.hypot(rows - row, cols - col) < _RING_PX
+    return outlined(rgb, discs)
 
 
 def zoomed(rgb: Rgb, top: int, left: int, size: int) -> Rgb:

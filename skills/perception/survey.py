@@ -80,6 +80,11 @@ class Survey:
     def surface_height(self, xy: Array) -> float:
         return float(self.surface[:2] @ xy + self.surface[2])
 
+    def shows(self, pixel: Sequence[int]) -> bool:
+        """Whether a pixel has depth, and is of something in the box other than the robot."""
+        index = pixel[0] * self.frame.size[1] + pixel[1]
+        return bool(self._inside[index] and not self.frame.on_robot(self._points[[index]])[0])
+
     def blob_at(self, pixel: Sequence[int]) -> Blob | None:
         """The smallest thing that holds this pixel, or None on the bare surface."""
         if self.frame.on_robot(point_at(self.frame, pixel)[None])[0]:

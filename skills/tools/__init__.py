@@ -4,7 +4,7 @@ from skills.tools.contact import move_arc, push
 from skills.tools.fitting import fit_shape
 from skills.tools.grasping import pick, place
 from skills.tools.gripper import release, set_gripper
-from skills.tools.locating import locate
+from skills.tools.locating import locate, point
 from skills.tools.measuring import back_project, segment, view_camera_meta
 from skills.tools.motion import move_pose, move_to, rotate_pitch, rotate_wrist
 from skills.tools.reaching import check_pose, grasp, reach
@@ -18,6 +18,7 @@ PERCEPTION_TOOLS = (
     segment,
     fit_shape,
     locate,
+    point,
 )
 ARM_TOOLS = (
     pick,

@@ -15,9 +15,9 @@ from skills.arm import Arm
 from skills.grasp import plan_grasp
 from skills.limits import check_target
 from skills.perception.blob import Blob
+from skills.perception.phrases import Locator, find_named, locator_for
 from skills.perception.pixels import point_at
-from skills.perception.survey import survey
-from skills.tools.measuring import NO_TEXT_MODEL
+from skills.perception.survey import Survey, survey
 from skills.tools.motion import along_axes
 
 
@@ -41,7 +41,7 @@ def pick(
 
     Args:
         point: Any pixel [row, col] on the object.
-        prompt: Or words that describe it. This needs a segmentation model.
+        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
         yaw: The hand's heading in radians; at 0 the fingers open along y. Default: the best fit.
         side: Where on a rim to grasp, as a heading from its centre: 0 is +x and 1.57 is +y.
             Default: where there is most room.
@@ -49,17 +49,14 @@ def pick(
         lift: How far to lift it, in metres.
     """
     hand = Arm(context, arm)
-    if point is None:
-        raise BadInput(NO_TEXT_MODEL if prompt else "pick: give point=[row, col].")
+    phrase = (prompt or "").strip()
+    if point is None and not phrase:
+        raise BadInput("pick: give point=[row, col].")
+    locator = locator_for(context) if point is None else None
     if hand.holding:
         raise Refused("The hand already holds something. Call place or release first.")
     scene = survey(context, context.frame(camera, step))
-    blob = scene.blob_at(point)
-    if blob is None:
-        raise Refused(
-            f"Pixel {point} is on the bare surface or outside the workspace, not on an object. "
-            "Pixels are [row, col]; view_zoom helps to choose one."
-        )
+    blob = _named(context, locator, scene, phrase) if locator else _clicked(scene, point or [])
     others = scene.obstacles[~np.isin(scene.raised, blob.indices)]
     grasp = plan_grasp(blob, others, hand.info, yaw, depth, side)
     outcome = transfer.pick(hand, blob, grasp, scene.obstacles, lift)
@@ -70,6 +67,7 @@ def pick(
         "grasp_yaw": yaw_of(grasp.pose.rotation),
         "grasp_side": grasp.side,
         "object_xyz": blob.position,
+        **({"point": blob.pixel} if locator else {}),
     }
 
 
@@ -121,6 +119,26 @@ def place(
     way_in = None if entry is None else vector(entry)
     outcome = transfer.place(hand, spot, rotation, scene.obstacles, way_in)
     return outcome | {"holding": hand.holding, "target_xyz": spot}
+
+
+def _clicked(scene: Survey, pixel: list[int]) -> Blob:
+    blob = scene.blob_at(pixel)
+    if blob is None:
+        raise Refused(
+            f"Pixel {pixel} is on the bare surface or outside the workspace, not on an object. "
+            "Pixels are [row, col]; view_zoom helps to choose one."
+        )
+    return blob
+
+
+def _named(context: Context, locator: Locator, scene: Survey, phrase: str) -> Blob:
+    named = find_named(context, locator, scene, phrase)
+    if named is None or named.blob is None:
+        raise Refused(
+            f"The model finds no {phrase!r} in the workspace. Name its colour and shape, or give "
+            "point=[row, col]."
+        )
+    return named.blob
 
 
 def _inside(blob: Blob, radius: float) -> Array:

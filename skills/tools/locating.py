@@ -1,4 +1,4 @@
-"""A tool that finds again what was seen before, in this episode or another."""
+"""Tools that find a thing: by its name, or by how it looked in this episode or another."""
 
 from typing import Any
 
@@ -8,18 +8,42 @@ from pydantic import ValidationError
 from rpent.arguments import Count, PixelPair, Xyz
 from rpent.context import Context
 from rpent.errors import BadInput, Refused
-from rpent.geometry.vectors import vector
-from rpent.tool import tool
-from skills.flash.finder import find, look_closer
+from rpent.geometry.vectors import length, vector
+from rpent.records.frames import jpeg
+from rpent.tool import Reply, tool
+from skills.flash.finder import CLOSER_LOOK_M, find, look_closer, seen_whole
 from skills.flash.signature import MAX_OBJECT_M, Signature, object_signature, spot_signature
+from skills.perception.phrases import Locator, ask_molmo, find_named, locator_for
+from skills.perception.pictures import ringed
 from skills.perception.pixels import point_at
-from skills.perception.survey import survey
+from skills.perception.survey import Survey, survey
 from skills.tools.measuring import source
 
-NO_LOCATOR_MODEL = (
-    "Finding a phrase needs SAM 3 at --sam3-endpoint or Molmo at --molmo-endpoint, which this "
-    "release cannot drive."
-)
+
+@tool()
+def point(context: Context, prompt: str, camera: str | None = None, step: Count = -1) -> Reply:
+    """Ask Molmo to point at something, and show where it pointed. This needs Molmo.
+
+    `point` is a pixel [row, col] for pick, place or segment, and `world_xyz` the surface that it
+    shows. If several things fit, `points` holds them all. Check the image: a model may be wrong.
+
+    Args:
+        prompt: A thing or a part of one, like "the handle of the top drawer".
+    """
+    if not prompt.strip():
+        raise BadInput('point: prompt is empty. Name a thing, like "the red mug".')
+    frame = context.frame(camera, step)
+    pointing = ask_molmo(context, frame, prompt)
+    pixel = next(iter(pointing.pixels), None)
+    data = source(context, frame, camera, step) | {
+        "found": pixel is not None,
+        "point": pixel,
+        "points": pointing.pixels,
+        "world_xyz": frame.points[*pixel] if pixel and frame.valid[*pixel] else None,
+        "answer": pointing.answer,
+    }
+    shown = pixel is not None and context.caller.wants_images
+    return Reply(data, [jpeg(ringed(frame.rgb, pointing.pixels))] if shown else [])
 
 
 @tool()
@@ -30,11 +54,12 @@ def locate(
     seen_camera: str | None = None,
     signature: dict[str, Any] | None = None,
     prompt: str | None = None,
+    locator: Locator | None = None,
     near: Xyz | None = None,
     camera: str | None = None,
     step: Count = -1,
 ) -> dict[str, Any]:
-    """Find where something that was seen earlier is now, by its colours, shape and neighbours.
+    """Find where something is now: by its earlier colours, shape and neighbours, or by its name.
 
     It gives `found`, `world_xyz`, a `point` for pick or place, and `turn`, the radians by which
     it has turned. If `sure` is false it is partly hidden: move the wrist camera over it and call
@@ -45,7 +70,8 @@ def locate(
         seen_step: The step of that image.
         seen_camera: The camera of that image. Default: the scene camera.
         signature: Or the `signature` of an anchor in a Flash plan.
-        prompt: Or words that describe it. This needs a model.
+        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
+        locator: The model to prefer for a prompt: segment (SAM 3, the default) or molmo.
         near: Where it is expected, in metres. Default: where it was.
         camera: The camera to look with now. Default: the scene camera.
         step: The step to look in; -1 is the latest.
@@ -56,8 +82,14 @@ def locate(
         wanted = _parsed(signature)
     elif point is not None:
         wanted = _seen(context, point, seen_camera, seen_step)
+    elif prompt and prompt.strip():
+        locator = locator_for(context, locator)
+        frame = context.frame(camera, step)
+        closer = context.camera_name(camera) != context.camera_name(seen_camera)
+        found = _by_name(context, locator, survey(context, frame), prompt, near, closer=closer)
+        return source(context, frame, camera, step) | {"locator": locator} | found
     else:
-        raise BadInput(NO_LOCATOR_MODEL if prompt else "locate: give point, or signature.")
+        raise BadInput("locate: give point, signature or prompt.")
 
     frame = context.frame(camera, step)
     scene, about = survey(context, frame), source(context, frame, camera, step)
@@ -79,6 +111,31 @@ def locate(
         "world_xyz": sighting.position,
         "point": pixel,
         "turn": sighting.turn,
+    }
+
+
+def _by_name(
+    context: Context,
+    locator: Locator,
+    scene: Survey,
+    phrase: str,
+    near: list[float] | None,
+    *,
+    closer: bool,
+) -> dict[str, Any]:
+    """A `closer` look that lands far from `near` has found something else."""
+    named = find_named(context, locator, scene, phrase, None if near is None else vector(near))
+    if named is None or (closer and near and length((named.position - near)[:2]) > CLOSER_LOOK_M):
+        return {"found": False, "world_xyz": None}
+    blob = None if named.spot else named.blob
+    return {
+        "found": True,
+        "sure": blob is None or seen_whole(blob),
+        "score": named.score,
+        "world_xyz": named.position,
+        "median_xyz": named.position if blob is None else np.median(blob.points, axis=0),
+        "point": named.pixel,
+        "turn": 0.0,
     }
 
 

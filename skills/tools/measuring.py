@@ -8,16 +8,19 @@ from rpent.arguments import Count, Number, Pixel, PixelPair, between
 from rpent.context import Context
 from rpent.errors import BadInput
 from rpent.geometry.camera import Frame
+from rpent.geometry.vectors import Mask
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
+from skills.models.vision import MOLMO, SAM
+from skills.perception.blob import Blob
+from skills.perception.masks import blob_in, meant
+from skills.perception.phrases import MIN_SCORE, ask_sam, find_named, locator_for
 from skills.perception.pictures import outlined
-from skills.perception.pixels import point_at, points_in
+from skills.perception.pixels import check_pixel, point_at, points_in
 from skills.perception.survey import survey
 
-NO_TEXT_MODEL = (
-    "A prompt needs SAM 3 at --sam3-endpoint, which this release cannot drive. "
-    "Give point=[row, col], a pixel on the object."
-)
+_Outline = tuple[dict[str, Any], Mask | None]
+"""What `segment` reports, and the object's pixels if it was found."""
 
 
 @tool()
@@ -81,30 +84,40 @@ def segment(
     prompt: str | None = None,
     camera: str | None = None,
     step: Count = -1,
-    min_score: Annotated[Number, between(0, 1)] = 0.2,
+    min_score: Annotated[Number, between(0, 1)] = MIN_SCORE,
 ) -> Reply:
-    """Measure the object at a pixel from depth, and show it outlined.
+    """Measure the object at a pixel, and show it outlined.
 
     `world_xyz` is the middle of its top. `size` is its long side, short side and height,
     `heading` the direction of the long side, and `box` is [left, top, right, bottom] in pixels.
-    A hollow object has a `rim_radius`. Things that touch may come out as one.
+    A hollow object has a `rim_radius`. SAM outlines it if the server has SAM. Otherwise depth
+    does, and things that touch may come out as one.
 
     Args:
         point: A pixel [row, col] on the object.
-        prompt: Or words that describe it. This needs a segmentation model.
-        min_score: The least confidence to accept from a model.
+        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
+        min_score: The least confidence to accept from SAM.
     """
-    if point is None:
-        raise BadInput(NO_TEXT_MODEL if prompt else "segment: give point=[row, col].")
+    asked = point or (prompt or "").strip()
+    if not asked:
+        raise BadInput("segment: give point=[row, col].")
+    locator = locator_for(context) if isinstance(asked, str) else None
     frame = context.frame(camera, step)
-    about = source(context, frame, camera, step)
-    blob = survey(context, frame).blob_at(point)
-    if blob is None:
-        reason = "That pixel is on the bare surface, or outside the workspace."
-        return Reply(about | {"found": False, "world_xyz": None, "world_error": reason})
-    box = [*blob.pixels.min(axis=0)[::-1], *blob.pixels.max(axis=0)[::-1]]
-    images = [jpeg(outlined(blob))] if context.caller.wants_images else []
-    return Reply(about | {"found": True, "score": 1.0, "box": box} | blob.report(), images)
+    if point is not None:
+        check_pixel(frame, point)
+    if locator == "molmo":
+        data, mask = _by_molmo(context, frame, str(asked))
+    elif point is not None and not context.has_model(SAM.name):
+        data, mask = _by_depth(survey(context, frame).blob_at(point))
+    else:
+        data, mask = _by_sam(context, frame, asked, min_score)
+    about = source(context, frame, camera, step) | ({"prompt": asked} if locator else {})
+    if mask is None:
+        return Reply(about | {"found": False, "world_xyz": None} | data)
+    pixels = np.argwhere(mask)[:, ::-1]
+    box = [*pixels.min(axis=0), *pixels.max(axis=0)]
+    images = [jpeg(outlined(frame.rgb, mask))] if context.caller.wants_images else []
+    return Reply(about | {"found": True, "score": 1.0, "box": box} | data, images)
 
 
 def source(context: Context, frame: Frame, camera: str | None, step: int) -> dict[str, Any]:
@@ -114,6 +127,35 @@ def source(context: Context, frame: Frame, camera: str | None, step: int) -> dic
         "step": context.episode.observations.index(step),
         "image_size": frame.size,
     }
+
+
+def _by_depth(blob: Blob | None) -> _Outline:
+    if blob is None:
+        return {"world_error": "That pixel is on the bare surface, or outside the workspace."}, None
+    return blob.report(), blob.mask
+
+
+def _by_molmo(context: Context, frame: Frame, phrase: str) -> _Outline:
+    named = find_named(context, "molmo", survey(context, frame), phrase)
+    if named is None or named.blob is None:
+        return {"model": MOLMO.name, "world_error": "Molmo points at no object in reach."}, None
+    return {"model": MOLMO.name, "score": None} | named.blob.report(), named.blob.mask
+
+
+def _by_sam(context: Context, frame: Frame, prompt: str | list[int], min_score: float) -> _Outline:
+    found = ask_sam(context, frame, prompt, min_score)
+    if not found.matches:
+        return {"model": SAM.name, "world_error": found.reason}, None
+    best = found.matches[0]
+    if frame.depth is not None and not isinstance(prompt, str):
+        best = meant(survey(context, frame), prompt, found.matches)
+    data = {"model": SAM.name, "score": best.score, "world_xyz": None}
+    if frame.depth is None:
+        return data | {"world_error": "This camera has no depth."}, best.mask
+    if blob := blob_in(survey(context, frame), best.mask):
+        return data | blob.report(), blob.mask
+    reason = "The outline is of the bare surface, the robot, or something outside the workspace."
+    return data | {"world_error": reason}, best.mask
 
 
 def _region(

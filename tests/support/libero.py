@@ -52,6 +52,19 @@ class WarmEnv:
         self.process.communicate(timeout=20)
 
 
+class TruthEnv:
+    """Like `WarmEnv`, with the methods of `benchmarks.truth_env`."""
+
+    def __init__(self, rpc):
+        self.rpc = rpc
+
+    def load(self, options=DEMO):
+        self.rpc.call("env.load", timeout_s=300, watch=False, **options.task_fields())
+
+    def masks(self):
+        return self.rpc.call("truth.masks", timeout_s=300)
+
+
 @dataclass
 class Served:
     episode: Episode

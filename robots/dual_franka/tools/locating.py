@@ -1,5 +1,7 @@
 """Tools that turn pixels into places, and refuse what a camera cannot be trusted with."""
 
+import functools
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,9 +12,9 @@ from rpent.arguments import Count, Number, Pixel, PixelPair, between
 from rpent.context import Context
 from rpent.errors import Refused
 from rpent.geometry.vectors import Array, vector
-from rpent.tool import Reply, tool
+from rpent.tool import Reply, Tool, tool
 from skills.perception.pixels import check_pixel, require_depth
-from skills.tools import measuring
+from skills.tools import locating, measuring
 
 
 @tool()
@@ -61,17 +63,17 @@ def segment(
     min_score: Annotated[Number, between(0, 1)] = 0.2,
     min_valid_depth_pixels: Annotated[Count, between(1, 100_000)] = 25,
 ) -> Reply:
-    """Measure the object at a pixel from depth, and show it outlined.
+    """Measure the object at a pixel, and show it outlined.
 
     `world_xyz` is the middle of its top, in right_base. `size` is its long side, short side and
     height, and a hollow object has a `rim_radius`. An object outside the camera's validity box is
-    refused.
+    refused. SAM outlines it if the server has SAM, and otherwise depth does.
 
     Args:
         point: A pixel [row, col] on the object.
-        prompt: Or words that describe it. This needs a segmentation model.
+        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
         target_name: What the object is, for the record.
-        min_score: The least confidence to accept from a model.
+        min_score: The least confidence to accept from SAM.
         min_valid_depth_pixels: Refuse an object with fewer pixels of depth than this.
     """
     reply = measuring.segment.function(
@@ -87,6 +89,25 @@ def segment(
         )
     located = _located(context, vector(reply.data["world_xyz"]), camera, step, target_name)
     return Reply(reply.data | located, reply.images)
+
+
+def _within_validity(general: Tool) -> Tool:
+    """A tool that gives `world_xyz`, made to refuse a point outside the camera's validity box."""
+
+    @functools.wraps(general.function)
+    def checked(context: Context, **arguments: Any) -> Reply:
+        reply = general.function(context, **arguments)
+        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        data = reply.data
+        if data["world_xyz"] is not None:
+            xyz, name = vector(data["world_xyz"]), arguments.get("prompt")
+            data = data | _located(context, xyz, data["camera"], data["step"], name)
+        return Reply(data, reply.images)
+
+    return replace(general, function=checked)
+
+
+point, locate = _within_validity(locating.point), _within_validity(locating.locate)
 
 
 def _located(

@@ -1,0 +1,88 @@
+"""SAM 3 and SAM 2.1 on transformers. Images are prepared here, so torchvision is not needed."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import torch
+import transformers
+from torch.nn.functional import interpolate
+
+from rpent.errors import BadInput
+from skills.models import png
+from skills.models.pretrained import DEVICE, Checkpoint
+from skills.models.sam_server import MAX_MATCHES, Candidates
+
+# Each model's means and deviations of red, green and blue.
+_SAM2_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+_SAM3_COLOURS = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
+# Reading an image takes fifty times as long as a prompt, so two cameras' worth are kept.
+_IMAGES_KEPT = 2
+
+
+class Sam:
+    """SAM 3 is two models: a tracker that takes points, and a detector that takes text."""
+
+    def __init__(self, source: str) -> None:
+        checkpoint = Checkpoint(source, ("sam3_video", "sam2_video", "sam2"))
+        self.takes_text = checkpoint.model_type == "sam3_video"
+        if self.takes_text:
+            self._tracker = checkpoint.model(transformers.Sam3TrackerModel, torch.float32)
+            self._detector = checkpoint.model(transformers.Sam3Model, torch.float32)
+            self._tokenizer = checkpoint.part(transformers.AutoTokenizer)
+            # With no files to read, transformers makes a tokenizer that knows no word.
+            if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
+                raise BadInput(f"{source} lacks SAM 3's tokenizer. Give a whole checkpoint.")
+        else:
+            self._tracker = checkpoint.model(transformers.Sam2Model, torch.float32)
+        self._side: int = self._tracker.config.prompt_encoder_config.image_size
+        self._features = functools.lru_cache(_IMAGES_KEPT)(self._read)
+
+    def at_point(self, image: str, size: tuple[int, int], row: int, col: int) -> Candidates:
+        """Three readings of a click, such as a label, its bottle, and the bottle with its cap."""
+        point = [col * self._side / size[1], row * self._side / size[0]]
+        with torch.inference_mode():
+            output = self._tracker(
+                image_embeddings=self._features(image, for_text=False),
+                input_points=torch.tensor([[[point]]], device=DEVICE),
+            )
+            return _best(output.iou_scores[0, 0], output.pred_masks[0, 0], size)
+
+    def of_text(self, image: str, size: tuple[int, int], text: str) -> Candidates:
+        """The things that match a phrase."""
+        limit = self._detector.config.text_config.max_position_embeddings
+        tokens = self._tokenizer(text, padding="max_length", max_length=limit, return_tensors="pt")
+        if (count := tokens.input_ids.shape[1]) > limit:
+            raise BadInput(
+                f"The prompt has {count} tokens, and SAM 3 takes {limit}. Give a short noun "
+                "phrase, like 'red mug'."
+            )
+        with torch.inference_mode():
+            output = self._detector(
+                vision_embeds=self._features(image, for_text=True),
+                input_ids=tokens.input_ids.to(DEVICE),
+                attention_mask=tokens.attention_mask.to(DEVICE),
+            )
+            scores = output.pred_logits[0].sigmoid() * output.presence_logits[0].sigmoid()
+            return _best(scores, output.pred_masks[0].sigmoid() - 0.5, size)
+
+    def pixel_values(self, image: str) -> Any:
+        """(1, 3, side, side), as transformers' own processors make it."""
+        rgb = torch.from_numpy(png.decode(image, "image_base64")).permute(2, 0, 1)[None]
+        square = interpolate(rgb, (self._side, self._side), mode="bilinear", antialias=True)
+        colours = torch.tensor(_SAM3_COLOURS if self.takes_text else _SAM2_COLOURS)
+        mean, deviation = colours[..., None, None]
+        return ((square / 255 - mean) / deviation).to(DEVICE)
+
+    def _read(self, image: str, for_text: bool) -> Any:
+        if for_text:
+            return self._detector.get_vision_features(self.pixel_values(image))
+        return self._tracker.get_image_embeddings(self.pixel_values(image))
+
+
+def _best(scores: Any, margins: Any, size: tuple[int, int]) -> Candidates:
+    """`margins` are small masks (N, h, w) that are above 0 on the object."""
+    top = scores.topk(min(MAX_MATCHES, len(scores)))
+    masks = interpolate(margins[top.indices][None], size, mode="bilinear")[0] > 0
+    return list(zip(top.values.tolist(), masks.cpu().numpy(), strict=True))
