@@ -18,6 +18,9 @@ def tool_reference(robot: str) -> str:
         "`make docs` writes this page from the tools' docstrings. [Using the tools](../tools.md) "
         "explains what they share.",
     ]
+    for contract in toolkit.by_contract:
+        listing = f"rpent tools --robot {robot} --contract {contract}"
+        lines += ["", f"Under the `{contract}` contract they differ: see `{listing}`."]
     for tool in toolkit:
         schema = toolkit.schema(tool)
         moves = " (moves the robot)" * (tool.effect == "moves")

@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from rpent.contracts import NATIVE, check_memory
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
 from rpent.models import Models
 from rpent.operator import Operator
@@ -56,6 +57,7 @@ class Episode:
         """`env` is a running env process to use, already set to this task, and `models` are
         services that several episodes share. Both are left running."""
         options.check()
+        check_memory(options.contract, memory_dir)
         sources = options.models()
         if options.env_endpoint:
             Endpoint.parse(options.env_endpoint)
@@ -102,7 +104,16 @@ class Episode:
     @property
     def shown_success(self) -> bool | None:
         """What the agent may know of `success`. Whatever it can see or notice goes by this."""
-        return None if self.spec.hides_success else self.success
+        hidden = self.spec.hides_success or self.options.contract != NATIVE
+        return None if hidden else self.success
+
+    def shown(self, fault: RpentError) -> str:
+        """A fault's text for the agent. A contract keeps from it the folders, which name tasks."""
+        text, folder = str(fault), self.run.folder
+        if self.options.contract != NATIVE:
+            for above in (folder, *folder.parents[:-1]):
+                text = text.replace(f"{above}/", "")
+        return text
 
     def wait_ready(self, caller: Caller | None = None) -> None:
         """Wait for the first observation, or raise what prevented it."""

@@ -32,7 +32,7 @@ def view_env_state(context: Context, step: Count = -1) -> Reply:
     if episode.info.guarded and episode.failure is None:
         reply.data["safety_now"] = asdict(episode.operator.safety())
     if episode.failure is not None:
-        reply.data.update(stale=True, stale_reason=str(episode.failure))
+        reply.data.update(stale=True, stale_reason=episode.shown(episode.failure))
     elif episode.mover is not None:
         reply.data.update(stale=True, stale_reason="A motion is running; this is from before it.")
     return reply

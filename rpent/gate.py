@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class Gate:
     def __init__(self, episode: Episode, toolkit: Toolkit) -> None:
         self.episode = episode
-        self.toolkit = toolkit.given(episode.models)
+        self.toolkit = toolkit.under(episode.options.contract).given(episode.models)
 
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         """Run a tool to its end. Any thread may call. Refusals and faults are `RpentError`s."""
@@ -35,6 +35,10 @@ class Gate:
         except BadInput as error:
             with contextlib.suppress(Fault):
                 self.episode.run.event("refusal", tool=name, arguments=arguments, error=str(error))
+            raise
+        except Fault as fault:
+            if (shown := self.episode.shown(fault)) != str(fault):
+                raise type(fault)(shown) from fault
             raise
 
     def _read(self, tool: Tool, arguments: dict[str, Any], caller: Caller) -> Reply:
@@ -105,7 +109,8 @@ class Gate:
                 episode.observations.stay()
                 raise
             reason = "fault" if isinstance(raised, Fault) else "refused"
-            error, result = raised, {"reached": False, "stop_reason": reason, "error": str(raised)}
+            result = {"reached": False, "stop_reason": reason, "error": episode.shown(raised)}
+            error = raised
         if error is not None and _is_robot_fault(error):
             episode.fail(error)
         try:

@@ -34,6 +34,8 @@ class ArmInfo:
     """The yaw in the middle of the wrist's range."""
     easy_reach: float | None = None
     """Given a choice, a grasp stays this near to the shoulder."""
+    camera: str | None = None
+    """The camera on its wrist, through which skills with no depth look at what it takes."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class RobotInfo:
     """Whether the arms' limits travel with a base. They are then read again after each motion."""
     scene_box: Sequence[Sequence[float]] | None = None
     """The low and high corner of where objects are sought, if that is not all the arms can reach.
-    The lowest large level area in it is the work surface."""
+    The lowest large level area in it is the work surface. With no depth, its floor is."""
 
     @property
     def workspace(self) -> tuple[tuple[float, ...], tuple[float, ...]]:

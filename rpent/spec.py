@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from rpent.contracts import NATIVE, ContractName, native_only
 from rpent.stacks import stack_python
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ class RobotOptions(BaseModel):
     """Attach to a running env server at [http|socket://]HOST:PORT. It is not reset."""
     env_python: str | None = None
     """The Python interpreter of the env process, if not this one."""
+    contract: Annotated[ContractName, AfterValidator(native_only)] = NATIVE
+    """What the agent may see. This robot has only native: all that it senses."""
 
     def tag(self) -> str:
         """The episode's short name, used in file names."""

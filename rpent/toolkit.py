@@ -18,6 +18,7 @@ class Toolkit:
 
     The names are given here so that tools can be listed before the robot has started. `absent`
     holds the tools that RPent has for this robot and this toolkit lacks, each with the reason.
+    `by_contract` holds the toolkits that replace this one under other observation contracts.
     """
 
     def __init__(
@@ -26,10 +27,12 @@ class Toolkit:
         arms: Sequence[str],
         cameras: Sequence[str],
         absent: Mapping[str, str] | None = None,
+        by_contract: Mapping[str, Toolkit] | None = None,
     ) -> None:
         self._tools = {tool.name: tool for tool in tools}
         self._choices = {"arm": list(arms), "camera": list(cameras)}
         self._absent = absent or {}
+        self.by_contract = by_contract or {}
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
@@ -39,9 +42,13 @@ class Toolkit:
 
     def plus(self, tools: Iterable[Tool]) -> Toolkit:
         """A copy that has these tools too."""
-        more = copy.copy(self)
-        more._tools = {tool.name: tool for tool in tools} | self._tools
+        more, added = copy.copy(self), list(tools)
+        more._tools = {tool.name: tool for tool in added} | self._tools
+        more.by_contract = {name: other.plus(added) for name, other in self.by_contract.items()}
         return more
+
+    def under(self, contract: str) -> Toolkit:
+        return self.by_contract.get(contract, self)
 
     def given(self, models: Container[str]) -> Toolkit:
         """A copy without the tools whose model is not among these. `absent` may explain them."""

@@ -109,6 +109,11 @@ class Arm:
         slack = closed if self.hand.opening == 0 else 0.01
         return self.state.opening > self.hand.opening + slack
 
+    @property
+    def felt_holding(self) -> bool | None:
+        """`holding` for a result: None where closed fingers cannot feel whether they are empty."""
+        return None if self.holding and not self.context.info.senses_opening else self.holding
+
     def opening_for(self, gripper: int) -> float | None:
         """The gap that RPent's -1, 0 or +1 asks for."""
         return {-1: self.info.max_opening, 0: None, 1: 0.0}[gripper]

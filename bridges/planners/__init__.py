@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
+from rpent.contracts import check_memory
 from rpent.errors import BadInput, missing_extra, unknown
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
             if flags.planner == "flash"
             else "This release has no --explore. Solve the task, then run `rpent flash generate`."
         )
+    check_memory(options.contract, flags.memory_dir)
     if flags.plan and flags.planner not in ("flash", "replay", flags.fallback_planner):
         raise BadInput("--plan goes with --planner flash.")
     try:
@@ -46,6 +48,6 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
         if flags.planner not in _EXTRAS:
             raise
         raise missing_extra(_EXTRAS[flags.planner], f"--planner {flags.planner}") from error
-    offered = toolkit.given([source.name for source in options.models()])
+    offered = toolkit.under(options.contract).given([source.name for source in options.models()])
     planner: Planner = module.prepare(flags, spec, options, offered)
     return planner

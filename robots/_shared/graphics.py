@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import os
 import sys
 
@@ -27,6 +28,17 @@ def select_any_backend() -> None:
         select_backend()
     except Fault:
         os.environ["MUJOCO_GL"] = "glx"
+
+
+def import_mujoco_without_graphics() -> None:
+    """For kinematics alone. Whatever `MUJOCO_GL` says, no graphics library is loaded."""
+    before = os.environ.pop("MUJOCO_GL", None)
+    os.environ["MUJOCO_GL"] = "disable"
+    try:
+        importlib.import_module("mujoco")
+    finally:
+        del os.environ["MUJOCO_GL"]
+        os.environ.update({} if before is None else {"MUJOCO_GL": before})
 
 
 def working_backend() -> str:

@@ -7,7 +7,7 @@ from skills.models.options import Pi05Options, from_variable
 
 
 class VlaOptions(Pi05Options):
-    contract = DUAL_FRANKA
+    vla_contract = DUAL_FRANKA
 
     vla_repo_id: str | None = from_variable("DUAL_FRANKA_REPO_ID")
     """The folder in that checkpoint which holds norm_stats.json. Default: DUAL_FRANKA_REPO_ID."""

@@ -10,7 +10,7 @@ from skills.models.options import Pi05Options
 
 
 class LiberoOptions(Pi05Options):
-    contract = LIBERO
+    vla_contract = LIBERO
 
     suite: str
     """The suite, like libero_object_swap. `rpent doctor` lists those installed."""

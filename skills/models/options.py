@@ -80,7 +80,7 @@ class ModelOptions(RobotOptions):
 class Pi05Options(ModelOptions):
     """For a robot whose own policy is Pi0.5."""
 
-    contract: ClassVar[Contract]
+    vla_contract: ClassVar[Contract]
 
     vla_model_path: str | None = from_variable("PI05_CHECKPOINT_PATH")
     """Or start Pi0.5 when needed, from this folder or hub id. Default: PI05_CHECKPOINT_PATH."""
@@ -88,10 +88,10 @@ class Pi05Options(ModelOptions):
     """The folder in that checkpoint which holds norm_stats.json."""
 
     def vla(self) -> ModelSource | None:
-        flags = [f"--embodiment={self.contract.embodiment}"]
+        flags = [f"--embodiment={self.vla_contract.embodiment}"]
         flags += [f"--repo-id={self.vla_repo_id}"] if self.vla_repo_id else []
         source = self.source("vla", "skills.models.pi05.server", *flags)
-        return source and replace(source, client=partial(RpcPolicy, contract=self.contract))
+        return source and replace(source, client=partial(RpcPolicy, contract=self.vla_contract))
 
 
 def _located(name: str, checkpoint: str) -> str:

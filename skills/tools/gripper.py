@@ -40,7 +40,7 @@ def set_gripper(
         "gripper": gripper,
         "steps": context.ticks,
         "opening": hand.state.opening,
-        "holding": hand.holding,
+        "holding": hand.felt_holding,
     }
 
 

@@ -187,7 +187,7 @@ def _go(hand: Arm, goal: Pose, servo: Servo, gripper: int) -> Motion:
 def arrival(hand: Arm, motion: Motion) -> dict[str, Any]:
     """The result of a move."""
     where = {"final_eef_pos": hand.pose.position, "final_dist_m": motion.distance}
-    return motion.report() | where | {"holding": hand.holding}
+    return motion.report() | where | {"holding": hand.felt_holding}
 
 
 def _rotate(

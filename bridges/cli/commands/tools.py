@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from rpent.errors import unknown
+from rpent.contracts import ContractName
+from rpent.errors import BadInput, unknown
 from rpent.records.jsonfiles import dumps
 from rpent.registry import load_robot
 
@@ -16,6 +17,7 @@ def command(
     *,
     schema: str | None = None,
     robot: Annotated[str | None, Parameter(alias="--env")] = None,
+    contract: ContractName | None = None,
     url: str | None = None,
 ) -> None:
     """List the tools of a running server or of a robot, or print one tool's schema.
@@ -23,9 +25,12 @@ def command(
     Args:
         schema: The tool whose description and arguments to print, as JSON.
         robot: List this robot's tools, with no server.
+        contract: With --robot: the observation contract, if not the robot's usual one.
         url: The server, if more than one is running or it is on another machine.
     """
-    tools = _of_robot(robot) if robot else asyncio.run(_of_server(url))
+    if contract and not robot:
+        raise BadInput("--contract goes with --robot. A running server has its own.")
+    tools = _of_robot(robot, contract) if robot else asyncio.run(_of_server(url))
     if schema is None:
         width = max(map(len, tools))
         for name, (description, _) in tools.items():
@@ -37,8 +42,13 @@ def command(
         raise unknown("tool", schema, tools)
 
 
-def _of_robot(name: str) -> Listing:
-    toolkit = load_robot(name).get_toolkit()
+def _of_robot(name: str, contract: ContractName | None) -> Listing:
+    robot = load_robot(name)
+    toolkit, usual = robot.get_toolkit(), robot.get_env_spec().options.model_fields["contract"]
+    if contract not in (None, usual.default):
+        if contract not in toolkit.by_contract:
+            raise BadInput(f"The {name} robot has no {contract} contract, only {usual.default}.")
+        toolkit = toolkit.under(contract)
     return {tool.name: (tool.description, toolkit.schema(tool)) for tool in toolkit}
 
 

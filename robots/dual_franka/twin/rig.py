@@ -10,6 +10,7 @@ import numpy as np
 
 from robots._shared import fr3, mujoco_camera
 from robots._shared.mujoco_body import link_boxes
+from robots._shared.mujoco_canvas import Canvas
 from robots._shared.rig import Reading, Target
 from robots.dual_franka import ARMS
 from robots.dual_franka.doctor import require_extra
@@ -37,7 +38,7 @@ class Twin:
         self.model = build_model(self._bases, self._table_z)
         self.data = mujoco.MjData(self.model)
         self._readings: dict[str, Reading] = {}
-        self._canvas: _Canvas | None = None
+        self._canvas: Canvas | None = None
 
     def reset(self, seed: int) -> None:
         mujoco.mj_resetData(self.model, self.data)
@@ -73,11 +74,12 @@ class Twin:
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
         model, data = self.model, self.data
-        self._canvas = self._canvas or _Canvas(model)
+        self._canvas = self._canvas or Canvas(model)
         body = np.concatenate([link_boxes(model, data, f"{arm}/fr3_link0") for arm in ARMS])
         frames = {}
         for name in cameras:
-            rgb, depth = self._canvas.draw(data, name)
+            lens = LENSES[name]
+            rgb, depth = self._canvas.draw(data, name, (lens.rows, lens.cols), depth=lens.depth)
             intrinsics = mujoco_camera.intrinsics(model, name, *rgb.shape[:2])
             frames[name] = Frame(rgb, depth, intrinsics, mujoco_camera.cam2world(data, name), body)
         return frames
@@ -116,38 +118,3 @@ class Twin:
             opening=max(0.0, float(positions[7:].sum())),
             force=vector(sum(body.cfrc_ext[3:] for body in touched)),
         )
-
-
-class _Canvas:
-    """One GL context for every camera, which gives colour and depth in a single pass."""
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._gl = mujoco.GLContext(model.vis.global_.offwidth, model.vis.global_.offheight)
-        self._gl.make_current()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._scene = mujoco.MjvScene(model, 500)
-
-    def draw(self, data: Any, name: str) -> tuple[Any, Any]:
-        lens, camera = LENSES[name], mujoco.MjvCamera()
-        camera.type, camera.fixedcamid = (
-            mujoco.mjtCamera.mjCAMERA_FIXED,
-            self._model.camera(name).id,
-        )
-        everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(
-            self._model, data, mujoco.MjvOption(), None, camera, everything, self._scene
-        )
-        area = mujoco.MjrRect(0, 0, lens.cols, lens.rows)
-        rgb = np.empty((lens.rows, lens.cols, 3), np.uint8)
-        buffer = np.empty((lens.rows, lens.cols), np.float32) if lens.depth else None
-        self._gl.make_current()
-        mujoco.mjr_render(area, self._scene, self._context)
-        mujoco.mjr_readPixels(rgb, buffer, area, self._context)
-        depth = None if buffer is None else mujoco_camera.metric_depth(self._model, buffer[::-1])
-        return np.ascontiguousarray(rgb[::-1]), depth
-
-    def close(self) -> None:
-        self._context.free()
-        self._gl.free()

@@ -1,0 +1,151 @@
+"""The two arms as a `Robot`, on any plant. It knows only what an evaluator shows a policy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from robots._shared.versions import installed
+from robots.arx_x5 import ARMS, CAMERAS, embodiment
+from robots.arx_x5.embodiment import HIGH, IMAGE_SIZE, LOW, MAX_JOINT_STEP, MAX_OPENING_M
+from robots.arx_x5.kinematics import Kinematics
+from rpent.errors import BadInput, Fault, unknown
+from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose, turn_between, turned
+from rpent.geometry.vectors import Array, capped, vector
+from rpent.plant import Plant, Posture
+from rpent.robot import ArmState, RobotInfo, RobotState, Setpoint
+
+
+def postures_of(action: Array) -> dict[str, Posture]:
+    """A native action is the left arm's six joints and grip, and then the right arm's."""
+    if action.shape != (14,) or not np.isfinite(action).all():
+        raise BadInput(f"An ARX X5 action is 14 finite numbers, not {action.tolist()}.")
+    halves = zip(ARMS, action.reshape(2, 7), strict=True)
+    return {arm: _within_limits(Posture(half[:6], half[6])) for arm, half in halves}
+
+
+class ArxRobot:
+    """One episode. The plant is read once after each control step, and never in between."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant = plant
+        self._kinematics = Kinematics()
+        self._infos = {arm: embodiment.arm_info(arm) for arm in ARMS}
+        self._postures = self._read()
+        self._targets = {arm: _within_limits(now) for arm, now in self._postures.items()}
+        self._moving: set[str] = set()
+        self._actions: list[list[float]] = []
+
+    def info(self) -> RobotInfo:
+        return RobotInfo(
+            task_language=self._plant.instruction(),
+            arms=self._infos,
+            cameras=CAMERAS,
+            tick_s=embodiment.TICK_S,
+            senses_depth=False,
+            senses_opening=False,
+            senses_force=False,
+            versions=installed("mujoco", "mink"),
+            scene_box=embodiment.SCENE_BOX,
+        )
+
+    def state(self) -> RobotState:
+        arms = {arm: self._arm_state(arm) for arm in ARMS}
+        return RobotState(arms, {f"{arm}_arm": self._shown(arm, arms[arm]) for arm in ARMS})
+
+    def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
+        for arm in setpoints.keys() - set(ARMS):
+            raise unknown("arm", arm, ARMS)
+        return self._drive({arm: self._toward(arm, goal) for arm, goal in setpoints.items()})
+
+    def act(self, action: Array) -> RobotState:
+        return self._drive(postures_of(action))
+
+    def halt(self) -> None:
+        """An arm that has rested keeps its target, or it would sag a little more each time."""
+        for arm in self._moving:
+            here = replace(self._targets[arm], joints=self._postures[arm].joints)
+            self._targets[arm] = _within_limits(here)
+        self._moving.clear()
+
+    def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
+        for name in set(cameras) - set(CAMERAS):
+            raise unknown("camera", name, CAMERAS)
+        pictures = self._plant.pictures(cameras)
+        for name, rgb in pictures.items():
+            if rgb.shape != (*IMAGE_SIZE, 3):
+                raise Fault(f"The {name} image is {rgb.shape}. Its calibration is of {IMAGE_SIZE}.")
+        return self._kinematics.frames(self._postures, pictures)
+
+    def actions(self) -> list[list[float]]:
+        return self._actions
+
+    def _arm_state(self, arm: str) -> ArmState:
+        pose = self._kinematics.pose(arm, self._postures[arm].joints)
+        return ArmState(pose, self._targets[arm].grip * MAX_OPENING_M)
+
+    def _shown(self, arm: str, state: ArmState) -> dict[str, Any]:
+        return {
+            "tcp_pose": [*state.pose.position.tolist(), *state.pose.quat.tolist()],
+            "joint_position": self._postures[arm].joints.tolist(),
+            "gripper_command": self._targets[arm].grip,
+        }
+
+    def _toward(self, arm: str, goal: Setpoint) -> Posture:
+        """The target that takes an arm one step along the straight line to a setpoint."""
+        if not np.isfinite(
+            [*goal.pose.position, *goal.pose.rotation.flat, goal.opening or 0]
+        ).all():
+            raise BadInput(f"The {arm} arm's setpoint is not finite.")
+        joints, info = self._postures[arm].joints, self._infos[arm]
+        here = self._kinematics.pose(arm, joints)
+        ahead = Pose(
+            here.position + capped(goal.pose.position - here.position, info.max_lead),
+            turned(
+                here.rotation,
+                capped(turn_between(here.rotation, goal.pose.rotation), info.max_turn),
+            ),
+        )
+        solved = self._kinematics.solve(arm, ahead, joints)
+        grip = self._targets[arm].grip if goal.opening is None else goal.opening / MAX_OPENING_M
+        return Posture(solved, grip)
+
+    def _drive(self, wanted: Mapping[str, Posture]) -> RobotState:
+        targets = self._targets | {arm: self._paced(arm, goal) for arm, goal in wanted.items()}
+        self._plant.drive(targets)
+        self._targets, self._postures = targets, self._read()
+        self._moving |= wanted.keys()
+        action = [
+            float(value) for arm in ARMS for value in (*targets[arm].joints, targets[arm].grip)
+        ]
+        self._actions.append(action)
+        self._stepped()
+        return replace(self.state(), action=action)
+
+    def _stepped(self) -> None:
+        """For a subclass that keeps the score."""
+
+    def _paced(self, arm: str, goal: Posture) -> Posture:
+        """All joints slow down alike, so the hand keeps its direction."""
+        joints = self._postures[arm].joints
+        farthest = float(np.abs(goal.joints - joints).max())
+        # A logged action is at the limit but for rounding, and must replay unchanged.
+        if farthest > MAX_JOINT_STEP + 1e-9:
+            goal = replace(goal, joints=joints + (goal.joints - joints) * MAX_JOINT_STEP / farthest)
+        return _within_limits(goal)
+
+    def _read(self) -> dict[str, Posture]:
+        read = self._plant.read()
+        postures = {arm: Posture(vector(read[arm].joints), float(read[arm].grip)) for arm in ARMS}
+        for arm, now in postures.items():
+            if now.joints.shape != LOW.shape or not np.isfinite([*now.joints, now.grip]).all():
+                raise Fault(f"The {arm} arm reads joints {now.joints} and grip {now.grip}.")
+        return postures
+
+
+def _within_limits(posture: Posture) -> Posture:
+    return Posture(np.clip(posture.joints, LOW, HIGH), float(np.clip(posture.grip, 0, 1)))

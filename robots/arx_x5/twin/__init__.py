@@ -1,0 +1,1 @@
+"""A MuJoCo twin of the two arms and their table."""

@@ -1,0 +1,66 @@
+"""The robot on its twin, which also keeps the score: in secret, or with all that it can sense."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from robots.arx_x5 import ARMS, CAMERAS
+from robots.arx_x5.embodiment import MAX_OPENING_M
+from robots.arx_x5.robot import ArxRobot
+from robots.arx_x5.twin.plant import Twin
+from rpent.errors import Refused, unknown
+from rpent.geometry.camera import Frame
+from rpent.plant import Posture
+from rpent.robot import ArmState, RobotInfo, RobotState
+
+
+class ScoredRobot(ArxRobot):
+    """Under the contract. Nothing tells the agent that it is done, or that its steps are up."""
+
+    def __init__(self, twin: Twin, max_steps: int) -> None:
+        super().__init__(twin)
+        self._twin, self._max_steps = twin, max_steps
+        self._solved = False
+
+    def state(self) -> RobotState:
+        return replace(super().state(), solved=self._solved)
+
+    def _stepped(self) -> None:
+        in_time = len(self.actions()) <= self._max_steps
+        self._solved = self._solved or (in_time and self._twin.solved())
+
+
+class NativeRobot(ScoredRobot):
+    """With depth, the measured opening, force, and an episode that ends."""
+
+    def info(self) -> RobotInfo:
+        return replace(super().info(), senses_depth=True, senses_opening=True, senses_force=True)
+
+    def state(self) -> RobotState:
+        spent = not self._solved and len(self.actions()) >= self._max_steps
+        return replace(super().state(), terminated=self._solved, truncated=spent)
+
+    def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
+        for name in set(cameras) - set(CAMERAS):
+            raise unknown("camera", name, CAMERAS)
+        drawn = {name: self._twin.draw(name, depth=True) for name in cameras}
+        measured = {
+            arm: replace(self._postures[arm], grip=self._twin.opening(arm) / MAX_OPENING_M)
+            for arm in ARMS
+        }
+        frames = self._kinematics.frames(measured, {name: rgb for name, (rgb, _) in drawn.items()})
+        return {name: replace(frame, depth=drawn[name][1]) for name, frame in frames.items()}
+
+    def _arm_state(self, arm: str) -> ArmState:
+        pose = super()._arm_state(arm).pose
+        return ArmState(pose, self._twin.opening(arm), self._twin.force(arm))
+
+    def _shown(self, arm: str, state: ArmState) -> dict[str, Any]:
+        return super()._shown(arm, state) | {"gripper_opening": state.opening}
+
+    def _drive(self, wanted: Mapping[str, Posture]) -> RobotState:
+        if self._solved or len(self.actions()) >= self._max_steps:
+            raise Refused("The episode has ended.")
+        return super()._drive(wanted)

@@ -1,0 +1,142 @@
+"""Fits an upright box or cylinder to an object's outlines in one or more images.
+
+One outline fixes an object's size only if the height that it stands at is known, so the fit leans
+towards the work surface. A second outline from elsewhere overrules that.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import least_squares
+
+from rpent.geometry.camera import Frame
+from rpent.geometry.fits import directions
+from rpent.geometry.rays import meet_boxes, on_level, rays
+from rpent.geometry.vectors import Array, Mask, length, vector
+
+_COMPASS = directions(np.linspace(0, math.tau, 16, endpoint=False))
+_SQUARE = vector([[1, 1], [1, -1], [-1, -1], [-1, 1]])
+_CIRCLE = directions(np.linspace(0, math.tau, 24, endpoint=False))
+# How firmly an object is taken to stand on the surface, and to be as tall as it is thick.
+_ON_SURFACE, _AS_TALL = 0.08, 0.04
+_SURFACE_WITHIN_M = 0.012
+_NOISE_M, _LEAST_SIZE_M = 0.002, 0.002
+
+
+class Outline:
+    """How far an object's pixels extend in each direction of one image."""
+
+    def __init__(self, frame: Frame, mask: Mask) -> None:
+        self.frame, self.mask = frame, mask
+        pixels = np.argwhere(mask & ~ndimage.binary_erosion(mask))
+        self.middle: Array = np.argwhere(mask).mean(axis=0)
+        along = pixels @ _COMPASS.T
+        # Along the grid, the last pixel's centre is half a pixel inside the edge. Aslant, less.
+        self._extents = along.max(axis=0) + np.where(np.abs(_COMPASS).max(axis=1) > 0.99, 0.4, 0.2)
+        beyond = pixels[along.argmax(axis=0)] + 2 * _COMPASS
+        outside = ((beyond < 0) | (beyond > np.array(frame.size) - 1)).any(axis=1)
+        self._cut = outside | meet_boxes(frame.origin, rays(frame, beyond), frame.body)
+
+    @property
+    def cut_share(self) -> float:
+        """The share of the directions in which the robot or the image's edge may hide more."""
+        return float(self._cut.mean())
+
+    def misses(self, corners: Array) -> Array:
+        """By how many metres points (N, 3) reach beyond the outline, or fall short of it."""
+        pixels, depths = self.frame.project(corners)
+        over = (pixels @ _COMPASS.T).max(axis=0) - self._extents
+        scale = abs(depths.mean()) / self.frame.intrinsics[0, 0]
+        return vector(np.where(self._cut & (over > 0), 0.05 * over, over) * scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    centre: Array
+    """(2,): where its upright axis is."""
+    sides: Array
+    """(2,): the long and the short one. A cylinder has its diameter for both."""
+    heading: float
+    """Of the long side."""
+    bottom: float
+    top: float
+    round: bool
+    error: float
+    """By how much it typically misses the outlines, in metres."""
+
+    @property
+    def height(self) -> float:
+        return self.top - self.bottom
+
+    @property
+    def position(self) -> Array:
+        """(3,): the middle of its top."""
+        return vector([*self.centre, self.top])
+
+    @property
+    def box(self) -> Array:
+        """(15,), as in `Frame.body`."""
+        cos, sin = math.cos(self.heading), math.sin(self.heading)
+        middle, halves = (self.bottom + self.top) / 2, (*self.sides / 2, self.height / 2)
+        return vector([*self.centre, middle, *halves, cos, -sin, 0, sin, cos, 0, 0, 0, 1])
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "world_xyz": self.position,
+            "z_top": self.top,
+            "z_support": self.bottom,
+            "shape": "cylinder" if self.round else "box",
+            "size": [*self.sides, self.height],
+            "heading": self.heading,
+            "error_m": self.error,
+        }
+
+
+def fit_solid(outlines: Sequence[Outline], surface: float, near: Array | None = None) -> Solid:
+    """The best fit. The search begins around `near` (3,), or else on the surface."""
+    first = outlines[0]
+    near = on_level(first.frame, first.middle, surface + 0.01) if near is None else near
+    apparent = math.sqrt(first.mask.sum()) / first.frame.intrinsics[0, 0]
+    size = 0.8 * apparent * length(near - first.frame.origin)
+    bottom = max(surface, near[2] - size / 2)
+    fits = [
+        _fit(outlines, surface, vector([*near[:2], bottom, size, size, *rest]))
+        for rest in ([], [size, 0.0], [size, math.pi / 6], [size, math.pi / 3])
+    ]
+    best = min(fits, key=lambda solid: solid.error)
+    return replace(best, bottom=surface) if best.bottom < surface + _SURFACE_WITHIN_M else best
+
+
+def _fit(outlines: Sequence[Outline], surface: float, guess: Array) -> Solid:
+    """`guess` is x, y, bottom, height and a side; for a box also its other side and its heading."""
+
+    def misses(values: Array) -> Array:
+        corners = _corners(values)
+        leanings = _ON_SURFACE * (values[2] - surface), _AS_TALL * (values[3] - values[4:6].min())
+        return np.concatenate([leanings, *(outline.misses(corners) for outline in outlines)])
+
+    found = least_squares(misses, guess, loss="soft_l1", f_scale=_NOISE_M, ftol=1e-3, max_nfev=30)
+    values, round_ = found.x, len(guess) == 5
+    sides = np.maximum(np.abs(values[[4, 4] if round_ else [4, 5]]), _LEAST_SIZE_M)
+    heading = 0.0 if round_ else math.remainder(values[6] + math.pi / 2 * sides.argmax(), math.pi)
+    top = max(values[2] + abs(values[3]), surface + _LEAST_SIZE_M)
+    error = float(np.sqrt(np.mean(found.fun[2:] ** 2)))
+    return Solid(values[:2], -np.sort(-sides), heading, float(values[2]), top, round_, error)
+
+
+def _corners(values: Array) -> Array:
+    if len(values) == 5:
+        footprint = _CIRCLE * values[4] / 2
+    else:
+        cos, sin = math.cos(values[6]), math.sin(values[6])
+        footprint = _SQUARE * values[4:6] / 2 @ [[cos, sin], [-sin, cos]]
+    corners = np.empty((2, len(footprint), 3))
+    corners[..., :2] = footprint + values[:2]
+    corners[0, :, 2], corners[1, :, 2] = values[2], values[2] + abs(values[3])
+    return corners.reshape(-1, 3)
