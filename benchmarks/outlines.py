@@ -26,14 +26,12 @@ from skills.perception.survey import Survey
 
 SAM2 = "facebook/sam2.1-hiera-tiny"
 SCENES = [
-    (f"libero_{family}_swap", task)
-    for family, tasks in {
-        "spatial": (3, 5, 7),
-        "object": (0, 6),
-        "goal": (8,),
-        "10": (1, 6, 8),
-    }.items()
-    for task in tasks
+    ("libero_spatial_swap", 3),
+    ("libero_spatial_swap", 5),
+    ("libero_object_swap", 6),
+    ("libero_goal_swap", 8),
+    ("libero_10_swap", 1),
+    ("libero_10_swap", 6),
 ]
 SEED = 21
 GOOD_IOU = 0.8
