@@ -43,12 +43,17 @@ class FlashLoop:
         self._wrist = next((name for name in cameras if "wrist" in name), None)
         self._found: dict[str, Found] = {}
         self._steps = steps
+        # Where an operator judges, the arms may be real, and make no move that the plan lacks.
+        self._supervised = robot.transcript.episode.spec.judged_by_operator
 
     async def run(self) -> None:
-        """Return when the task is solved. Raise `GaveUp` if it is not."""
+        """Return when the task is solved, or an operator is to say. Else raise `GaveUp`."""
         try:
             await self._locate_unscheduled()
             await self._follow()
+            if self._supervised:
+                await self._robot.await_verdict("The plan has run. Is the task done?")
+                return
             await self._move("set_gripper", self._arm(self._steps[-1]) | {"steps": 20})
         except _Ended:
             return
@@ -73,7 +78,7 @@ class FlashLoop:
                     index += 1
                 except _NoHold as failure:
                     grasp = next((i for i in range(index, -1, -1) if self._steps[i].closes), None)
-                    if grasp is None or tries[grasp] == GRASP_TRIES:
+                    if grasp is None or self._supervised or tries[grasp] == GRASP_TRIES:
                         raise
                     tries[grasp] += 1
                     self._robot.transcript.text("system", f"{failure} Looking again.")
@@ -117,7 +122,7 @@ class FlashLoop:
         """Keep the first sighting unless the wrist camera has a whole view of the object."""
         phrase = str(step.anchor)
         found, anchor = self._found[phrase], self._anchors[phrase]
-        if self._wrist is None or found.camera == self._wrist:
+        if self._supervised or self._wrist in (None, found.camera):
             return
         hover = (found.position + _HOVER_M * UP).round(4).tolist()
         await self._move("reach", self._arm(step) | {"xyz": hover, "approach": [0, 0, -1]})

@@ -13,6 +13,7 @@ from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
 from skills.flash.finder import CLOSER_LOOK_M, find, look_closer, seen_whole
 from skills.flash.signature import MAX_OBJECT_M, Signature, object_signature, spot_signature
+from skills.models.vision import MOLMO
 from skills.perception.phrases import Locator, ask_molmo, find_named, locator_for
 from skills.perception.pictures import ringed
 from skills.perception.pixels import point_at
@@ -20,9 +21,9 @@ from skills.perception.survey import Survey, survey
 from skills.tools.measuring import source
 
 
-@tool()
+@tool(model=MOLMO.name)
 def point(context: Context, prompt: str, camera: str | None = None, step: Count = -1) -> Reply:
-    """Ask Molmo to point at something, and show where it pointed. This needs Molmo.
+    """Ask Molmo to point at something, and show where it pointed.
 
     `point` is a pixel [row, col] for pick, place or segment, and `world_xyz` the surface that it
     shows. If several things fit, `points` holds them all. Check the image: a model may be wrong.

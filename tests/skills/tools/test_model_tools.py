@@ -11,6 +11,9 @@ from pytest import approx
 from scipy import ndimage
 
 from benchmarks.outlines import click_on
+from bridges.planners.flags import PlannerFlags
+from bridges.planners.handover import TranscribedClient
+from bridges.runner import run_episode
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
 from rpent.episode import Episode
@@ -53,8 +56,8 @@ async def test_with_no_model_each_tool_names_the_flag(truth, tmp_path):
                 await robot.data(tool, prompt="sauce")
         with pytest.raises(BadInput, match="--molmo-endpoint"):
             await robot.data("point", prompt="sauce")
-        for tool in ("segment", "locate", "pick", "point"):
-            with pytest.raises(BadInput, match=f"{tool}: (give point|prompt is empty)"):
+        for tool in ("segment", "locate", "pick"):
+            with pytest.raises(BadInput, match=f"{tool}: give point"):
                 await robot.data(tool, prompt=" ")
     assert Run(tmp_path).actions == []
 
@@ -105,6 +108,8 @@ async def test_point_shows_and_measures_where_molmo_points(truth, tmp_path):
         assert rings[rings[:, 1] > 256].mean(axis=0) == approx(BASKET, abs=1)
         nothing = await robot.data("point", prompt="teapot")
         assert (nothing["found"], nothing["answer"]) == (False, "There are none.")
+        with pytest.raises(BadInput, match="prompt is empty"):
+            await robot.data("point", prompt=" ")
 
         sauce, basket = [await robot.data("segment", point=pixel) for pixel in (SAUCE, BASKET)]
         assert (await robot.data("segment", prompt="things"))["world_xyz"] == sauce["world_xyz"]
@@ -166,13 +171,22 @@ def rpents_plan(folder, locator, sauce, basket):
     steps += [move("basket 2", basket, 0.18, 1), {"action": "release"}]
     about = {"locator": locator, "camera": "wrist", "median_xy": [0, 0]}
     anchors = [about | {"phrase": phrase} for phrase in ("sauce", "basket", "basket 2")]
+    return written(folder, steps, anchors)
+
+
+def written(folder, steps, anchors):
     (folder / "x_anchors.json").write_text(json.dumps({"anchors": anchors}))
     (folder / "x_plan.json").write_text(json.dumps({"plan": steps}))
     return folder / "x_plan.json"
 
 
 @pytest.mark.parametrize(
-    ("locator", "model"), [("segment", "sam3"), ("molmo", "molmo"), ("molmo", "sam3")]
+    ("locator", "model"),
+    [
+        ("segment", "sam3"),
+        ("molmo", "molmo"),
+        pytest.param("molmo", "sam3", marks=pytest.mark.slow),
+    ],
 )
 def test_rpents_plan_follows_its_phrases_to_a_moved_object(truth, tmp_path, locator, model):
     options = load(truth.rpc, "object_swap", 3, 17)
@@ -217,3 +231,25 @@ async def test_the_dual_franka_finds_and_picks_by_name_within_its_validity_box(t
             with pytest.raises(Refused, match="localization_validity"):
                 await robot.data("point", prompt="corner")
             assert (await robot.result("pick", arm="right", prompt="bowl"))["holding"]
+
+
+def test_flash_on_the_dual_franka_makes_only_the_plans_moves(twin_env, tmp_path, monkeypatch):
+    asked = []
+
+    async def await_verdict(self, question):
+        asked.append(question)
+
+    monkeypatch.setattr(TranscribedClient, "await_verdict", await_verdict)
+    twin_env.call("test.begin", 1, 0, True)
+    x, y, z = next(iter(twin_env.call("truth.pieces").values()))["centre"]
+    frame = RemoteRobot(twin_env).capture(["d455"])["d455"]
+    arguments = {"arm": "right", "xyz": [0, 0, 0.3]}
+    steps = [{"action": "move_to", "arguments": arguments, "anchor": "bowl", "offset": [0, 0]}]
+    anchors = [{"phrase": "bowl", "locator": "molmo", "median_xy": [0, 0]}]
+    flags = PlannerFlags(planner="flash", plan=written(tmp_path, steps, anchors))
+    with scripted_molmo({"bowl": [frame.project(np.array([x, y, z]))[0].astype(int)]}) as address:
+        options = DualFrankaOptions(task_id=1, molmo_endpoint=address)
+        outcome = run_episode(dual_franka, options, flags, tmp_path / "run", env=twin_env)
+    assert outcome.run.steps[1]["command"]["xyz"] == approx([x, y, 0.3], abs=0.015)
+    assert motions(outcome) == ["move_to"]
+    assert len(asked) == 1 and outcome.error is None
