@@ -1,7 +1,7 @@
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null || echo .uv/bin/uv)
 PIN := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
-TESTED_EXTRAS := api arx claude codex franka hardware hf libero ray
+TESTED_EXTRAS := api arx claude codex franka hardware hf libero ray xpolicylab
 # Where pip is told of a folder of wheels, such as a CPU build of torch, uv should look there too.
 WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip config get global.find-links 2>/dev/null)))
 # torch and transformers are compiled as they are first imported: the tests use little of them.
@@ -48,7 +48,7 @@ bench: .venv/demo.installed graphics
 	$(BIN)/python -m benchmarks.speed
 
 pins: | $(UV)
-	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev -o requirements/test.txt
+	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev --excludes requirements/test.excluded -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
 	{ grep -vE '^(torch|setuptools)==' requirements/torch.txt; printf '%s\n' torch==2.14.1 torchvision==0.29.1; } | \

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rich.console import Console
@@ -10,6 +10,7 @@ from rich.status import Status
 from rich.text import Text
 
 from rpent.records.jsonfiles import dumps, plain
+from rpent.spec import Check
 
 
 class Display:
@@ -54,3 +55,14 @@ class Display:
             self.say(f"  {', '.join(notes)}", "green" if outcome.get("reached") else "yellow")
         elif data.get("world_xyz"):
             self.say(f"  at {dumps(plain(data['world_xyz'], 3))}", "green")
+
+
+def show_checks(title: str, checks: Iterable[Check]) -> bool:
+    """Each line appears as soon as it is known, since a device may take seconds to answer."""
+    print(f"\n{title}")
+    passed = True
+    for check in checks:
+        mark = "ok  " if check.passed else "FAIL"
+        print(f"  {mark}  {check.name:<11}  {check.detail}", flush=True)
+        passed &= check.passed
+    return passed

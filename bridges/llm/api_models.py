@@ -13,11 +13,8 @@ from openai import AsyncOpenAI
 from openai.types.shared import Reasoning
 
 from bridges.llm.conversation import NO_KEY
-from bridges.llm.flags import LlmFlags
-from rpent.errors import BadInput, unknown
-
-PROVIDERS = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "openai-chat": "OPENAI"}
-"""How the names of each provider's variables begin."""
+from bridges.llm.flags import PROVIDERS, LlmFlags, split_model
+from rpent.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -61,12 +58,7 @@ class ApiModel:
 
 
 def api_model(flags: LlmFlags) -> ApiModel:
-    provider, _, name = (flags.model or "").partition(":")
-    if not name:
-        forms = ", ".join(f"{each}:{provider or 'NAME'}" for each in PROVIDERS)
-        raise BadInput(f"--planner api needs --model as one of {forms}.")
-    if provider not in PROVIDERS:
-        raise unknown("provider in --model", provider, PROVIDERS)
+    provider, name = split_model(flags.model)
     prefix = PROVIDERS[provider]
     url = flags.base_url or os.environ.get(f"{prefix}_BASE_URL") or None
     key = os.environ.get(f"{prefix}_API_KEY", "").strip()

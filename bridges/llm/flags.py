@@ -8,11 +8,13 @@ from urllib.parse import urlsplit
 from cyclopts import Parameter
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from rpent.errors import BadInput
+from rpent.errors import BadInput, unknown
 
 Effort = Literal["none", "low", "medium", "high", "xhigh"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
+PROVIDERS = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "openai-chat": "OPENAI"}
+"""The providers of the API loop, and how the names of their variables begin."""
 TOOL_TIMEOUT_S = 3600
 """A tool may wait for a simulator to load, or for an operator's answer."""
 
@@ -58,6 +60,17 @@ class LlmFlags(BaseModel):
 
     def budget_usd(self) -> float:
         return self.max_budget_usd or _positive_variable(["MAX_BUDGET_USD"]) or 10.0
+
+
+def split_model(model: str | None) -> tuple[str, str]:
+    """The provider and the name in the API loop's `--model`."""
+    provider, _, name = (model or "").partition(":")
+    if not name:
+        forms = ", ".join(f"{each}:{provider or 'NAME'}" for each in PROVIDERS)
+        raise BadInput(f"--planner api needs --model as one of {forms}.")
+    if provider not in PROVIDERS:
+        raise unknown("provider in --model", provider, PROVIDERS)
+    return provider, name
 
 
 def is_web_address(url: str) -> bool:

@@ -22,7 +22,7 @@ PLANNERS = {
     "replay": "bridges.planners.replay",
 }
 """Each planner's module, which has a `prepare` like the one below. It is imported on demand."""
-_EXTRAS = {"claude_code": "claude", "codex": "codex", "api": "api"}
+EXTRAS = {"claude_code": "claude", "codex": "codex", "api": "api"}
 
 
 class NoPlan(BadInput):
@@ -45,9 +45,9 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
     try:
         module = importlib.import_module(PLANNERS[flags.planner])
     except ModuleNotFoundError as error:
-        if flags.planner not in _EXTRAS:
+        if flags.planner not in EXTRAS:
             raise
-        raise missing_extra(_EXTRAS[flags.planner], f"--planner {flags.planner}") from error
+        raise missing_extra(EXTRAS[flags.planner], f"--planner {flags.planner}") from error
     offered = toolkit.under(options.contract).given([source.name for source in options.models()])
     planner: Planner = module.prepare(flags, spec, options, offered)
     return planner

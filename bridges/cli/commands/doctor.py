@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from bridges.cli.robot_flags import SharedOptions
+from bridges.display import show_checks
 from rpent import __version__
 from rpent.directory import running_servers
 from rpent.errors import RpentError
@@ -28,9 +29,10 @@ def command(
     if robot is not None:
         load_robot(robot)
     print(f"rpent-mcp {__version__}, Python {platform.python_version()}, {os.cpu_count()} cores")
-    _show("general", _general())
+    show_checks("general", _general())
     usable = [
-        _show(name, _of_robot(name, options)) for name in ([robot] if robot else robot_names())
+        show_checks(name, _of_robot(name, options))
+        for name in ([robot] if robot else robot_names())
     ]
     return 0 if any(usable) else 3
 
@@ -54,14 +56,3 @@ def _of_robot(name: str, options: SharedOptions) -> Iterable[Check]:
     if (own := spec.options.model_construct(**dict(options)).doctor()) is not None:
         return own
     return list(spec.doctor()) if spec.doctor else [Check("package", True, spec.summary)]
-
-
-def _show(title: str, checks: Iterable[Check]) -> bool:
-    """Each line appears as soon as it is known, since a device may take seconds to answer."""
-    print(f"\n{title}")
-    passed = True
-    for check in checks:
-        mark = "ok  " if check.passed else "FAIL"
-        print(f"  {mark}  {check.name:<11}  {check.detail}", flush=True)
-        passed &= check.passed
-    return passed

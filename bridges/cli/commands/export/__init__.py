@@ -1,0 +1,1 @@
+"""Package the agent for someone else's evaluation."""
