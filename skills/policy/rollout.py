@@ -37,6 +37,10 @@ class Rollout:
             "max_chunks": max_chunks,
         }
 
+    def forget(self) -> None:
+        """Have the policy start afresh, although nothing has changed."""
+        self._context.episode.scratch.pop("vla/left_at", None)
+
     def predict(self) -> Array:
         """The checked actions for this moment. Nothing moves."""
         reply = self.ask(self.body.observe(self.instruction))

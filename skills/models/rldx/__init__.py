@@ -1,0 +1,1 @@
+"""RLDX-1, the policy of RoboCasa: its keys, its clients and its server."""
