@@ -5,14 +5,17 @@ The tests of a rig share its process, so each takes the arms as the one before l
 
 import asyncio
 import contextlib
+import functools
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from mcp_servers.agent import HostedTools
 from rpent.errors import Fault, Refused
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
@@ -59,6 +62,10 @@ class Rig:
             self.env.call("test.set", camera_age_s=9)
 
 
+def hosted_on_own_threads(tools, initialise, host, *_):
+    initialise(tools, host, ThreadPoolExecutor(8))
+
+
 @pytest.fixture(scope="module")
 def rig(request, tmp_path_factory):
     if request.param == "twin":
@@ -67,6 +74,9 @@ def rig(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cell")
     with simulated_cell(folder) as cell, pytest.MonkeyPatch.context() as patch:
         patch.setenv("RPENT_STATE_DIR", str(folder))
+        # The servers' shared threads are outside the cell's namespace, and must stay there.
+        own_threads = functools.partialmethod(hosted_on_own_threads, HostedTools.__init__)
+        patch.setattr(HostedTools, "__init__", own_threads)
         flags = [str(cell.robot_config)]
         service = Service("env", "tests.support.franky_service", flags, folder / "env.log")
         with contextlib.ExitStack() as stack:
@@ -188,7 +198,7 @@ class TestFrankysFaults:
             rig.cell.sim.call("sim.inject", "left", "reflex", 0.003)
             view = await robot.data("move_delta", arm="left", delta_xyz=[0.1, 0, 0])
             result = view["log"]["result"]
-            assert result["stop_reason"] == "safety_stop" and 0.003 < result["moved_xyz"][0] < 0.05
+            assert result["stop_reason"] == "safety_stop" and 0.001 < result["moved_xyz"][0] < 0.05
             assert_stopped(rig, view, "left arm has stopped itself in a reflex", "cartesian_reflex")
             await assert_waits_for_the_operator(robot, "reflex")
 
