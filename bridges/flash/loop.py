@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bridges.flash.grounding import Found, grounded
+from bridges.flash.vla_steps import Carry
 from bridges.planners.handover import GaveUp, TranscribedClient
 from rpent.errors import BadInput, Refused
 from rpent.geometry.vectors import UP, Array, length, vector
@@ -43,6 +44,7 @@ class FlashLoop:
         self._wrist = next((name for name in cameras if "wrist" in name), None)
         self._found: dict[str, Found] = {}
         self._steps = steps
+        self._carry = Carry()
         # Where an operator judges, the arms may be real, and make no move that the plan lacks.
         self._supervised = robot.transcript.episode.spec.judged_by_operator
 
@@ -98,8 +100,10 @@ class FlashLoop:
         if step.action == "pick" and step.anchor and not self._found[step.anchor].sure:
             await self._look_closer(step)
         found = self._found[step.anchor] if step.anchor else None
-        result = await self._move(step.action, grounded(step, found, self._scene_camera))
+        arguments = self._carry.shifted(step, grounded(step, found, self._scene_camera))
+        result = await self._move(step.action, arguments)
         _check(step, result)
+        self._carry.note(step, result)
 
     async def _locate(self, phrase: str, near: Array | None = None) -> None:
         anchor = self._anchors[phrase]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from rpent.geometry.vectors import vector
 from skills.flash.plan import Expectation, Step
 
 VLA_PICK = "pi0_pick"
@@ -23,6 +25,27 @@ class StandIn(Step):
     """A geometric pick in the place of a VLA's."""
 
 
+class Carry:
+    """Makes the object, and not the hand, arrive at the waypoints after a `StandIn`.
+
+    The plan cannot know where geometry takes hold: a bowl hangs from its rim.
+    """
+
+    def __init__(self) -> None:
+        self._offset = vector([0, 0, 0])
+
+    def shifted(self, step: Step, arguments: dict[str, Any]) -> dict[str, Any]:
+        if _lets_go(step) or step.action == "pick":
+            self._offset = vector([0, 0, 0])
+        if step.anchor is None or "xyz" not in arguments or not self._offset.any():
+            return arguments
+        return arguments | {"xyz": (arguments["xyz"] - self._offset).round(4).tolist()}
+
+    def note(self, step: Step, result: Mapping[str, Any]) -> None:
+        if isinstance(step, StandIn):
+            self._offset = (vector(result["object_xyz"]) - result["grasp_xyz"]) * [1, 1, 0]
+
+
 def with_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
     for step in steps:
         if step.action == VLA_PICK:
@@ -38,8 +61,7 @@ def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
     """
     anchor, holding = None, False
     for step in steps:
-        if holding and (step.opens or step.arguments.get("gripper") == -1):
-            holding = False
+        holding = holding and not _lets_go(step)
         anchor = step.anchor or (None if holding else anchor)
         if step.action != VLA_PICK:
             yield step
@@ -48,3 +70,7 @@ def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
         else:
             holding = True
             yield step if anchor is None else StandIn(action="pick", anchor=anchor)
+
+
+def _lets_go(step: Step) -> bool:
+    return step.opens or step.arguments.get("gripper") in (-1, "open")
