@@ -43,6 +43,9 @@ class Rollout:
 
     def predict(self) -> Array:
         """The checked actions for this moment. Nothing moves."""
+        if not self.chunks_used:
+            # Loading may take minutes, after which an observation would be of the past.
+            self._context.use_model("vla", lambda policy: None)
         reply = self.ask(self.body.observe(self.instruction))
         try:
             return self.body.admit(self.body.contract.chunk(reply, self._steps))

@@ -16,6 +16,7 @@ import numpy as np
 
 from rpent.context import Context
 from rpent.errors import BadInput
+from rpent.models import ModelSource
 from rpent.remote import robot_methods
 from rpent.robot import RobotInfo, RobotState
 from rpent.rpc.program import Backend, run_service, service_parser
@@ -42,6 +43,11 @@ class SliderOptions(RobotOptions):
     one_shot: bool = False
     """Offer no `env.load`."""
     real: bool = False
+    with_model: bool = False
+    """Each slide asks a model, and notes the id of its process in `<stage>/models`."""
+
+    def models(self):
+        return [ModelSource("vla", module="tests.support.scripted_policy")] * self.with_model
 
     def tag(self):
         return f"t{self.task_id}_s{self.seed}"
@@ -67,6 +73,10 @@ def slide(context: Context, steps: int) -> dict[str, Any]:
     Args:
         steps: How many control steps.
     """
+    if context.has_model("vla"):
+        about = context.use_model("vla", lambda rpc: rpc.call("test.about"))
+        with (Path(context.episode.options.stage) / "models").open("a") as models:
+            models.write(f"{about['pid']}\n")
     for _ in range(steps):
         context.act(np.array([STEP_M]))
     return {"reached": True, "stop_reason": "reached"}

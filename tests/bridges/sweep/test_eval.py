@@ -239,3 +239,10 @@ def test_a_folder_of_other_files_is_left_alone(bench, capsys):
     assert bench.run("--tasks 1") == 2
     assert "holds other files" in capsys.readouterr().err
     assert [path.name for path in bench.out.iterdir()] == ["report.html"]
+
+
+def test_a_worker_keeps_its_model_between_episodes_and_ends_it(bench):
+    assert bench.run("--tasks 1,2 --seeds 0 --with-model") == 0
+    first, second = map(int, (bench.root / "models").read_text().split())
+    assert first == second
+    wait_until(lambda: has_ended(first))
