@@ -5,17 +5,20 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bridges.client import RobotClient, connected
-from bridges.planners.handover import Handover
 from rpent.errors import BadInput, Fault, Refused, RpentError, unknown
 
+if TYPE_CHECKING:
+    from bridges.planners.handover import Handover
+    from mcp_servers.agent import ToolHost
+
 HELP = {
-    "/success [note]": "answer the pending request: the task is done",
-    "/failure [note]": "answer it: the task has failed",
-    "/continue [note]": "answer it: the agent should go on",
-    "/done [note]": "answer a request to do something: it is done",
+    "/success [note]": "the task is done: answer the request, or end an exploration",
+    "/failure [note]": "the task has failed: likewise",
+    "/continue [note]": "answer a request for a verdict: the agent should go on",
+    "/done [note]": "answer a request for a reset: the scene is set, and the robot may move",
     "/operator ID ANSWER [note]": "answer the request with this id",
     "/stop [reason]": "stop the robot until /clear",
     "/clear": "clear a stop",
@@ -27,6 +30,7 @@ HELP = {
 COMMANDS = [usage.split()[0] for usage in HELP]
 
 _ANSWERS = ("/success", "/failure", "/continue", "/done")
+_FINAL = ("/success", "/failure", "/abort")
 _LOOK_EVERY_S = 0.25
 
 
@@ -43,7 +47,9 @@ class Console:
         """Carry out one slash command. What is wrong with it is raised as an `RpentError`."""
         command, _, rest = " ".join(line.split()).partition(" ")
         command = command.lower()
-        if command in _ANSWERS:
+        if command in _FINAL and self._seen.get("exploration"):
+            await self._conclude(command[1:], rest)
+        elif command in _ANSWERS:
             # The person means the request that they saw, not one that has just replaced it.
             if not (request := self._seen.get("request")):
                 raise Refused(f"No request is pending, so {command} was not kept.")
@@ -59,7 +65,7 @@ class Console:
         elif command in ("/clear", "/enable"):
             await self._call("clear_stop" if command == "/clear" else "enable_motion")
         elif command == "/status":
-            self._seen = {}
+            self._seen = {"exploration": self._seen.get("exploration")}
             await self.look()
         elif command == "/help":
             for usage, meaning in HELP.items():
@@ -114,8 +120,10 @@ class Console:
             self._say(str(error))
 
     async def _attend(self) -> None:
+        """An exploration's next session is another episode, which needs a watch of its own."""
         with contextlib.suppress(RpentError):
-            await self._server.call("attend", images=False)
+            while (await self._server.call("attend", images=False)).data["exploration"]:
+                await asyncio.sleep(0.05)
 
     async def _follow(self) -> None:
         while True:
@@ -130,6 +138,11 @@ class Console:
         await self._server.call("answer_request", arguments, images=False)
         self._say(f"Answered {request_id}: {answer}.")
         await self.look()
+
+    async def _conclude(self, verdict: str, note: str) -> None:
+        """The server may be gone right after its reply."""
+        arguments = {"verdict": verdict, "note": note}
+        self._show((await self._server.call("end_exploration", arguments, images=False)).data)
 
     async def _call(self, tool: str, **arguments: str) -> None:
         await self._server.call(tool, arguments, images=False)
@@ -152,6 +165,8 @@ class Console:
             motion := _motion(status)
         ):
             self._say(motion)
+        if changed("exploration", "task_language") and (exploration := status["exploration"]):
+            self._say(_progress(exploration))
         if changed("fault") and status["fault"]:
             self._say(f"Fault: {status['fault']}")
         if changed("verdict") and (status["verdict"] or before.get("verdict")):
@@ -160,15 +175,18 @@ class Console:
             self._say(f"Request {request['id']} at step {request['step']}: {request['question']}")
             for image in status["images"]:
                 self._say(f"  {image['camera']:<12}{image['path']}")
-            self._say(f"Answer with {', '.join(f'/{word}' for word in request['answers'])}.")
+            self._say(_choices(request, exploring=bool(status["exploration"])))
         if changed("finished") and status["finished"]:
-            self._say("The episode is finished.")
+            self._say(f"The {'session' if status['exploration'] else 'episode'} is finished.")
 
 
 @contextlib.asynccontextmanager
-async def at_the_keyboard(handover: Handover) -> AsyncIterator[None]:
-    """Make this terminal the operator's console too, for the length of an interactive run."""
-    episode = handover.episode
+async def at_the_keyboard(handover: Handover, host: ToolHost | None = None) -> AsyncIterator[None]:
+    """Make this terminal the operator's console too, for the length of an interactive run.
+
+    Give the `host` if it goes on to other episodes than the handover's.
+    """
+    running = host or handover
     async with connected(handover.url, operator=True) as server:
         console = Console(server, handover.transcript.display.say)
         await console.look(silently=True)
@@ -177,10 +195,14 @@ async def at_the_keyboard(handover: Handover) -> AsyncIterator[None]:
             await asyncio.wait([reading])
             await console.settled()
             # Piped chat for a simulated robot simply runs out.
-            if episode.spec.judged_by_operator:
-                await asyncio.to_thread(episode.operator.abort_unattended)
+            while (episode := running.episode) and episode.spec.judged_by_operator:
+                with contextlib.suppress(RpentError):
+                    await asyncio.to_thread(episode.operator.abort_unattended)
+                # An exploration that was just between two sessions must not begin the next.
+                while running.episode is episode:
+                    await asyncio.sleep(0.05)
 
-        with episode.operator.attending():
+        with handover.episode.operator.attending():
             async with (
                 console.following(),
                 handover.typed.listening(console.submit) as reading,
@@ -198,6 +220,27 @@ async def _running(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Tas
     finally:
         task.cancel()
         await asyncio.wait([task])
+
+
+def _choices(request: Mapping[str, Any], *, exploring: bool) -> str:
+    if request["kind"] == "reset":
+        return (
+            "Set the scene, stand clear and give /done: the robot then moves. /abort ends the run."
+        )
+    if exploring:
+        return (
+            f"Answer with /continue, or with /operator {request['id']} failure to allow another "
+            "attempt. /success, /failure and /abort end the exploration."
+        )
+    return f"Answer with {', '.join(f'/{word}' for word in request['answers'])}."
+
+
+def _progress(exploration: Mapping[str, Any]) -> str:
+    if exploration["final"]:
+        return f"The exploration ends with {exploration['final']}."
+    if not exploration["scene_ready"]:
+        return f"Session {exploration['session']}: the agent may not move until a scene reset."
+    return f"Session {exploration['session']}, attempt {exploration['attempt']}."
 
 
 def _motion(status: Mapping[str, Any]) -> str | None:

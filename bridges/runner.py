@@ -26,7 +26,7 @@ from rpent.spec import RobotOptions
 from rpent.toolkit import Toolkit
 
 if TYPE_CHECKING:
-    from bridges.planners.handover import Planner
+    from bridges.planners.handover import Planner, Transcript
 
 log = logging.getLogger(__name__)
 
@@ -105,12 +105,9 @@ async def _host(
         handover = Handover(episode, server, url, door.token, prompt, transcript)
 
         async def plan() -> None:
-            while not episode.ready.is_set():
-                await asyncio.sleep(0.005)
-            episode.wait_ready()
-            display.say(f"{episode.run.tag}: {episode.info.task_language}", "bold")
+            await await_start(episode, display)
             async with at_the_keyboard(handover) if interactive else contextlib.nullcontext():
-                await _await_enabling(episode, display)
+                await await_enabling(episode, display)
                 await planner.run(handover)
 
         def interrupt() -> None:
@@ -125,23 +122,36 @@ async def _host(
                     interrupt()
                     break
                 await asyncio.sleep(0.02)
-            error = await _ending(planning)
+            error = await ending_of(planning)
             display.idle()
-            with contextlib.suppress(Fault):
-                report = {"model": transcript.model, "stats": transcript.stats}
-                ending = {"ending": _ending_name(error), "error": error and str(error)}
-                episode.run.event("planner", **report, **ending)
+            record_ending(transcript, error)
             await asyncio.to_thread(episode.close)
     return error
 
 
-async def _await_enabling(episode: Episode, display: Display) -> None:
+async def await_start(episode: Episode, display: Display) -> None:
+    while not episode.ready.is_set():
+        await asyncio.sleep(0.005)
+    episode.wait_ready()
+    display.say(f"{episode.run.tag}: {episode.info.task_language}", "bold")
+
+
+async def await_enabling(episode: Episode, display: Display) -> None:
     """Hardware starts disabled, and a planner would only collect refusals."""
     operator = episode.operator
     if not operator.safety().motion_enabled:
         display.say("Motion is disabled. To begin, the operator gives /enable.")
         while not (operator.aborted or operator.safety().motion_enabled):
             await asyncio.sleep(0.1)
+
+
+def record_ending(transcript: Transcript, error: RpentError | None) -> str:
+    """Log how the planner ended, and return the word for it."""
+    ending = _ending_name(error)
+    with contextlib.suppress(Fault):
+        report = {"model": transcript.model, "stats": transcript.stats}
+        transcript.episode.run.event("planner", **report, ending=ending, error=error and str(error))
+    return ending
 
 
 def _ending_name(error: RpentError | None) -> str:
@@ -152,7 +162,7 @@ def _ending_name(error: RpentError | None) -> str:
     return "gave_up" if error.exit_status == 1 or isinstance(error, Refused) else "fault"
 
 
-async def _ending(planning: asyncio.Task[None]) -> RpentError | None:
+async def ending_of(planning: asyncio.Task[None]) -> RpentError | None:
     await asyncio.wait([planning])
     if planning.cancelled():
         return Interrupted("Interrupted. The robot is stopped and the records are whole.")

@@ -17,7 +17,7 @@ from bridges.sweep.summary import tally
 from rpent.errors import BadInput, RpentError, describe
 from rpent.records import ACTIONS
 from rpent.records.jsonfiles import read_json
-from rpent.records.run import Run
+from rpent.records.run import Attempt, Run
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
@@ -48,21 +48,33 @@ def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient
 def verify_run(run: Run, simulator: RpcClient) -> str:
     """Say what was confirmed, or raise `Mismatch`."""
     with _malformed_is_mismatch():
-        actions = [[float(value) for value in action] for action in run.actions]
-        if not all(math.isfinite(value) for action in actions for value in action):
+        if not all(math.isfinite(float(value)) for action in run.actions for value in action):
             raise Mismatch(f"{ACTIONS} holds a number that is not finite.")
-        if not run.steps:
+        if not run.attempts:
             raise Mismatch("The run has no step, so there is nothing to replay.")
-        options = load_robot(run.robot).get_env_spec().options
+        spec = load_robot(run.robot).get_env_spec()
+        options = spec.options
         known = {k: v for k, v in run.header["options"].items() if k in options.model_fields}
         task = options.model_validate(known).task_fields()
         if task != run.task:
             raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
-        timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
-        replay = simulator.call("verify.replay", task, actions, timeout_s=timeout_s, watch=False)
-        if problems := _differences(run, replay):
-            raise Mismatch(" ".join([*problems, *_other_versions(run, replay["versions"])]))
-    return f"{_word(run.success)} after {len(actions)} control steps"
+        for attempt in run.attempts:
+            # An agent that is kept from the check may give up an attempt that had succeeded.
+            given_up = None if spec.hides_success else False
+            _verify_attempt(run, attempt, given_up if attempt.reset else run.success, simulator)
+        if run.success and attempt.reset:
+            raise Mismatch("It is recorded as solved, and ends with a reset.")
+    which = f" of attempt {attempt.number}" * (len(run.attempts) > 1)
+    return f"{_word(run.success)} after {len(attempt.actions)} control steps{which}"
+
+
+def _verify_attempt(run: Run, attempt: Attempt, solved: bool | None, simulator: RpcClient) -> None:
+    actions = [[float(value) for value in action] for action in attempt.actions]
+    timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
+    replay = simulator.call("verify.replay", run.task, actions, timeout_s=timeout_s, watch=False)
+    if problems := _differences(run, attempt, solved, replay):
+        which = [f"Attempt {attempt.number}:"] * (len(run.attempts) > 1)
+        raise Mismatch(" ".join([*which, *problems, *_other_versions(run, replay["versions"])]))
 
 
 def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
@@ -98,23 +110,26 @@ def verify_totals(sweep: Sweep) -> None:
                 )
 
 
-def _differences(run: Run, replay: Mapping[str, Any]) -> list[str]:
+def _differences(
+    run: Run, attempt: Attempt, solved: bool | None, replay: Mapping[str, Any]
+) -> list[str]:
     problems = []
-    if replay["success"] != run.success:
+    if solved not in (None, replay["success"]):
         problems.append(
-            f"It is recorded as {_word(run.success)}, and replays as {_word(replay['success'])}."
+            f"It is recorded as {_word(bool(solved))}, and replays as {_word(replay['success'])}."
         )
-    logged, recorded = len(run.actions), run.steps[-1]["actions"]
+    logged, recorded = len(attempt.actions), attempt.steps[-1]["actions"] - attempt.earlier_actions
     if replay["steps"] < logged:
         problems.append(f"The episode ends after {replay['steps']} of its {logged} actions.")
     # A kill in mid-move leaves actions after the last step.
     if logged < recorded or (logged > recorded and run.success):
         problems.append(f"Its steps took {recorded} actions, and {ACTIONS} holds {logged}.")
-    for step in run.steps:
+    for step in attempt.steps:
+        count = step["actions"] - attempt.earlier_actions
         for name, path in replay["positions"].items():
-            if step["actions"] > replay["steps"]:
+            if count > replay["steps"]:
                 return problems
-            gap = math.dist(step["state"][name], path[step["actions"]])
+            gap = math.dist(step["state"][name], path[count])
             if not gap <= TOLERANCE_M:
                 return [*problems, f"At step {step['step']}, {name} is {1000 * gap:.1f} mm off."]
     return problems

@@ -71,9 +71,24 @@ def answer_request(
     Args:
         request_id: The request's id, from view_status.
         answer: One of the request's `answers`. For a verdict: success, failure, continue or abort.
+            For a scene reset: done or abort.
         note: Words for the agent and the record.
     """
     context.episode.operator.answer(request_id.strip(), answer.strip().lower(), note)
+    return _status(context.episode)
+
+
+@tool("writes")
+def end_exploration(context: Context, verdict: str, note: Note = "") -> dict[str, Any]:
+    """End an exploration at once, without the agent. The first verdict that is accepted is final.
+
+    It returns when a fresh observation has been recorded with the verdict.
+
+    Args:
+        verdict: success, which needs a confirmed reset before it; failure; or abort.
+        note: Words for the record.
+    """
+    context.episode.operator.conclude(verdict.strip().lower(), note)
     return _status(context.episode)
 
 
@@ -131,7 +146,18 @@ class _Desk:
     """A `ToolHost` for the operator's tools, on whichever episode the agent's host has now."""
 
     toolkit = Toolkit(
-        [view_status, answer_request, stop, clear_stop, enable_motion, abort, attend], [], []
+        [
+            view_status,
+            answer_request,
+            end_exploration,
+            stop,
+            clear_stop,
+            enable_motion,
+            abort,
+            attend,
+        ],
+        arms=[],
+        cameras=[],
     )
 
     def __init__(self, host: ToolHost) -> None:
@@ -175,6 +201,7 @@ def _status(episode: Episode) -> dict[str, Any]:
         **safety,
         "request": asked,
         "verdict": operator.verdict,
+        "exploration": episode.attempts and episode.attempts.status() | {"final": operator.final},
         "aborted": operator.aborted,
         "attended": operator.attended,
         "finished": episode.closed or episode.claim is not None,

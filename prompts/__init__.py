@@ -7,33 +7,57 @@ from pathlib import Path
 from rpent.contracts import NATIVE
 from rpent.episode import Episode
 from rpent.errors import BadInput, unknown
+from rpent.memory.briefing import briefing
+from rpent.memory.folder import Memory
 from rpent.records.jsonfiles import read_text
 from rpent.spec import EnvSpec
 
 SECTIONS = Path(__file__).with_name("sections")
+MAX_INSTRUCTIONS_CHARS = 4096
+"""Where Claude Code cuts a server's instructions."""
+MEMORY_CHARS = 24_000
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
 
 
-def render(values: Mapping[str, object], robot_dir: Path | None = None) -> str:
+def render(values: Mapping[str, object], *more: Path | None) -> str:
     """Join the sections in the order of their file names, and fill each `{{placeholder}}`.
 
-    A robot's section replaces the shared one of the same file name. Each folder's subfolder that
-    is named after the `contract` in `values` then does the same.
+    A section in one of the `more` folders replaces an earlier one of the same file name. Each
+    folder's subfolder that is named after the `contract` in `values` then does the same.
     """
-    folders = [SECTIONS] if robot_dir is None else [SECTIONS, robot_dir]
     contract = str(values.get("contract", NATIVE))
-    folders = [each for folder in folders for each in (folder, folder / contract)]
+    folders = [each for top in (SECTIONS, *filter(None, more)) for each in (top, top / contract)]
     files = {path.name: path for folder in folders for path in folder.glob("*.md")}
     return "\n\n".join(_section(files[name], values) for name in sorted(files))
 
 
-def episode_prompt(episode: Episode) -> str:
-    """The prompt of an episode. It does not wait for the robot."""
-    run, spec = episode.run, episode.spec
-    own = {"robot": spec.name, "tag": run.tag, "output_dir": run.folder}
-    own["contract"] = episode.options.contract
-    text = render(episode.options.prompt_fields() | own, spec.prompt_dir)
+def episode_prompt(episode: Episode, *, as_instructions: bool = False) -> str:
+    """The prompt of an episode. It does not wait for the robot.
+
+    A server's instructions carry only as much of the memory as a client would show.
+    """
+    text = task_prompt(episode, {})
+    return with_memory(text, episode.memory_dir, episode.run.tag, as_instructions=as_instructions)
+
+
+def task_prompt(episode: Episode, values: Mapping[str, object], *more: Path) -> str:
+    """An episode's sections, and those in the `more` folders, whose placeholders are `values`."""
+    own = {"robot": episode.spec.name, "tag": episode.run.tag, "output_dir": episode.run.folder}
+    own |= {"contract": episode.options.contract, **values}
+    text = render(episode.options.prompt_fields() | own, episode.spec.prompt_dir, *more)
     return f"{text}\n\n{note('with_vla')}" if "vla" in episode.models else text
+
+
+def with_memory(
+    prompt: str, folder: Path | None, tag: str | None = None, *, as_instructions: bool = False
+) -> str:
+    """`prompt`, then the notes on the task of `tag` and the index. The memory is what is cut."""
+    if folder is None:
+        return prompt
+    memory = Memory(folder)
+    text = f"{prompt}\n\n{note('memory')}"
+    room = MAX_INSTRUCTIONS_CHARS - len(text) - 3 if as_instructions else MEMORY_CHARS
+    return f"{text}\n\n{briefing(memory, tag, room)}".rstrip() if tag else text
 
 
 def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: bool) -> str:

@@ -8,8 +8,11 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from rpent.attempts import Attempts, Session
 from rpent.contracts import NATIVE, check_memory
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
+from rpent.final_verdict import ExploringOperator
+from rpent.memory.folder import Memory
 from rpent.models import Models
 from rpent.operator import Operator
 from rpent.records.run import Run
@@ -53,9 +56,11 @@ class Episode:
         memory_dir: Path | None = None,
         env: RpcClient | None = None,
         models: Models | None = None,
+        session: Session | None = None,
     ) -> None:
         """`env` is a running env process to use, already set to this task, and `models` are
-        services that several episodes share. Both are left running."""
+        services that several episodes share. Both are left running. With a `session`, the episode
+        is part of an exploration."""
         options.check()
         check_memory(options.contract, memory_dir)
         sources = options.models()
@@ -63,7 +68,7 @@ class Episode:
             Endpoint.parse(options.env_endpoint)
         self.spec = spec
         self.options = options
-        self.memory_dir = memory_dir
+        self.memory_dir = memory_dir and Memory(memory_dir).root
         self.scratch: dict[str, Any] = {}
         """What skills remember from call to call."""
         self.claim: str | None = None
@@ -76,9 +81,13 @@ class Episode:
         """Set when the start is over, whether or not it worked."""
         self.started = False
         """Whether the start has worked."""
-        self.operator = Operator(self)
+        self.attempts = Attempts(self, session) if session else None
+        self.operator = ExploringOperator(self, self.attempts) if self.attempts else Operator(self)
         self._service: Service | None = None
         header = {"robot": spec.name, "task": options.task_fields(), "planner": planner}
+        if session is not None:
+            needs_reset = spec.judged_by_operator
+            header["exploration"] = {"session": session.number, "needs_reset": needs_reset}
         self.run = RunWriter(folder, options.tag(), header | {"options": options.model_dump()})
         self.run.event("start")
         self.models = models or Models(sources, self.run.folder)
@@ -147,6 +156,7 @@ class Episode:
             return
         self.closed = True
         try:
+            self.operator.settle()
             self.stop_motion("shutdown")
             self.run.event("outcome", success=self.success)
             write_views(Run(self.run.folder), self.spec)

@@ -12,6 +12,7 @@ from rpent.context import Caller, Context
 from rpent.episode import Episode
 from rpent.errors import BadInput, Fault, ModelFault, Refused, RpentError, Stopped, describe
 from rpent.observations import DIGITS
+from rpent.records import RESETS
 from rpent.records.jsonfiles import plain
 from rpent.tool import Reply, Tool
 from rpent.toolkit import Toolkit
@@ -28,6 +29,7 @@ class Gate:
         """Run a tool to its end. Any thread may call. Refusals and faults are `RpentError`s."""
         caller = caller or Caller()
         try:
+            self.episode.operator.check_open()
             tool = self.toolkit.get(name)
             parsed = self.toolkit.parse(tool, arguments)
             run = self._move if tool.effect == "moves" else self._read
@@ -57,18 +59,23 @@ class Gate:
 
     def _move(self, tool: Tool, arguments: dict[str, Any], caller: Caller) -> Reply:
         episode = self.episode
+        if tool.consent and (waiting := tool.consent(Context(episode, caller), **arguments)):
+            return waiting
         if not episode.motion_lock.acquire(blocking=False):
             raise Refused("Another motion is running. Wait for its result, or call stop.")
         try:
             # It waits as the mover, so that a stop during the start reaches it.
             episode.mover = caller
             episode.wait_ready(caller)
-            self._check_may_move()
+            self._check_may_move(tool, arguments)
             command = {"action": tool.name, **arguments}
             episode.run.event("intent", step=episode.observations.latest + 1, command=command)
             step = self._run_motion(tool, command, Context(episode, caller, may_move=True))
             try:
-                return episode.observations.view(step, images=caller.wants_images)
+                view = episode.observations.view(step, images=caller.wants_images)
+                if episode.attempts is not None:
+                    episode.attempts.after(step, view.data["log"]["result"])
+                return view
             except Fault as fault:
                 episode.fail(fault)
                 raise
@@ -76,7 +83,7 @@ class Gate:
             episode.mover = None
             episode.motion_lock.release()
 
-    def _check_may_move(self) -> None:
+    def _check_may_move(self, tool: Tool, arguments: Mapping[str, Any]) -> None:
         episode = self.episode
         if episode.failure is not None:
             raise Fault(f"Motion is off after a fault. {episode.failure} Start a new run.")
@@ -84,8 +91,11 @@ class Gate:
             raise Refused("The episode is finished, so motion is locked.")
         if episode.state.terminated:
             raise Refused("The task is solved and the episode has ended. Call finish.")
-        if episode.state.truncated:
-            raise Refused("The episode has used all its control steps. Call finish.")
+        if episode.state.truncated and tool.name not in RESETS:
+            other = "reset or " * ("reset" in self.toolkit)
+            raise Refused(f"The episode has used all its control steps. Call {other}finish.")
+        if episode.attempts is not None:
+            episode.attempts.check_may_move(tool.name, arguments)
         try:
             episode.operator.check_may_move()
             if episode.info.guarded:

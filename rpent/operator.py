@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rpent.episode import Episode
 
 EVENTS_FILE = "operator_events.json"
-ANSWERS = {"verdict": ("success", "failure", "continue", "abort")}
+ANSWERS = {"verdict": ("success", "failure", "continue", "abort"), "reset": ("done", "abort")}
 """What may be answered to each kind of request."""
 
 _MOTION_END_TIMEOUT_S = 12.0
@@ -51,10 +51,13 @@ class Operator:
         self.verdict: str | None = None
         """Success, failure or abort, if that was said of the scene as it is now."""
         self.aborted = False
+        self.final: str | None = None
+        """The verdict that has ended an exploration, from the moment that it is accepted."""
         self.stopped: str | None = None
         """The reason for the operator's own stop. A guarded env latches it too."""
         self.request: Request | None = None
         """The latest request, until the robot moves on."""
+        self.last_answered: Request | None = None
         self._episode = episode
         self._attendants = 0
         self._events: list[dict[str, Any]] = []
@@ -87,16 +90,27 @@ class Operator:
         own = self._episode.robot.safety() if self._guarded else Safety()
         return Safety(own.motion_enabled, own.stopped or self.stopped)
 
+    def check_open(self) -> None:
+        if self.final is not None:
+            raise Refused(f"The operator has ended the exploration with {self.final}. Stop here.")
+
     def check_may_move(self) -> None:
+        self.check_open()
         if self.aborted:
             raise Refused("The operator aborted the episode, so motion is locked. Call finish.")
         self.safety().check()
 
-    def ask(self, kind: str, question: str, step: int) -> Request:
+    def unheard(self, kind: str) -> Request | None:
+        """The request of this kind whose answer the agent has not had yet."""
+        request = self.request
+        return request if request and request.kind == kind and not request.delivered else None
+
+    def ask(self, kind: str, question: str, step: int, **about: str) -> Request:
         with self._lock:
+            self.check_open()
             self.void("a new request was made")
             request = self.request = Request(kind, question, step)
-            self._note(f"{kind}_requested", request_id=request.id, question=question)
+            self.note(f"{kind}_requested", request_id=request.id, question=question, **about)
             if self.aborted:
                 self._close(request, "abort", "")
             return request
@@ -108,14 +122,15 @@ class Operator:
             verdict, self.verdict = self.verdict, "abort" if self.aborted else None
             if pending is not None:
                 pending.over.set()
-                self._note("request_withdrawn", request_id=pending.id, reason=reason)
+                self.note("request_withdrawn", request_id=pending.id, reason=reason)
             if verdict != self.verdict:
-                self._note("verdict_cleared", verdict=verdict, reason=reason)
+                self.note("verdict_cleared", verdict=verdict, reason=reason)
 
     @contextlib.contextmanager
     def finishing(self) -> Iterator[None]:
         """Keep the verdict as it is while the agent's claim is stored."""
         with self._lock:
+            self.check_open()
             judged = self._episode.spec.judged_by_operator
             if judged and self.verdict is None and self._episode.failure is None:
                 raise Refused(
@@ -124,7 +139,7 @@ class Operator:
                 )
             yield
             if judged:
-                self._note("finish", verdict=self.verdict, status=self._episode.claim)
+                self.note("finish", verdict=self.verdict, status=self._episode.claim)
 
     def answer(self, request_id: str, answer: str, note: str = "") -> None:
         with self._lock:
@@ -137,13 +152,24 @@ class Operator:
             if answer not in ANSWERS[request.kind]:
                 valid = ", ".join(ANSWERS[request.kind])
                 raise BadInput(f"A {request.kind} request takes {valid}; not {answer!r}.")
+            if answer == "done":
+                self.note("reset_response", response=answer, request_id=request.id, notes=note)
+                self._close(request, answer, note)
+                return
             if answer != "abort":
                 # Written first: a success that cannot be recorded does not count.
-                self._note("verdict", verdict=answer, **_about(request), notes=note)
+                self.note("verdict", verdict=answer, **_about(request), notes=note)
                 self.verdict = None if answer == "continue" else answer
                 self._close(request, answer, note)
                 return
         self.abort(note)
+
+    def conclude(self, verdict: str, note: str = "") -> None:
+        """End an exploration with a verdict that the agent has not asked for."""
+        raise Refused("This run is no exploration. Answer the agent's request, or abort.")
+
+    def settle(self) -> None:
+        """Wait until a final verdict that has been accepted is recorded."""
 
     def abort(self, note: str = "", *, keep_verdict: bool = False) -> None:
         """Stop the robot and lock motion for good. After `finish` the outcome stays as it is."""
@@ -161,7 +187,7 @@ class Operator:
             self.stop(f"The operator aborted. {note}".strip())
         finally:
             if replaces:
-                self._note("verdict", verdict="abort", **_about(request), notes=note)
+                self.note("verdict", verdict="abort", **_about(request), notes=note)
 
     def abort_unattended(self) -> None:
         """The console has closed. A verdict that was given on it still holds."""
@@ -179,7 +205,7 @@ class Operator:
                 self._episode.robot.latch(reason)
         finally:
             with contextlib.suppress(Fault):
-                self._note("stop", reason=reason)
+                self.note("stop", reason=reason)
 
     def clear_stop(self) -> None:
         """A stop that arrives meanwhile stays latched."""
@@ -189,7 +215,7 @@ class Operator:
         if reason is None:
             raise Refused("The robot is not stopped.")
         with self._at_rest():
-            self._note("stop_cleared", reason=reason)
+            self.note("stop_cleared", reason=reason)
             if self._guarded:
                 self._unlatch(reason)
             with self._latch_lock:
@@ -201,9 +227,21 @@ class Operator:
     def enable_motion(self) -> None:
         if not self._episode.started:
             raise Refused("The robot has not started. Look at it first, then enable motion.")
-        self._note("motion_enabled")
+        self.note("motion_enabled")
         if self._guarded:
             self._episode.robot.enable()
+
+    def note(self, kind: str, **fields: Any) -> None:
+        """Tie an event to the latest observation, in `events.jsonl` and in RPent's own file."""
+        episode = self._episode
+        with self._lock:
+            step = episode.observations.latest if episode.started else None
+            attempt = episode.attempts.number if episode.attempts else 1
+            event = {"kind": kind, "attempt": attempt, "step": step, **fields}
+            episode.run.event("operator", **event)
+            stamp = {"format_version": FORMAT_VERSION, "timestamp": round(time.time(), 3)}
+            self._events.append(stamp | event)
+            write_json(episode.run.folder / EVENTS_FILE, self._events)
 
     @property
     def _guarded(self) -> bool:
@@ -228,23 +266,13 @@ class Operator:
         try:
             self._episode.robot.unlatch()
         except Fault:
-            self._note("stop", reason=reason)
+            self.note("stop", reason=reason)
             raise
 
     def _close(self, request: Request, answer: str, note: str) -> None:
         request.answer, request.note = answer, note
+        self.last_answered = request
         request.over.set()
-
-    def _note(self, kind: str, **fields: Any) -> None:
-        """Tie an event to the latest observation, in `events.jsonl` and in RPent's own file."""
-        episode = self._episode
-        with self._lock:
-            step = episode.observations.latest if episode.started else None
-            event = {"kind": kind, "attempt": 1, "step": step, **fields}
-            episode.run.event("operator", **event)
-            stamp = {"format_version": FORMAT_VERSION, "timestamp": round(time.time(), 3)}
-            self._events.append(stamp | event)
-            write_json(episode.run.folder / EVENTS_FILE, self._events)
 
 
 def _about(request: Request | None) -> dict[str, str]:

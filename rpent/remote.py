@@ -95,6 +95,10 @@ class RemoteRobot:
     def check_path(self, arm: str, goal: Pose) -> None:
         self.rpc.call("safety.check_path", arm, _pose_to_wire(goal))
 
+    def check_sensors(self) -> None:
+        """Refuse, and latch the stop, unless every arm and camera has just reported."""
+        self.rpc.call("safety.check_sensors")
+
     def latch(self, reason: str) -> None:
         self.rpc.call("safety.stop", reason)
 

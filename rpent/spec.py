@@ -13,6 +13,7 @@ from rpent.contracts import NATIVE, ContractName, native_only
 from rpent.stacks import stack_python
 
 if TYPE_CHECKING:
+    from rpent.context import Context
     from rpent.models import ModelSource
     from rpent.plant import Plant
     from rpent.records.run import Run
@@ -103,6 +104,10 @@ class EnvSpec:
     task, and `start_task` fills in its `sweep_axes`."""
     judged_by_operator: bool = False
     """Whether the outcome is the operator's verdict, in place of a simulator's check."""
+    reset_robot: Callable[[Context], str] | None = None
+    """Declares that such a robot can explore with its operator's help. It takes the arms to their
+    start once the scene is set, and returns "reached" or why it stopped. The env must serve
+    `safety.check_sensors`."""
     on_plant: Callable[[Plant], Robot] | None = None
     """Makes the robot on a plant that someone else runs, such as an evaluator's simulator."""
     hides_success: bool = False

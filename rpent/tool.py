@@ -45,6 +45,9 @@ class Tool:
     needs_robot: bool = True
     model: str | None = None
     """The model without which an episode does not offer this tool."""
+    consent: Callable[..., Reply | None] | None = None
+    """Gets the same arguments before a motion, without the motion lock, and may wait for a person.
+    If it returns a reply, that is the result and nothing moves."""
 
     @property
     def name(self) -> str:

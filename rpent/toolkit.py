@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rpent.errors import BadInput, unknown
+from rpent.records import RESETS
 from rpent.tool import Tool
 
 # RPent's older names.
@@ -65,6 +66,10 @@ class Toolkit:
             return self._tools[name]
         if name in self._absent:
             raise BadInput(f"{name} {self._absent[name]}")
+        if name in RESETS:
+            own = [each for each in RESETS if each in self._tools]
+            hint = f"Call {own[0]}." if own else "Resets are for `rpent run --explore`."
+            raise BadInput(f"This run has no {name}. {hint}")
         raise unknown("tool", name, self._tools)
 
     def schema(self, tool: Tool) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """The tool by which the agent asks the operator to judge the scene."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
 from rpent.arguments import Number, between
 from rpent.context import Context
+from rpent.episode import Episode
 from rpent.errors import Fault, Refused
 from rpent.operator import Request
 from rpent.tool import Reply, tool
@@ -36,11 +39,7 @@ def request_operator_verdict(
         wait_s: The seconds after which to return "still waiting".
     """
     request = _open_request(context, question)
-    context.caller.status = f"waiting for the operator to answer request {request.id}"
-    deadline = time.monotonic() + wait_s
-    while not context.caller.stop_reason and time.monotonic() < deadline:
-        if request.over.wait(0.05) or context.episode.closed:
-            break
+    await_answer(context, request, wait_s)
     about = {"request_id": request.id, "step": request.step}
     if not request.over.is_set():
         return Reply(about | {"status": "still waiting", "verdict": None})
@@ -52,16 +51,34 @@ def request_operator_verdict(
     return Reply(about | {"status": "answered"} | said | view.data, view.images)
 
 
-def _open_request(context: Context, question: str) -> Request:
-    """The request whose answer the agent has not had yet, or else a new one."""
-    episode = context.episode
+def await_answer(context: Context, request: Request, wait_s: float) -> None:
+    context.caller.status = f"waiting for the operator to answer request {request.id}"
+    deadline = time.monotonic() + wait_s
+    while not context.caller.stop_reason and time.monotonic() < deadline:
+        if request.over.wait(0.05) or context.episode.closed:
+            break
+    context.episode.operator.check_open()
+
+
+@contextlib.contextmanager
+def between_motions(episode: Episode) -> Iterator[None]:
+    """Keep the robot still while a request is made."""
     if not episode.motion_lock.acquire(timeout=0 if episode.mover else 1):
         raise Refused("A motion is running. Wait for its result, or call stop.")
     try:
+        episode.operator.check_open()
         if episode.closed or episode.claim is not None:
             raise Refused("The episode is finished.")
-        request = episode.operator.request
-        if request is not None and not request.delivered:
+        yield
+    finally:
+        episode.motion_lock.release()
+
+
+def _open_request(context: Context, question: str) -> Request:
+    """The request whose answer the agent has not had yet, or else a new one."""
+    episode = context.episode
+    with between_motions(episode):
+        if request := episode.operator.unheard("verdict"):
             return request
         if episode.failure is not None:
             raise Fault(f"Nothing can be observed after a fault. {episode.failure} Call finish.")
@@ -72,5 +89,3 @@ def _open_request(context: Context, question: str) -> Request:
             episode.fail(fault)
             raise
         return episode.operator.ask("verdict", question, step)
-    finally:
-        episode.motion_lock.release()

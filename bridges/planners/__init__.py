@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rpent.contracts import check_memory
 from rpent.errors import BadInput, missing_extra, unknown
+from rpent.memory.folder import Memory
 
 if TYPE_CHECKING:
     from bridges.planners.flags import PlannerFlags
@@ -34,11 +35,9 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
     if flags.planner not in PLANNERS:
         raise unknown("planner", flags.planner, PLANNERS)
     if flags.explore:
-        raise BadInput(
-            "Flash replays a fixed plan, so it cannot --explore."
-            if flags.planner == "flash"
-            else "This release has no --explore. Solve the task, then run `rpent flash generate`."
-        )
+        raise BadInput("An evaluation only reads the memory. --explore goes with `rpent run`.")
+    if flags.memory_dir is not None:
+        Memory(flags.memory_dir)
     check_memory(options.contract, flags.memory_dir)
     if flags.plan and flags.planner not in ("flash", "replay", flags.fallback_planner):
         raise BadInput("--plan goes with --planner flash.")

@@ -20,6 +20,6 @@ class PlannerFlags(LlmFlags):
     memory_profile: Literal["bundled", "local", "hf"] | None = None
     """Where plans come from: the package (the default), --memory-dir, or RPent's data set."""
     explore: bool = False
-    """RPent's exploration mode, which this release refuses."""
+    """For run: let an agent try several times, and keep what it learns in --memory-dir."""
     memory_dir: Path | None = None
-    """A folder of notes and plans that the planner may read."""
+    """A folder of notes and plans for the planner. With --explore, the default is memory/ROBOT."""

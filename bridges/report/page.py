@@ -33,6 +33,7 @@ def write_page(run: Run) -> Path:
         "episode.html",
         run=run,
         steps=steps,
+        starts={each.start: each.number for each in run.attempts if "exploration" in run.header},
         asides=_asides(run),
         unfinished=unfinished,
         error=run.error or run.last("planner").get("error"),

@@ -16,8 +16,9 @@ from rpent.errors import Fault
 from rpent.geometry.vectors import vector
 from rpent.records import VIDEO
 from rpent.records.frames import image_path, save_frame
-from rpent.records.run import Run
+from rpent.records.run import Attempt, Run
 from rpent.remote import RemoteRobot
+from rpent.reset_tools import load_task
 from rpent.rpc.service import Service
 from rpent.spec import EnvSpec, RobotOptions
 
@@ -37,7 +38,7 @@ def make_video(
         return None
     stored = {k: v for k, v in run.header["options"].items() if k in spec.options.model_fields}
     options = spec.options.model_validate(stored)
-    if not options.simulated():
+    if not (options.simulated() and run.attempts):
         return _encode(run.folder / VIDEO, _slides(run))
     # A run folder may come from someone else, so the interpreter that it names is never run.
     options = options.model_copy(update={"env_endpoint": None, "env_python": python})
@@ -53,19 +54,26 @@ def _resimulated(
         log, python = Path(scratch, "env.log"), spec.python(options.env_python)
         service = Service("env", spec.env_module, options.env_flags(), log, python)
         try:
-            yield from _replayed(run, RemoteRobot(service.connect()), progress)
+            for attempt in run.attempts:
+                if attempt.start:
+                    load_task(service.connect(), options)
+                yield from _replayed(run, attempt, RemoteRobot(service.connect()), progress)
         finally:
             service.stop()
 
 
-def _replayed(run: Run, robot: RemoteRobot, progress: Callable[[str], None]) -> Iterator[Rgb]:
-    info, total = robot.info(), len(run.actions)
-    stride = max(round(1.5 / FPS / info.tick_s), math.ceil(total / MAX_FRAMES), 1)
+def _replayed(
+    run: Run, attempt: Attempt, robot: RemoteRobot, progress: Callable[[str], None]
+) -> Iterator[Rgb]:
+    info, total = robot.info(), len(attempt.actions)
+    steps = [s | {"actions": s["actions"] - attempt.earlier_actions} for s in attempt.steps]
+    which = f"attempt {attempt.number}, " * (len(run.attempts) > 1)
+    stride = max(round(1.5 / FPS / info.tick_s), math.ceil(len(run.actions) / MAX_FRAMES), 1)
     state = robot.state()
     for count in range(total + 1):
         if count:
-            state = robot.act(vector(run.actions[count - 1]))
-        ending = [step["step"] for step in run.steps if step["actions"] == count]
+            state = robot.act(vector(attempt.actions[count - 1]))
+        ending = [step["step"] for step in steps if step["actions"] == count]
         if ending:
             robot.halt()
         if count % stride and not ending and count < total:
@@ -76,14 +84,14 @@ def _replayed(run: Run, robot: RemoteRobot, progress: Callable[[str], None]) -> 
             for camera, frame in frames.items():
                 if not image_path(run.folder, step, camera).exists():
                     save_frame(run.folder, step, camera, frame)
-        doing = next((step for step in run.steps if step["actions"] >= count), run.steps[-1])
+        doing = next((step for step in steps if step["actions"] >= count), steps[-1])
         caption = "solved" if state.terminated else _caption(doing["step"], doing["command"])
         caption += ", solved" * state.solved
         shot = _compose(
-            [frame.rgb for frame in frames.values()], f"{run.task_language}  |  {caption}"
+            [frame.rgb for frame in frames.values()], f"{run.task_language}  |  {which}{caption}"
         )
         yield from [shot] * (FPS if count == total else 1)
-    if state.terminated != run.steps[-1]["terminated"] and total == run.steps[-1]["actions"]:
+    if state.terminated != steps[-1]["terminated"] and total == steps[-1]["actions"]:
         raise Fault("Re-simulating the actions gave another outcome. Check `rpent doctor`.")
 
 

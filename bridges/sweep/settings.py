@@ -13,6 +13,7 @@ from bridges.planners.flags import PlannerFlags
 from bridges.sweep import FORMAT_VERSION
 from bridges.sweep.grid import Job
 from rpent import __version__
+from rpent.memory import PLANS
 from rpent.records.jsonfiles import dumps
 
 
@@ -65,7 +66,10 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
         seeds=list(dict.fromkeys(job.seed for job in jobs)),
         options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
-        files={name: _digest(path) for name, path in (paths | named_paths(options)).items()},
+        files={
+            name: _digest(path, flags.planner)
+            for name, path in (paths | named_paths(options)).items()
+        },
     )
 
 
@@ -82,7 +86,8 @@ def files_of(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, {path, anchors}))
 
 
-def _digest(path: Path) -> str:
-    """Of a memory folder only the plans count, since episodes may add to its notes."""
-    files = files_of(path / "flash" if path.is_dir() else path)
+def _digest(path: Path, planner: str) -> str:
+    """Of a memory folder only what is published counts. Flash reads nothing but the plans."""
+    files = files_of(path / PLANS if path.is_dir() and planner in ("flash", "replay") else path)
+    files = [file for file in files if not file.is_relative_to(path / "_internal")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

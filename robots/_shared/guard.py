@@ -115,6 +115,12 @@ class Guard:
                 raise Fault(problem)
             return self.rig.capture(cameras)
 
+    def check_sensors(self) -> None:
+        """Unlike a motion's check, this passes on a robot that is only stopped or disabled."""
+        if problem := self._unfit(self.rig.read()):
+            self.interlock.stop(problem)
+            raise Refused(problem)
+
     def close(self) -> None:
         self.interlock.close()
         with contextlib.suppress(Fault):
@@ -123,10 +129,13 @@ class Guard:
     def _admit(self) -> Mapping[str, Reading]:
         self.interlock.safety().check()
         readings = self.rig.read()
-        if problem := self._unfit_arm(readings) or self._stale_camera(self.rig.camera_ages()):
+        if problem := self._unfit(readings):
             self.interlock.stop(problem)
             self.interlock.safety().check()
         return readings
+
+    def _unfit(self, readings: Mapping[str, Reading]) -> str | None:
+        return self._unfit_arm(readings) or self._stale_camera(self.rig.camera_ages())
 
     def _unfit_arm(self, readings: Mapping[str, Reading]) -> str | None:
         ages = {f"{arm} arm's state": reading.age_s for arm, reading in readings.items()}

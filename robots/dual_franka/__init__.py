@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rpent.context import Context
     from rpent.records.run import Run
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
@@ -32,6 +33,7 @@ def get_env_spec() -> EnvSpec:
         doctor=checks,
         commands={"home-grippers": home_grippers},
         judged_by_operator=True,
+        reset_robot=_reset_robot,
     )
 
 
@@ -60,6 +62,12 @@ def get_toolkit() -> Toolkit:
             for name, other in instead.items()
         },
     )
+
+
+def _reset_robot(context: Context) -> str:
+    from robots.dual_franka.tools.moving import reset_robot
+
+    return reset_robot(context)
 
 
 def _audit_fields(run: Run) -> dict[str, Any]:

@@ -46,6 +46,8 @@ class Cell:
             "franka.setup": lambda: self.robot.setup(),
             "franka.relax": lambda: state_to_wire(self.robot.relax()),
             "safety.check_path": lambda arm, goal: self.robot.check_path(arm, pose_from_wire(goal)),
+            "franka.begin_reset": lambda: self.robot.begin_reset(),
+            "safety.check_sensors": lambda: self.robot.guard.check_sensors(),
             "safety.greet": lambda: self.robot.guard.interlock.greet(),
             "safety.enable": lambda: self.robot.guard.interlock.enable(),
             "safety.clear": lambda: self.robot.clear_stop(),

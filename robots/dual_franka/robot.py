@@ -49,6 +49,7 @@ class DualFranka:
         if rig.simulated and "watchdog_s" not in file.safety.model_fields_set:
             caps["watchdog_s"] = _TWIN_WATCHDOG_S
         self.guard = Guard(rig, kinematics, file.boxes(), file.safety.model_copy(update=caps))
+        self._task_limits = self.guard.limits
         self._rig, self._kinematics, self._file, self._task = rig, kinematics, file, task
         self._cameras = [camera for camera in CAMERAS if camera in rig.camera_ages()]
         self._infos = {arm: self._arm_info(arm) for arm in ARMS}
@@ -123,6 +124,11 @@ class DualFranka:
             commands[arm] = Command(place, self._openings[arm], reading.joints + way)
         return self.act(vector(actions.encode(commands)))
 
+    def begin_reset(self) -> None:
+        """Until the next halt, the robot file caps a call's travel, and not the task."""
+        own = self._file.safety.model_dump(include={"max_call_m", "max_call_rad"})
+        self.guard.limits = self._task_limits.model_copy(update=own)
+
     def act(self, action: Array) -> RobotState:
         """Every motion comes through here, so the action log alone replays a run."""
         commands = actions.decode(action, self._openings, self._rig.max_opening)
@@ -141,6 +147,7 @@ class DualFranka:
 
     def halt(self) -> None:
         """An arm that moved now holds where it is, not where it was heading."""
+        self.guard.limits = self._task_limits
         self.guard.halt()
         # Hardware may be guided by hand between calls, so there no earlier target is kept.
         for arm in self._moved if self._rig.simulated else ARMS:

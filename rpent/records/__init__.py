@@ -9,3 +9,9 @@ ACTIONS = "actions.jsonl"
 FRAMES = "frames"
 VIDEO = "episode.mp4"
 REPORT = "report.html"
+
+EXPLORATION = "exploration.json"
+SESSIONS = "sessions"
+ATTEMPTS = "attempts"
+RESETS = ("reset", "request_scene_reset")
+"""The tools that end an attempt."""

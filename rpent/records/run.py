@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
-from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, HEADER, STEPS
+from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, HEADER, RESETS, STEPS
 from rpent.records.frames import image_path
 from rpent.records.jsonfiles import check_version, read_json, read_lines
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What happened from one start of the scene to the next reset, or to the end."""
+
+    number: int
+    steps: list[dict[str, Any]]
+    """The first is the step that shows the fresh scene."""
+    actions: list[list[float]]
+    earlier_actions: int
+    """How many of the run's actions came before these."""
+    reset: dict[str, Any] | None
+    """The call that ended it, if one did."""
+
+    @property
+    def start(self) -> int:
+        return int(self.steps[0]["step"])
 
 
 class Run:
@@ -41,6 +60,14 @@ class Run:
     @cached_property
     def actions(self) -> list[list[float]]:
         return [line["action"] for line in self._lines(ACTIONS)]
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        """A run with no reset is one attempt, unless it had to wait for the operator's."""
+        starts = [(event["attempt"], event["step"]) for event in self.all("attempt")]
+        if self.steps and not self.header.get("exploration", {}).get("needs_reset"):
+            starts.insert(0, (1, 0))
+        return [self._attempt(number, start) for number, start in starts]
 
     def all(self, event: str) -> list[dict[str, Any]]:
         return [line for line in self.events if line["event"] == event]
@@ -84,6 +111,14 @@ class Run:
     @cached_property
     def _latest(self) -> dict[str, dict[str, Any]]:
         return {line["event"]: line for line in self.events}
+
+    def _attempt(self, number: int, start: int) -> Attempt:
+        later = (step for step in self.steps[start + 1 :] if step["command"])
+        reset = next((step for step in later if step["command"]["action"] in RESETS), None)
+        steps = self.steps[start : reset["step"] if reset else None]
+        first = steps[0]["actions"] if start else 0
+        actions = self.actions[first : steps[-1]["actions"] if reset else None]
+        return Attempt(number, steps, actions, first, reset["command"] if reset else None)
 
     def _lines(self, name: str) -> list[dict[str, Any]]:
         path = self.folder / name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from rpent.records import FORMAT_VERSION, FRAMES
@@ -25,14 +26,27 @@ def write_views(run: Run, spec: EnvSpec) -> None:
 
 
 def recipe_lines(run: Run) -> list[dict[str, Any]]:
-    """Every call that moved the robot, each after the measurements that led to it."""
-    lines = []
+    """The last attempt's moving calls, each after the measurements that led to it."""
+    steps, lines = run.attempts[-1].steps, []
+    # A replay counts only motions, from the start of this attempt.
+    counts = itertools.accumulate((bool(step["command"]) for step in steps[1:]), initial=0)
+    replayed = {step["step"]: count for step, count in zip(steps, counts, strict=True)}
+
+    def renumbered(call: dict[str, Any], latest: int) -> dict[str, Any] | None:
+        if (asked := call.get("step", -1)) == -1:
+            return call
+        seen = asked % (latest + 1)
+        return call | {"step": replayed[seen]} if seen in replayed else None
+
     readings = [event for event in run.all("reading") if _measured(event)]
-    for step in run.steps[1:]:
-        earlier = [event for event in readings if event["step"] == step["step"] - 1]
-        lines += [{"action": event["tool"], **event["arguments"]} for event in earlier]
+    for step in steps[1:]:
+        latest = step["step"] - 1
+        calls = [{"action": e["tool"], **e["arguments"]} for e in readings if e["step"] == latest]
         if step["command"]:
-            lines.append(step["command"])
+            cut = step["result"].get("stop_reason") == "operator_verdict"
+            note = f"The verdict ended it after {step['result'].get('steps_used')} control steps."
+            calls.append(step["command"] | ({"note": note} if cut else {}))
+        lines += list(filter(None, (renumbered(call, latest) for call in calls)))
     return lines
 
 
@@ -70,7 +84,25 @@ def _audit(run: Run) -> dict[str, Any]:
         "final_state": last.get("state"),
         "control_steps": len(run.actions),
         "versions": run.last("ready").get("versions", {}),
+        **(_explored(run) if "exploration" in run.header else {}),
     }
+
+
+def _explored(run: Run) -> dict[str, Any]:
+    """Which attempt counts, and the observation that the operator's verdict was given on."""
+    fields = {
+        "session": run.header["exploration"]["session"],
+        "attempt": run.attempts[-1].number if run.attempts else None,
+        "attempt_start_step": run.attempts[-1].start if run.attempts else None,
+    }
+    said = [event for event in run.all("operator") if event["kind"] == "verdict"]
+    if said and said[-1].get("observed", True) and (step := said[-1]["step"]) is not None:
+        fields["verdict_evidence"] = {
+            **{key: said[-1][key] for key in ("verdict", "notes", "time", "step")},
+            "state": run.steps[step]["state"],
+            "images": run.images(step),
+        }
+    return fields
 
 
 def _transcript(run: Run) -> dict[str, Any]:

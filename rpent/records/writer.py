@@ -11,7 +11,17 @@ from typing import Any
 
 from rpent import __version__
 from rpent.errors import BadInput
-from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, FRAMES, HEADER, REPORT, STEPS, VIDEO
+from rpent.records import (
+    ACTIONS,
+    EVENTS,
+    EXPLORATION,
+    FORMAT_VERSION,
+    FRAMES,
+    HEADER,
+    REPORT,
+    STEPS,
+    VIDEO,
+)
 from rpent.records.jsonfiles import append_line, dumps
 
 _RUN_FILES = (HEADER, STEPS, EVENTS, ACTIONS, FRAMES, REPORT, VIDEO, "states.json", "results.jsonl")
@@ -20,24 +30,10 @@ _RUN_FILES = (HEADER, STEPS, EVENTS, ACTIONS, FRAMES, REPORT, VIDEO, "states.jso
 class RunWriter:
     def __init__(self, folder: Path | None, tag: str, header: Mapping[str, Any]) -> None:
         """Claim `folder`, or a new one under `logs/`. A folder that holds a run is refused."""
-        self.folder = (folder or _fresh_folder(tag)).expanduser().absolute()
+        self.folder = claim_folder(folder, tag, HEADER, header)
         self.tag = tag
         self.action_count = 0
         self._lock = threading.Lock()
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        own = {"format_version": FORMAT_VERSION, "rpent": __version__, "started": started}
-        used = BadInput(f"{self.folder} already holds a run. Give another --output-dir.")
-        try:
-            names = (*_RUN_FILES, f"{tag}.json", f"{tag}_recipe.jsonl", f"transcript_{tag}.json")
-            if any((self.folder / name).exists() for name in names):
-                raise used
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with (self.folder / HEADER).open("x", encoding="utf-8") as file:
-                file.write(dumps({**own, "tag": tag, **header}, indent=2) + "\n")
-        except OSError as error:
-            if isinstance(error, FileExistsError) and self.folder.is_dir():
-                raise used from error
-            raise BadInput(f"Cannot use {self.folder} for the run: {error.strerror}.") from error
 
     def event(self, event: str, **fields: Any) -> None:
         line = {"format_version": FORMAT_VERSION, "event": event, "time": round(time.time(), 3)}
@@ -51,6 +47,26 @@ class RunWriter:
         """Log a native action with every digit, so that replaying it gives the same physics."""
         append_line(self.folder / ACTIONS, {"format_version": FORMAT_VERSION, "action": action})
         self.action_count += 1
+
+
+def claim_folder(folder: Path | None, tag: str, name: str, header: Mapping[str, Any]) -> Path:
+    """Make the folder one's own, by being the first to write the header `name` in it."""
+    folder = (folder or _fresh_folder(tag)).expanduser().absolute()
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    own = {"format_version": FORMAT_VERSION, "rpent": __version__, "started": started}
+    used = BadInput(f"{folder} already holds a run. Give another --output-dir.")
+    try:
+        views = (f"{tag}.json", f"{tag}_recipe.jsonl", f"transcript_{tag}.json")
+        if any((folder / each).exists() for each in (*_RUN_FILES, EXPLORATION, *views)):
+            raise used
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("x", encoding="utf-8") as file:
+            file.write(dumps({**own, "tag": tag, **header}, indent=2) + "\n")
+    except OSError as error:
+        if isinstance(error, FileExistsError) and folder.is_dir():
+            raise used from error
+        raise BadInput(f"Cannot use {folder} for the run: {error.strerror}.") from error
+    return folder
 
 
 def _fresh_folder(tag: str) -> Path:

@@ -97,7 +97,7 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
     records: list[dict[str, Any]] = []
     steps: list[Step] = []
     used: list[_Mark | None] = []
-    for record in run.steps[1:]:
+    for record in run.attempts[-1].steps[1:]:
         _note_readings(marks, run, record["step"] - 1)
         # A grasp that came up empty in the source run is not worth repeating.
         if record["command"] and (
@@ -123,6 +123,8 @@ def _note_readings(marks: _Marks, run: Run, step: int) -> None:
     for event in run.all("reading"):
         result = event["result"]
         if event["step"] == step and event["tool"] in _MEASURES and result.get("world_xyz"):
+            if result["step"] < run.attempts[-1].start:
+                continue
             where = result["step"], result["camera"]
             if "point" in result and event["tool"] != "point":
                 found.append(

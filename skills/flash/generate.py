@@ -7,6 +7,7 @@ from typing import Any
 
 from rpent.errors import BadInput
 from rpent.records import HEADER
+from rpent.records.exploration import deciding_run, is_exploration
 from rpent.records.jsonfiles import read_json
 from rpent.records.recipe import read_recipe
 from rpent.records.run import Run
@@ -30,14 +31,14 @@ def command(
     """Make a plan and its anchors from a solved run: its folder, or its audit and recipe.
 
     Args:
-        run: A run folder. Its anchors can be found again with no model.
+        run: The folder of a run or an exploration. Its anchors can be found again with no model.
         destination: The folder for the two files. Flash reads MEMORY_DIR/flash.
         audit: Or a run's audit, like object_swap_t3_s0.json.
         recipe: The same run's recipe.
         segments: RPent's saved segment readings for that run: a folder or a file.
     """
     if run is not None and not (audit or recipe or segments):
-        paths = generate_from_run(Run(run), destination)
+        paths = generate_from_run(deciding_run(run), destination)
     elif run is None and audit and recipe:
         paths = generate(audit, recipe, destination, segments)
     else:
@@ -72,8 +73,9 @@ def generate(
     if not language:
         raise BadInput(f"{audit} has no instruction: add task_language.")
     together = audit.parent.resolve() == recipe.parent.resolve() and segments is None
-    if together and (audit.parent / HEADER).is_file() and Run(audit.parent).tag == tag:
-        return generate_from_run(Run(audit.parent), destination)
+    ours = (audit.parent / HEADER).is_file() or is_exploration(audit.parent)
+    if together and ours and (run := deciding_run(audit.parent)).tag == tag:
+        return generate_from_run(run, destination)
 
     readings = [] if segments is None else read_segments(segments)
     steps, anchors = plan_from_recipe(calls, goals_of(language), readings, recipe)

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from bridges.display import Display
 from bridges.sweep.folder import Sweep, is_sweep
 from rpent.records import REPORT
+from rpent.records.exploration import Exploration, is_exploration
 from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.registry import load_robot
@@ -25,12 +26,14 @@ def command(
     For a sweep it makes the page and the summary, from the results so far.
 
     Args:
-        folder: A run's folder or a sweep's.
+        folder: The folder of a run, an exploration or a sweep.
         video: Re-simulate a run for its video, and for images that were not taken.
         env_python: The Python interpreter that has the simulator, if not this one.
     """
     if is_sweep(folder):
         report_sweep(Sweep(folder.absolute()))
+    elif is_exploration(folder):
+        report_exploration(Exploration(folder.absolute()), video=video, env_python=env_python)
     else:
         report_run(Run(folder.absolute()), video=video, env_python=env_python)
 
@@ -53,6 +56,16 @@ def report_sweep(sweep: Sweep) -> bool:
         )
     print(f"Report: {sweep.folder / REPORT}")
     return bool(summary["complete"])
+
+
+def report_exploration(exploration: Exploration, *, video: bool, env_python: str | None) -> None:
+    from bridges.report.exploration import write_overview_page
+
+    try:
+        for run in exploration.sessions():
+            report_run(run, video=video, env_python=env_python)
+    finally:
+        print(f"Report: {write_overview_page(exploration)}")
 
 
 def report_run(run: Run, *, video: bool, env_python: str | None = None) -> None:

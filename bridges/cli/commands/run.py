@@ -5,11 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from bridges.cli.commands.report import report_run
+from bridges.cli.commands.report import report_exploration, report_run
 from bridges.cli.robot_flags import RobotName
 from bridges.display import Display
+from bridges.explore.flags import ExploreFlags
 from bridges.planners.flags import PlannerFlags
 from bridges.runner import run_episode
+from rpent.errors import BadInput
 from rpent.registry import load_robot
 from rpent.spec import RobotOptions
 
@@ -19,6 +21,7 @@ def command(
     robot: RobotName,
     options: RobotOptions,
     flags: Annotated[PlannerFlags | None, Parameter(name="*", group="Planner")] = None,
+    exploring: Annotated[ExploreFlags | None, Parameter(name="*", group="With --explore")] = None,
     output_dir: Path | None = None,
     report: bool = False,
 ) -> int:
@@ -30,6 +33,11 @@ def command(
     """
     flags = flags or PlannerFlags()
     display = Display(spinner=not flags.interactive)
+    if flags.explore:
+        settings = exploring or ExploreFlags()
+        return _explore(robot, options, flags, settings, output_dir, display, report=report)
+    if exploring is not None and exploring.model_fields_set:
+        raise BadInput(f"--{min(exploring.model_fields_set).replace('_', '-')} needs --explore.")
     try:
         outcome = run_episode(load_robot(robot), options, flags, output_dir, display=display)
     finally:
@@ -43,3 +51,30 @@ def command(
     if report and run.steps:
         report_run(run, video=True, env_python=options.env_python)
     return outcome.exit_status
+
+
+def _explore(
+    robot: str,
+    options: RobotOptions,
+    flags: PlannerFlags,
+    settings: ExploreFlags,
+    folder: Path | None,
+    display: Display,
+    *,
+    report: bool,
+) -> int:
+    from bridges.explore.loop import explore
+    from bridges.report.exploration import what_was_kept
+
+    result = explore(load_robot(robot), options, flags, settings, folder, display)
+    exploration, sessions = result.exploration, result.exploration.overview["sessions"]
+    if result.error is not None:
+        display.say(f"rpent: {result.error}", "red")
+    verdict = "Solved" if result.success else "Not solved"
+    attempts = sum(len(session["attempts"]) for session in sessions)
+    print(f"{verdict}. Sessions: {len(sessions)}. Attempts: {attempts}.")
+    print(*what_was_kept(exploration.overview), f"Memory: {result.memory.root}", sep="\n")
+    print(f"Run:    {exploration.folder}", flush=True)
+    if report:
+        report_exploration(exploration, video=True, env_python=options.env_python)
+    return result.exit_status

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 from bridges.cli.robot_flags import OptionalTask, RobotName, SharedOptions
 from bridges.signals import on_ending_signal
 from mcp_servers.door import Door
-from prompts import episode_prompt, standing_prompt
+from prompts import episode_prompt, standing_prompt, with_memory
 from rpent.episode import Episode
 from rpent.errors import RpentError
 from rpent.registry import load_robot
@@ -47,13 +47,14 @@ def command(
 
         shared = options.model_dump(exclude_unset=True)
         lobby = Lobby(spec, package.get_toolkit(), shared, output_dir, memory_dir)
-        prompt = standing_prompt(spec, shared, choosing=True)
+        prompt = with_memory(standing_prompt(spec, shared, choosing=True), memory_dir)
         asyncio.run(_serve(robot, lobby, prompt, lobby.close, door, stdio=stdio))
     with Episode(spec, options, output_dir, memory_dir=memory_dir) as episode:
         # This takes seconds to import, which the env process spends starting.
         from rpent.gate import Gate
 
-        gate, prompt = Gate(episode, package.get_toolkit()), episode_prompt(episode)
+        gate = Gate(episode, package.get_toolkit())
+        prompt = episode_prompt(episode, as_instructions=True)
         asyncio.run(_serve(robot, gate, prompt, episode.close, door, stdio=stdio))
 
 

@@ -14,6 +14,7 @@ from cyclopts import Parameter, validators
 from bridges.sweep.folder import Sweep, is_sweep
 from bridges.verification import Mismatch, stock_simulator, verify_result, verify_run, verify_totals
 from rpent.errors import BadInput
+from rpent.records.exploration import Exploration, deciding_run, is_exploration
 from rpent.records.run import Run
 from rpent.rpc.client import RpcClient
 
@@ -34,12 +35,14 @@ def command(
     It exits with 0 if every record is confirmed, and 1 if not.
 
     Args:
-        folder: A run's folder or a sweep's.
+        folder: The folder of a run, an exploration or a sweep.
         sample: Check only this many of a sweep's episodes, drawn at random.
         sample_seed: Seeds the draw.
         workers: How many episodes are replayed at once.
         env_python: The Python interpreter that has the simulator, if not this one.
     """
+    if is_exploration(folder):
+        return 0 if _confirm_exploration(Exploration(folder), env_python, workers) else 1
     if not is_sweep(folder):
         run = Run(folder)
         return 0 if _confirm({run.tag: partial(verify_run, run)}, run.robot, env_python, 1) else 1
@@ -61,6 +64,15 @@ def command(
     confirmed = _confirm(checks, sweep.settings.robot, env_python, min(workers, len(checks)))
     print(f"{confirmed} of {len(checks)} episodes confirmed.")
     return 0 if confirmed == len(checks) else 1
+
+
+def _confirm_exploration(exploration: Exploration, python: str | None, workers: int) -> bool:
+    last = deciding_run(exploration.folder)
+    if exploration.overview.get("success") and not last.success:
+        print("NOT CONFIRMED. The exploration is recorded as solved, and its last session as not.")
+        return False
+    checks = {run.folder.name: partial(verify_run, run) for run in exploration.sessions()}
+    return _confirm(checks, last.robot, python, min(workers, len(checks))) == len(checks)
 
 
 def _confirm(checks: Mapping[str, Check], robot: str, python: str | None, workers: int) -> int:

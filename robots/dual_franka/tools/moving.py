@@ -95,9 +95,7 @@ def recover_joint_posture(
     hands = [Arm(context, arm) for arm in ARMS]
     starts, before = [hand.pose for hand in hands], context.state.shown["joint_health"]
     try:
-        # The arcs are checked step by step. A limit that even a straight way meets is known now.
-        for arm, pose in cell_setup(context)["rest_poses"].items():
-            context.check_path(arm, Pose.from_quat(pose[:3], pose[3:]))
+        _check_way_to_rest(context)
         ending = _relax(context)
     except Stopped as stopped:
         ending = stopped.reason
@@ -111,6 +109,28 @@ def recover_joint_posture(
         "joint_health_before": before,
         "joint_health_after": context.state.shown["joint_health"],
     }
+
+
+def reset_robot(context: Context) -> str:
+    """Open both grippers and take the arms to their rest posture, as before a new attempt."""
+    context.episode.robot.rpc.call("franka.begin_reset")
+    try:
+        _check_way_to_rest(context)
+        for hand in (Arm(context, arm) for arm in ARMS):
+            hand.grip(hand.info.max_opening)
+        return _relax(context)
+    except Stopped as stopped:
+        return stopped.reason
+    finally:
+        # The gate halts only a robot that has moved, and the task's caps must return.
+        if not context.ticks:
+            context.episode.robot.halt()
+
+
+def _check_way_to_rest(context: Context) -> None:
+    """The arcs are checked step by step. A limit that even a straight way meets is known now."""
+    for arm, pose in cell_setup(context)["rest_poses"].items():
+        context.check_path(arm, Pose.from_quat(pose[:3], pose[3:]))
 
 
 def _relax(context: Context) -> str:

@@ -1,0 +1,1 @@
+"""Exploration: an agent tries a task over several sessions, and what it learns is kept."""
