@@ -73,15 +73,19 @@ def stock(action_log: Path) -> dict[str, float]:
 
 
 async def launch(scratch: Path, baseline: dict[str, float]) -> None:
-    times = []
+    """Each repeat has a new scene cache, which its first launch fills and its second reads."""
+    times: dict[str, list[float]] = {"a new task": [], "a recent task": []}
     for repeat in range(REPEATS):
-        started = time.perf_counter()
-        async with server(scratch / f"launch{repeat}") as robot:
-            await robot.call("view_env_state")
-            times.append(time.perf_counter() - started)
-    ours, theirs = statistics.median(times), baseline["launch"]
-    detail = f"{ours:.1f} s against {theirs:.1f} s"
-    row("Launch to first observation", detail, ours / theirs, "≤", 0.5, "x")
+        os.environ["RPENT_CACHE_DIR"] = str(scratch / f"cache{repeat}")
+        for kind, seconds in times.items():
+            started = time.perf_counter()
+            async with server(scratch / f"{kind} {repeat}") as robot:
+                await robot.call("view_env_state")
+                seconds.append(time.perf_counter() - started)
+    for kind, seconds in times.items():
+        ours, theirs = statistics.median(seconds), baseline["launch"]
+        detail = f"{ours:.1f} s against {theirs:.1f} s"
+        row(f"Launch to first observation, {kind}", detail, ours / theirs, "≤", 0.5, "x")
 
 
 async def motion(robot: RobotClient, folder: Path, baseline: dict[str, float]) -> None:
@@ -158,6 +162,7 @@ def sweeps(scratch: Path, baseline: dict[str, float]) -> None:
 
 async def main(scratch: Path) -> None:
     os.environ["RPENT_STATE_DIR"] = str(scratch / "state")
+    os.environ["RPENT_CACHE_DIR"] = ""
     # This also warms the file cache and robosuite's compiled kernels, for both sides.
     solved = scratch / "solved"
     command = [*RPENT, "run", *EPISODE, "--planner", "flash", "--output-dir", str(solved)]
