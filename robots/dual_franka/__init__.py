@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rpent.records.run import Run
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
+    from skills.policy.body import Body
 
 ARMS = ("left", "right")
 CAMERAS = ("d455", "left_wrist", "base", "right_wrist")
@@ -38,7 +39,7 @@ def get_env_spec() -> EnvSpec:
 
 
 def get_toolkit() -> Toolkit:
-    from robots.dual_franka.tools import locating, moving, setup
+    from robots.dual_franka.tools import locating, moving, setup, vla
     from rpent.episode_tools import EPISODE_TOOLS
     from rpent.file_tools import FILE_TOOLS
     from rpent.toolkit import Toolkit
@@ -51,16 +52,18 @@ def get_toolkit() -> Toolkit:
     carrying = [grasping.pick, two_arms.handoff, grasping.place, motion.move_to]
     small = [moving.move_delta, moving.rotate_delta, moving.open_gripper, moving.close_gripper]
     own = [*looking, *finding, *carrying, *small, moving.recover_joint_posture]
+    own += [vla.vla_right_grasp, vla.vla_handoff, vla.vla_left_place]
     instead = {"vla_right_grasp": "pick", "vla_handoff": "handoff", "vla_left_place": "place"}
-    instead["vla_grasp"] = "pick"
+    absent = {
+        name: f"needs a VLA, at --vla-endpoint or from --vla-model-path. Use {other}."
+        for name, other in instead.items()
+    }
+    absent["vla_grasp"] = "is now three tools: vla_right_grasp, vla_handoff and vla_left_place."
     return Toolkit(
         [*EPISODE_TOOLS, request_operator_verdict, *own, *FILE_TOOLS],
         arms=ARMS,
         cameras=CAMERAS,
-        absent={
-            name: f"needs a VLA, which this release cannot drive. Use {other}."
-            for name, other in instead.items()
-        },
+        absent=absent,
     )
 
 
@@ -68,6 +71,12 @@ def _reset_robot(context: Context) -> str:
     from robots.dual_franka.tools.moving import reset_robot
 
     return reset_robot(context)
+
+
+def get_policy_body() -> type[Body]:
+    from robots.dual_franka.body import FrankaBody
+
+    return FrankaBody
 
 
 def _audit_fields(run: Run) -> dict[str, Any]:
