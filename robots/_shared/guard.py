@@ -13,7 +13,7 @@ import numpy as np
 from robots._shared.interlock import Interlock
 from robots._shared.kinematics import Kinematics
 from robots._shared.limits import Box, Limits
-from robots._shared.rig import Reading, Rig, Target
+from robots._shared.rig import Reading, Rig, Target, give_of
 from rpent.errors import Fault, Refused, describe
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, turn_between, turned
@@ -162,7 +162,7 @@ class Guard:
             step = np.minimum(step, apart(last.pose, target.pose))
         speed = step / self.rig.tick_s
         self._cap(f"The {arm} hand's speed would be", speed, "max_speed_m_s", "max_speed_rad_s")
-        self._check_call(arm, target.pose, reading.pose, _CALL_SLACK)
+        self._check_call(arm, target.pose, reading.pose, _CALL_SLACK + give_of(self.rig))
         low, high = self.kinematics.joint_ranges.T
         miss = apart(self.kinematics.pose(arm, target.joints), target.pose)
         if (miss > _IN_REACH).any() or (target.joints < low).any() or (target.joints > high).any():

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import Array
+from rpent.geometry.vectors import Array, vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +66,11 @@ class Rig(Protocol):
         """Each camera's newest frame."""
 
     def close(self) -> None: ...
+
+
+def give_of(rig: Rig) -> Array:
+    """(2,): how far, in metres and radians, friction may keep a hand from its target.
+
+    A rig under impedance control states that as its `give`. Others have none.
+    """
+    return vector(getattr(rig, "give", (0.0, 0.0)))

@@ -19,6 +19,7 @@ FRAME = "right_base"
 
 
 def get_env_spec() -> EnvSpec:
+    from robots.dual_franka.calibration.command import check
     from robots.dual_franka.commands import home_grippers
     from robots.dual_franka.doctor import checks
     from robots.dual_franka.options import DualFrankaOptions
@@ -32,7 +33,7 @@ def get_env_spec() -> EnvSpec:
         prompt_dir=Path(__file__).with_name("prompt"),
         audit_fields=_audit_fields,
         doctor=checks,
-        commands={"home-grippers": home_grippers},
+        commands={"check-calibration": check, "home-grippers": home_grippers},
         judged_by_operator=True,
         reset_robot=_reset_robot,
     )

@@ -12,7 +12,7 @@ from rpent.errors import missing_extra
 if TYPE_CHECKING:
     from robots._shared.rig import Rig
 
-BackendName = Literal["twin", "franky"]
+BackendName = Literal["twin", "franky", "rlinf"]
 
 
 def check_files(backend: BackendName, robot_config: Path, calibration_path: Path | None) -> None:
@@ -25,12 +25,15 @@ def check_files(backend: BackendName, robot_config: Path, calibration_path: Path
 
 def check_robot_file(backend: BackendName, robot_config: Path) -> None:
     from robots.dual_franka.hardware.site import check_arms_apart, check_site
+    from robots.dual_franka.rlinf.config import cluster_config
     from robots.dual_franka.robot_file import RobotFile
 
     file = RobotFile.read(robot_config)
     check_site(file)
     if backend == "franky":
         check_arms_apart(file)
+    if backend == "rlinf":
+        cluster_config(file)
 
 
 def require_drivers() -> None:
@@ -46,12 +49,16 @@ def open_rig(backend: BackendName, robot_config: Path, calibration_path: Path | 
     from robots.dual_franka.hardware.cameras import CameraSet
     from robots.dual_franka.hardware.link import ArmLink
     from robots.dual_franka.hardware.rig import FrankyRig
+    from robots.dual_franka.rlinf.rig import RlinfRig
     from robots.dual_franka.robot_file import RobotFile
 
     file = RobotFile.read(robot_config)
     cameras = CameraSet(file, read_mounts(robot_config, calibration_path))
     with contextlib.ExitStack() as undo:
         undo.callback(cameras.close)
-        rig = FrankyRig(file, lambda arm: ArmLink(arm, file, robot_config), cameras)
+        if backend == "rlinf":
+            rig: Rig = RlinfRig(file, robot_config, cameras)
+        else:
+            rig = FrankyRig(file, lambda arm: ArmLink(arm, file, robot_config), cameras)
         undo.pop_all()
     return rig

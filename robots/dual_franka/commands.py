@@ -8,7 +8,12 @@ from robots.dual_franka import ARMS
 from rpent.errors import Fault
 
 
-def home_grippers(*, robot_config: Path, arm: Literal["left", "right"] | None = None) -> None:
+def home_grippers(
+    *,
+    robot_config: Path,
+    arm: Literal["left", "right"] | None = None,
+    backend: Literal["franky", "rlinf"] = "franky",
+) -> None:
     """Close and open the grippers fully, so that they learn their range. Empty them first.
 
     A Robotiq needs this after every loss of power. The arms do not move.
@@ -16,17 +21,26 @@ def home_grippers(*, robot_config: Path, arm: Literal["left", "right"] | None = 
     Args:
         robot_config: The robot file of the cell.
         arm: Only this arm's gripper.
+        backend: What reaches the grippers.
     """
     from robots.dual_franka.hardware.link import ArmLink
     from robots.dual_franka.hardware.site import check_arm
+    from robots.dual_franka.rlinf.rig import Worker
     from robots.dual_franka.robot_file import RobotFile
 
     path = robot_config.expanduser().absolute()
     file = RobotFile.read(path)
-    for name in [arm] if arm else ARMS:
+    names = [arm] if arm else ARMS
+    for name in ARMS if backend == "rlinf" else names:
         check_arm(name, file.robot.by_arm()[name])
-        with contextlib.closing(ArmLink(name, file, path)) as link:
-            report = link.home()
-        if report.gripper_fault:
-            raise Fault(report.gripper_fault)
-        print(f"The {name} gripper is homed, and opens to {report.max_opening:.3f} m.")
+    with contextlib.ExitStack() as stack:
+        worker = None
+        if backend == "rlinf":
+            worker = stack.enter_context(contextlib.closing(Worker(file, path)))
+        for name in names:
+            link = worker.link_to(name) if worker else ArmLink(name, file, path)
+            with contextlib.closing(link):
+                report = link.home()
+            if report.gripper_fault:
+                raise Fault(report.gripper_fault)
+            print(f"The {name} gripper is homed, and opens to {report.max_opening:.3f} m.")

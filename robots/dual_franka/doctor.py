@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robots._shared.graphics import working_backend
 from robots.dual_franka import backends
 from rpent.errors import RpentError, missing_extra
 from rpent.spec import Check
+
+if TYPE_CHECKING:
+    from robots.dual_franka.robot_file import RobotFile
 
 
 def require_extra() -> dict[str, str]:
@@ -49,6 +53,8 @@ def cell_checks(
     yield attempt("calibration", _calibration, robot_config, calibration_path)
     if backend == "franky":
         yield from arm_checks(file, lambda arm: ArmLink(arm, file, robot_config))
+    if backend == "rlinf":
+        yield from _cluster_checks(file, robot_config)
     yield from camera_checks(file)
 
 
@@ -58,6 +64,22 @@ def attempt(name: str, probe: Callable[..., str], *args: Any) -> Check:
         return Check(name, True, probe(*args))
     except RpentError as error:
         return Check(name, False, str(error))
+
+
+def _cluster_checks(file: RobotFile, robot_config: Path) -> Iterator[Check]:
+    """The cluster, and then the arms and grippers by way of it."""
+    from robots.dual_franka.hardware.checks import arm_checks
+    from robots.dual_franka.rlinf.rig import Worker
+
+    try:
+        worker = Worker(file, robot_config)
+    except RpentError as error:
+        yield Check("cluster", False, str(error))
+        return
+    with contextlib.closing(worker):
+        stack = ", ".join(f"{name} {version}" for name, version in worker.versions.items())
+        yield Check("cluster", True, f"{worker.cluster}; {stack}")
+        yield from arm_checks(file, worker.link_to)
 
 
 def _config(backend: backends.BackendName, robot_config: Path) -> str:

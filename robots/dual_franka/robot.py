@@ -10,7 +10,7 @@ import numpy as np
 
 from robots._shared.guard import Guard, apart
 from robots._shared.kinematics import Kinematics
-from robots._shared.rig import Reading, Rig, Target
+from robots._shared.rig import Reading, Rig, Target, give_of
 from robots.dual_franka import ARMS, CAMERAS, FRAME, actions
 from robots.dual_franka.actions import Command
 from robots.dual_franka.health import joint_health
@@ -80,6 +80,7 @@ class DualFranka:
             "simulated": self._rig.simulated,
             "task": {key: value for key, value in asdict(self._task).items() if key != "limits"},
             "limits": self.guard.limits.model_dump(),
+            "give": give_of(self._rig).tolist(),
             "base_poses": {arm: _listed(base) for arm, base in bases.items()},
             "rest_poses": {arm: _listed(self._rest_pose(arm)) for arm in ARMS},
             "localization_validity": {n: box.model_dump() for n, box in validity.items() if box},

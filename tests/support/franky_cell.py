@@ -5,6 +5,7 @@ The left arm has the Franka Hand and a local controller; the right has the Robot
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -17,11 +18,12 @@ from robots.dual_franka.robot_file import EXAMPLE
 from rpent.access import new_token
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
-from tests.support import realsense
+from tests.support import realsense, rlinf_cluster
 from tests.support.netns import loopback_only
 from tests.support.processes import environment
 from tests.support.robotiq import RobotiqEmulator
 
+BACKEND = "rlinf" if rlinf_cluster.INSIDE in os.environ else "franky"
 CALIBRATION = EXAMPLE.with_name("example_calibration.json")
 CONTROLLER = [sys.executable, "-m", "robots.dual_franka.hardware.controller"]
 
@@ -58,16 +60,21 @@ class SimulatedCell:
 
 @contextlib.contextmanager
 def simulated_cell(folder):
-    """The calling thread is in the cell's network namespace for the length of the block."""
+    """The calling thread is in the cell's network namespace for the length of the block.
+
+    Beside `rlinf_cluster` that is the cluster's, and the controllers are left to RLinf.
+    """
     pytest.importorskip("franky")
     realsense.record(folder / "d455.db3", "000000000002")
-    with loopback_only(), RobotiqEmulator() as robotiq, contextlib.ExitStack() as stack:
+    network = contextlib.nullcontext() if BACKEND == "rlinf" else loopback_only()
+    with network, RobotiqEmulator() as robotiq, contextlib.ExitStack() as stack:
         path = folder / "cell.yaml"
         path.write_text(yaml.dump(cell_file(folder, robotiq.port)))
         sim = Service("sim", "tests.support.franky_sim", [], folder / "sim.log")
         stack.callback(sim.stop)
         cell = SimulatedCell(path, sim.connect(), robotiq)
-        stack.enter_context(_remote_controller(path))
+        if BACKEND == "franky":
+            stack.enter_context(_remote_controller(path))
         yield cell
 
 

@@ -8,6 +8,7 @@ from robots.dual_franka.env_server import Cell
 from robots.dual_franka.hardware import cameras
 from robots.dual_franka.robot_file import RobotFile
 from rpent.rpc.program import run_service, service_parser
+from tests.support.franky_cell import BACKEND
 
 
 class PausableRealSense(RealSense):
@@ -18,7 +19,7 @@ class PausableRealSense(RealSense):
 
 def load(path):
     cameras.RealSense = PausableRealSense
-    rig = open_rig("franky", path, None)
+    rig = open_rig(BACKEND, path, None)
     cell = Cell(rig, RobotFile.read(path), task_id=0)
     backend = cell.backend()
 

@@ -153,7 +153,15 @@ def _go(hand: Arm, goal: Pose) -> dict[str, Any]:
     distance = length(goal.position - start.position)
     angle = length(turn_between(start.rotation, goal.rotation))
     # A small move is made slowly: an overshoot would count against the cap on a call's travel.
-    servo = replace(_PRECISE, lead=max(0.005, distance / 4), turn_lead=max(0.04, angle / 4))
+    # A soft arm needs a lead to move at all, and comes less near.
+    give_m, give_rad = cell_setup(hand.context).get("give", (0, 0))
+    servo = replace(
+        _PRECISE,
+        tolerance=_PRECISE.tolerance + give_m / 4,
+        turn_tolerance=_PRECISE.turn_tolerance + give_rad / 2,
+        lead=max(0.005, distance / 4) + give_m,
+        turn_lead=max(0.04, angle / 4) + give_rad,
+    )
     motion = hand.move(goal, servo)
     return motion.report() | {
         "arm": hand.name,

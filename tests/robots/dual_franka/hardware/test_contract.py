@@ -1,6 +1,7 @@
 """What every rig must do, over MCP: the twin, and real franky against two franky-sim arms.
 
 The tests of a rig share its process, so each takes the arms as the one before left them.
+`make test-rlinf` runs the same with the RLinf backend in franky's place.
 """
 
 import asyncio
@@ -19,12 +20,14 @@ from mcp_servers.agent import HostedTools
 from rpent.errors import Fault, Refused
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
-from tests.support.franky_cell import SimulatedCell, simulated_cell
+from tests.support.franky_cell import BACKEND, SimulatedCell, simulated_cell
 from tests.support.processes import until
+from tests.support.ray_cluster import NODES
+from tests.support.rlinf_cluster import controllers
 from tests.support.twin import overseen, twin_episode
 
 UP = {"arm": "left", "delta_xyz": [0, 0, 0.005]}
-only_franky = pytest.mark.parametrize("rig", ["franky"], indirect=True)
+only_franky = pytest.mark.parametrize("rig", [BACKEND], indirect=True)
 
 
 @dataclass
@@ -104,7 +107,7 @@ async def assert_waits_for_the_operator(robot, reason):
     assert (await robot.result("move_delta", **UP))["reached"]
 
 
-@pytest.mark.parametrize("rig", ["twin", "franky"], indirect=True)
+@pytest.mark.parametrize("rig", ["twin", BACKEND], indirect=True)
 class TestEveryRig:
     async def test_nothing_moves_until_the_operator_enables_it(self, rig, tmp_path):
         async with rig.served(tmp_path, enabled=False) as robot:
@@ -137,8 +140,9 @@ class TestEveryRig:
         async with rig.served(tmp_path) as robot:
             start, facing = pose(await robot.data("view_env_state"), "left")
             view = await robot.data("rotate_delta", arm="left", delta_rpy=[0.1, 0, 0.1])
+            give_rad = (await robot.data("describe_dual_franka_setup"))["give"][1]
             wanted = Rotation.from_euler("xyz", [0.1, 0, 0.1]) * facing
-            assert (pose(view, "left")[1] * wanted.inv()).magnitude() < 0.015
+            assert (pose(view, "left")[1] * wanted.inv()).magnitude() < 0.015 + give_rad / 2
             assert np.linalg.norm(rig.position("left") - start) < 0.003
             result = await robot.result("recover_joint_posture", return_to_start=False)
             assert result["reached"] and result["joint_health_after"]["left"]["drift_l2"] < 0.02
@@ -226,6 +230,7 @@ class TestFrankysFaults:
             await assert_waits_for_the_operator(robot, "stuck")
             assert rig.cell.sim.call("sim.truth")["left"]["opening"] > 0.079
 
+    @pytest.mark.skipif(BACKEND == "rlinf", reason="RLinf's controllers are not started again")
     async def test_a_controller_that_dies(self, rig, tmp_path):
         async with rig.served(tmp_path) as robot:
             os.kill(rig.env.call("test.left_controller"), signal.SIGKILL)
@@ -250,3 +255,18 @@ class TestFrankysFaults:
         async with rig.served(tmp_path / "second") as robot:
             await robot.data("move_delta", **UP)
         assert (robotiq.position, robotiq.goal) == (120, 255)
+
+    @pytest.mark.skipif(BACKEND != "rlinf", reason="it is for `make test-rlinf`")
+    async def test_the_loss_of_a_ray_actor_stops_the_other_arm_too(self, rig, tmp_path):
+        async with rig.served(tmp_path) as robot:
+            start = rig.position("left")
+            moving = asyncio.create_task(
+                robot.data("move_delta", arm="left", delta_xyz=[0.1, 0, 0])
+            )
+            await until(lambda: rig.under_way("left", start))
+            os.kill(controllers()[NODES[1]], signal.SIGKILL)
+            view = await moving
+            assert view["log"]["result"]["stop_reason"] == "safety_stop"
+            assert_stopped(rig, view, "right arm's controller on Ray node 1")
+            with pytest.raises(Fault, match="Start the server again"):
+                await robot.tell("clear_stop")

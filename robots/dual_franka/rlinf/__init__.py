@@ -1,0 +1,18 @@
+"""The RLinf backend: both arms under RLinf's `RealWorldEnv`, on a Ray cluster of two nodes.
+
+`rig` runs in our env process, below the safety layer. The rest runs in RLinf's Python: the
+`worker` with its `env` on node 0, and a `controller` on each arm's node.
+"""
+
+from rpent.errors import BadInput
+
+NODE_OF = {"left": 0, "right": 1}
+"""The `RLINF_NODE_RANK` of the computer that each arm is wired to."""
+PYTHON_VARIABLE = "RPENT_RLINF_PYTHON"
+
+
+def missing_environment() -> BadInput:
+    return BadInput(
+        "The RLinf backend needs an environment of its own. In the clone, run `make rlinf`, or "
+        f"name a Python that has the rlinf extra in {PYTHON_VARIABLE}."
+    )

@@ -1,0 +1,111 @@
+"""RLinf's controller of one arm, with what it lacks: a stop, and faults that latch.
+
+Its impedance control is as it was. Our own controller stands around it and drives the gripper.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import franky
+import numpy as np
+from rlinf.envs.realworld.franka import franky_controller
+from rlinf.envs.realworld.franka.franka_robot_state import FrankaRobotState
+
+from robots.dual_franka.devices import ArmDevice, Control
+from robots.dual_franka.hardware.arm import FrankaArm
+from robots.dual_franka.hardware.controller import Controller
+from rpent.errors import Fault
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, vector
+
+Stock: Any = franky_controller.FrankyController
+
+
+class ArmController(Stock):  # type: ignore[misc]
+    """A Ray actor on the arm's node."""
+
+    def __init__(self, name: str, device: ArmDevice, control: Control) -> None:
+        super().__init__(device.ip)
+        self._arm = _TrackedArm(self, name, device.ip, control)
+        self._backend = Controller(name, device, self._arm).backend()
+
+    def ask(self, method: str, *args: Any) -> Any:
+        """Any method that our own controller serves."""
+        return {**self._backend.methods, **self._backend.immediate}[method](*args)
+
+    # RLinf calls the rest.
+
+    def move_tcp_pose(self, pose: Array) -> None:
+        self._arm.follow(pose)
+
+    def get_state(self) -> FrankaRobotState:
+        hand = self._arm.report().hand
+        pose = Pose(hand[:3, 3], hand[:3, :3])
+        return FrankaRobotState(tcp_pose=vector([*pose.position, *pose.quat]))
+
+    def is_robot_up(self) -> bool:
+        return True
+
+    def clear_errors(self) -> None:
+        """Only the operator clears a fault."""
+
+    def cleanup(self) -> None:
+        self._backend.close()
+
+    def _build_gripper(self, **_: object) -> None:
+        """RLinf's driver would close and open the fingers on connecting."""
+
+    def _safe_join(self) -> None:
+        """RLinf's own hides a reflex, so that it is cleared and the arm drives on."""
+        self._robot.join_motion()
+
+
+class _TrackedArm(FrankaArm):
+    """An arm whose motions are those of RLinf's controller."""
+
+    def __init__(self, stock: Any, name: str, ip: str, control: Control) -> None:
+        self._stock = stock
+        super().__init__(name, ip, control)
+
+    def follow(self, pose: Array) -> None:
+        """Return at once. `pose` is a position and a quaternion."""
+        self._orders.put(functools.partial(self._follow, pose))
+
+    def _connect(self) -> None:
+        """The first connection is RLinf's."""
+        if self._state is None:
+            self._robot, limits = self._stock._robot, self._control
+            self._robot.set_collision_behavior(limits.reflex_torque_nm, limits.reflex_force_n)
+            self._poll()
+        else:
+            self._stock._robot = None
+            super()._connect()
+            self._stock._robot = self._robot
+
+    def _follow(self, pose: Array) -> None:
+        if self._may_track(instead_of=self._stock._tracker):
+            Stock.move_tcp_pose(self._stock, pose)
+
+    def _aim(self, joints: Array) -> None:
+        ranges = franky_controller.JOINT_LIMITS_LOWER, franky_controller.JOINT_LIMITS_UPPER
+        if (np.clip(joints, *ranges) != joints).any():
+            raise Fault("RLinf would change its target to fit a Panda's joint ranges")
+        if self._may_track(instead_of=self._stock._cart_tracker):
+            self._stock.move_joints(joints)
+
+    def _may_track(self, instead_of: object) -> bool:
+        """RLinf clears an arm's errors when it starts a tracker, so they are looked at first."""
+        if instead_of is not None:
+            self._stop()
+        self._poll()
+        return self.report().arm_fault is None
+
+    def _stop(self) -> None:
+        stock = self._stock
+        tracking = stock._tracker or stock._cart_tracker
+        stock._tracker = stock._cart_tracker = None
+        stock._prev_target_q = stock._prev_cart_target_xyz = None
+        if tracking and self._robot is not None and self._robot.is_in_control:
+            self._robot.move(franky.TorqueStopMotion(), asynchronous=True)
