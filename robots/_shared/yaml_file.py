@@ -17,6 +17,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _SHOWN_PROBLEMS = 4
 _MERGE_KEY = "<<"
+_CODE_FENCE = re.compile(r"^```.*", re.MULTILINE)
 _JSON_START = re.compile(r"(\s|//.*\n)*\{")
 _JSON_COMMENT = re.compile(r"^ *//.*", re.MULTILINE)
 
@@ -40,7 +41,7 @@ for _kind in ("int", "float", "bool", "timestamp"):
 
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    text = _CODE_FENCE.sub("", read_text(path).replace("\N{NO-BREAK SPACE}", " "))
     kind = "JSON" if _JSON_START.match(text) else "YAML"
     if kind == "JSON":
         # JSON is YAML, but for its tabs and the comments that people add.

@@ -64,8 +64,9 @@ def assert_is_the_example(mounts):
         ("// From Monday\n" + TEXT.replace("-0.199815\n", "-0.199815,\n"), "utf-8"),
         (TEXT.replace("0.85", '"0.85"').replace("1.055", "1055e-3"), "utf-8"),
         (yaml.dump(json.loads(TEXT)), "utf-8"),
+        (f"```json\n{TEXT}```\n", "utf-8"),
     ],
-    ids=["clean", "windows", "tabs", "one line", "comment and comma", "numbers", "as yaml"],
+    ids=["clean", "windows", "tabs", "one line", "comment", "numbers", "as yaml", "pasted"],
 )
 def test_rpents_json_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
     assert_is_the_example(read_mounts(None, saved(tmp_path / "标定 1.json", text, encoding)))
