@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf models
+.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf models openpi-parity
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -27,6 +27,15 @@ models: .venvs/models/installed
 .venvs/models/installed: requirements/models.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --seed --python 3.11 $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-deps --no-compile -r $<
+	@touch $@
+
+openpi-parity: .venv/torch.installed .venvs/openpi/installed
+	$(BIN)/pytest -q -s tests/skills/models/pi05/test_openpi_parity.py
+
+.venvs/openpi/installed: requirements/openpi.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python 3.11 $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python $(WHEELS) -r $<
+	$(UV) pip install --quiet --python $(@D)/bin/python --no-deps rpent-openpi==0.2.2 rlinf==0.3.0
 	@touch $@
 
 test: lint
@@ -51,6 +60,7 @@ pins: | $(UV)
 	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev --excludes requirements/test.excluded -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
+	$(PIN:pyproject.toml=requirements/openpi.in) --excludes requirements/torch.excluded -o requirements/openpi.txt
 	{ grep -vE '^(torch|setuptools)==' requirements/torch.txt; printf '%s\n' torch==2.14.1 torchvision==0.29.1; } | \
 		$(PIN) --extra models -c - -o requirements/models.txt
 	grep -v ^robosuite requirements/test.txt | \

@@ -108,15 +108,31 @@ class _HttpHandler(BaseHTTPRequestHandler):
             header("Authorization", "").removeprefix("Bearer "), self.server.token
         ):
             return 401, failure(Refused(_WRONG_TOKEN))
-        if (self.command, self.path) != ("POST", "/call"):
-            return 404, failure(BadInput("The only route is POST /call."))
+        match self.command, self.path:
+            case "POST", "/call":
+                return 200, self._answer(lambda body: body)
+            # RPent's first policy server had these two routes, and no envelope.
+            case "POST", "/predict":
+                return _bare(self._answer(lambda body: {"method": "predict", "kwargs": body}))
+            case "GET", "/healthz":
+                return _bare(self.server.answer({"method": "healthz"}))
+        routes = "POST /call, GET /healthz and, for a policy, POST /predict"
+        return 404, failure(BadInput(f"The routes are {routes}."))
+
+    def _answer(self, request_from: Callable[[Any], Any]) -> Reply:
         try:
-            length = header("Content-Length", "")
+            length = self.headers.get("Content-Length", "")
             if not length.isdecimal():
                 raise BadInput("The request needs a Content-Length.")
             check_size(int(length), MAX_REQUEST_BYTES)
-            return 200, self.server.answer(json_codec.decode(self.rfile.read(int(length))))
+            return self.server.answer(request_from(json_codec.decode(self.rfile.read(int(length)))))
         except BadInput as error:
-            return 200, failure(error)
+            return failure(error)
         except OSError:
-            return 200, failure(BadInput("The request's body did not arrive."))
+            return failure(BadInput("The request's body did not arrive."))
+
+
+def _bare(reply: Reply) -> tuple[int, Reply]:
+    if reply["ok"]:
+        return 200, reply["result"]
+    return 500 if reply["kind"] == "fault" else 400, {"error": reply["error"]}

@@ -42,7 +42,7 @@ class Contract:
         for key, shape in declared.get("observation", {}).items():
             if key not in self.observation:
                 problems.append(f"it needs {key}, which this robot does not give")
-            elif not _fits(shape, self.observation[key]):
+            elif not fits(shape, self.observation[key]):
                 problems.append(f"its {key} is {list(shape)}, not {list(self.observation[key])}")
         if problems:
             raise BadInput(
@@ -56,7 +56,7 @@ class Contract:
             raise ModelFault(f"The policy's reply is not an array of numbers: {reply!r:.80}.")
         if actions.ndim == 3 and len(actions) == 1:
             actions = actions[0]
-        if not (actions.size and _fits(actions.shape, (steps, self.action_dim))):
+        if not (actions.size and fits(actions.shape, (steps, self.action_dim))):
             raise ModelFault(
                 f"The policy's chunk has the shape {actions.shape}, but {self.embodiment} takes "
                 f"({steps or 'T'}, {self.action_dim}). Check the server's embodiment."
@@ -79,7 +79,8 @@ def as_numbers(reply: Any) -> NDArray[Any] | None:
     return array if array.dtype.kind in "fiu" else None
 
 
-def _fits(one: Sequence[int | None], other: Sequence[int | None]) -> bool:
+def fits(one: Sequence[int | None], other: Sequence[int | None]) -> bool:
+    """Whether two shapes agree. None stands for any size."""
     sizes = zip(one, other, strict=False)
     return len(one) == len(other) and all(None in pair or pair[0] == pair[1] for pair in sizes)
 

@@ -82,16 +82,26 @@ class Pi05Options(ModelOptions):
 
     vla_contract: ClassVar[Contract]
 
+    vla_endpoint: str | None = None
+    """Attach to a running policy server, or to openpi's own at ws://HOST:PORT."""
     vla_model_path: str | None = from_variable("PI05_CHECKPOINT_PATH")
     """Or start Pi0.5 when needed, from this folder or hub id. Default: PI05_CHECKPOINT_PATH."""
     vla_repo_id: str | None = None
     """The folder in that checkpoint which holds norm_stats.json."""
 
     def vla(self) -> ModelSource | None:
+        if self.vla_endpoint and self.vla_endpoint.startswith(("ws://", "wss://")):
+            return self._openpi(self.vla_endpoint)
         flags = [f"--embodiment={self.vla_contract.embodiment}"]
         flags += [f"--repo-id={self.vla_repo_id}"] if self.vla_repo_id else []
         source = self.source("vla", "skills.models.pi05.server", *flags)
         return source and replace(source, client=partial(RpcPolicy, contract=self.vla_contract))
+
+    def _openpi(self, address: str) -> ModelSource:
+        from skills.models.openpi import OpenPiPolicy, checked_address
+
+        dial = partial(OpenPiPolicy, contract=self.vla_contract, timeout_s=self.vla_timeout_s)
+        return ModelSource("vla", checked_address(address), dial=dial)
 
 
 def _located(name: str, checkpoint: str) -> str:
