@@ -20,9 +20,8 @@ class Actions:
     def __init__(self, controller: Any) -> None:
         """`controller` is the robot's composite one. A reset replaces it."""
         self.size = len(controller.action_limits[0])
-        self._parts = {
-            name: slice(*ends) for name, ends in controller._action_split_indexes.items()
-        }
+        spans = controller._action_split_indexes
+        self._parts = {name: slice(*ends) for name, ends in spans.items()}
         self._base = controller.part_controllers["base"]
 
     def assemble(

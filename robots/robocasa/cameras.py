@@ -15,13 +15,11 @@ class _Mount(NamedTuple):
     fovy: str
 
 
-_BASE, _TORSO = "mobilebase0_base", "mobilebase0_support"
+_BASE, _TOP = "mobilebase0_base", "mobilebase0_support"
 _MOUNTS = {
     # These two are where every RoboCasa kitchen has them.
-    "robot0_agentview_left": _Mount(_TORSO, "-.5 .35 1.05", ".55624 .29935 -.37679 -.67751", "60"),
-    "robot0_agentview_right": _Mount(
-        _TORSO, "-.5 -.35 1.05", ".67751 .37679 -.29935 -.55624", "60"
-    ),
+    "robot0_agentview_left": _Mount(_TOP, "-.5 .35 1.05", ".55624 .29935 -.37679 -.67751", "60"),
+    "robot0_agentview_right": _Mount(_TOP, "-.5 -.35 1.05", ".67751 .37679 -.29935 -.55624", "60"),
     # On the base's nose, looking ahead and 20 degrees down.
     "mobilebase0_navview": _Mount(_BASE, ".1 0 .6", ".57923 .40558 -.40558 -.57923", "90"),
 }

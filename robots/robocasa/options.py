@@ -18,9 +18,7 @@ from skills.models.rldx.client import RldxOverRpc, RldxOverZeromq
 
 def _task_name(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
-        raise ValueError(
-            "must be a name like OpenDrawer or Lift; `rpent robocasa tasks` lists them"
-        )
+        raise ValueError("must be a name like OpenDrawer; `rpent robocasa tasks` lists them")
     return name
 
 

@@ -68,10 +68,8 @@ class MobilePanda:
             "robot0_base_yaw": yaw_of(base.rotation),
             "grasp_contact": self._grasps(),
         }
-        truncated = len(self._actions) >= self._max_steps
-        return RobotState(
-            {ARM: arm}, shown, truncated=truncated, action=action, solved=self._solved
-        )
+        spent = len(self._actions) >= self._max_steps
+        return RobotState({ARM: arm}, shown, truncated=spent, action=action, solved=self._solved)
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
         for arm in setpoints.keys() - {ARM}:

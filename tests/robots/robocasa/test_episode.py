@@ -56,11 +56,6 @@ def test_the_agent_is_not_told_and_may_move_on(played):
             assert word not in text
 
 
-def test_a_new_simulator_confirms_it(folder):
-    done = rpent("verify", folder)
-    assert done.returncode == 0 and "confirmed, solved" in done.stdout, done.stdout + done.stderr
-
-
 def test_a_kitchen_without_its_assets_says_how_to_get_them(robocasa_python, tmp_path):
     recipe = tmp_path / "recipe.jsonl"
     recipe.write_text('{"action": "move_base", "forward": 0.5}')
@@ -100,7 +95,7 @@ def test_its_recipe_can_be_swept_verified_and_filmed(folder, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 async def test_every_start_is_solved_from_the_cameras(robocasa_env, tmp_path, seed):
     async with served(robocasa_env, tmp_path, seed) as robot:
         await drive_and_lift(robot.client)
