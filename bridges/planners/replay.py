@@ -69,7 +69,7 @@ class Replay:
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Replay:
     path = flags.recipe or source_recipe(flags, spec, cell_of(options.tag()))
     replay = Replay(path)
-    for call in read_recipe(path):
+    for call in read_recipe(path, {tool.name: tool.schema["properties"] for tool in toolkit}):
         try:
             replay.add(call, toolkit)
         except BadInput as error:

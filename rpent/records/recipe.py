@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,11 @@ class RecipeCall:
     arguments: dict[str, Any]
 
 
-def read_recipe(path: Path) -> list[RecipeCall]:
-    """The calls after the last `reset`, which are the attempt that counted."""
+def read_recipe(path: Path, takes: Mapping[str, Collection[str]] | None = None) -> list[RecipeCall]:
+    """The calls after the last `reset`, which are the attempt that counted.
+
+    `takes` has each tool's arguments, since one robot's stray may mean something to another.
+    """
     calls: list[RecipeCall] = []
     for number, entry in read_lines(path):
         check_version(entry, path, FORMAT_VERSION)
@@ -42,7 +45,8 @@ def read_recipe(path: Path) -> list[RecipeCall]:
         if action == "reset":
             calls.clear()
         else:
-            calls.append(RecipeCall(number, action, call_arguments(action, entry)))
+            meant = {name: entry[name] for name in (takes or {}).get(action, ()) if name in entry}
+            calls.append(RecipeCall(number, action, call_arguments(action, entry) | meant))
     return calls
 
 

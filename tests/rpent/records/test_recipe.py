@@ -56,3 +56,10 @@ def test_a_bad_line_is_named_with_its_cause(tmp_path, line, cause):
     path.write_bytes(CLEAN.encode() + line)
     with pytest.raises(BadInput, match=f"recipe.jsonl.* {cause}"):
         read_recipe(path)
+
+
+def test_a_stray_stays_if_this_robots_tool_takes_it(tmp_path):
+    path = tmp_path / "recipe.jsonl"
+    path.write_text('{"action": "release", "steps": 12}')
+    assert read_recipe(path, {"release": ["max_steps"]})[0].arguments == {}
+    assert read_recipe(path, {"release": ["steps"]})[0].arguments == {"steps": 12}
