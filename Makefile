@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf models openpi-parity
+.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf test-rlinf models openpi-parity
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -17,9 +17,10 @@ setup: .venv/torch.installed robocasa graphics usb
 
 robocasa: .venvs/robocasa/installed
 
-# The second step brings the libraries that a CUDA build of torch cannot be imported without.
+# Ray's workers import our package, and a CUDA build of torch cannot do without its libraries.
 rlinf: .venvs/rlinf/installed
 	$(UV) pip install --quiet --python $(<D)/bin/python $(WHEELS) -c requirements/rlinf.txt torch
+	$(UV) pip install --quiet --python $(<D)/bin/python --no-deps -e .
 
 # For Molmo, which needs torchvision. pip, unlike uv, takes wheels from the indexes it is set to.
 models: .venvs/models/installed
@@ -43,6 +44,10 @@ test: lint
 
 test-all: lint models
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-rlinf: setup rlinf
+	$(BIN)/python -m tests.support.rlinf_cluster $(BIN)/python -m pytest -v -k "rlinf and not twin" \
+		tests/robots/dual_franka/rlinf/test_cluster.py tests/robots/dual_franka/hardware/test_contract.py
 
 lint: setup
 	$(BIN)/ruff check .

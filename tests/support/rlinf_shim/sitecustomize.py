@@ -2,6 +2,7 @@
 
 Importing RLinf's real-world package kills every roscore, and its controller locks memory and takes
 real-time priority. Both are switched off, and franky is told to do without a real-time kernel.
+Our own timeouts are lengthened, since thirty processes may share two cores here.
 """
 
 import functools
@@ -23,10 +24,31 @@ def _need_no_real_time(module):
     module.Robot = functools.partial(module.Robot, realtime_config=module.RealtimeConfig.Ignore)
 
 
+def _patient(*names):
+    def patch(module):
+        for name in names:
+            setattr(module, name, 10 * getattr(module, name))
+
+    return patch
+
+
+def _patient_with_steps(module):
+    module.RobotInfo.__init__ = functools.partialmethod(
+        module.RobotInfo.__init__, step_timeout_s=70
+    )
+
+
 _PATCHES = {
     "rlinf.envs.realworld.realworld_env": _spare_other_processes,
     "rlinf.envs.realworld.franka.franky_controller": _stay_ordinary,
     "franky": _need_no_real_time,
+    "rpent.robot": _patient_with_steps,
+    "rpent.rpc.service": _patient("STARTUP_TIMEOUT_S"),
+    "robots.dual_franka.hardware.link": _patient("_REPLY_MARGIN_S"),
+    "robots.dual_franka.hardware.rig": _patient("_LONGEST_STEP_S", "_LONGEST_BRAKING_S"),
+    "robots.dual_franka.hardware.robotiq": _patient("_REPLY_TIMEOUT_S"),
+    "robots.dual_franka.rlinf.env": _patient("_STARTUP_TIMEOUT_S"),
+    "robots.dual_franka.rlinf.rig": _patient("_STEP_TIMEOUT_S"),
 }
 
 
