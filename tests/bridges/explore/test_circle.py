@@ -10,8 +10,7 @@ import pytest
 from bridges.cli import main
 from rpent.records.run import Run
 from tests.support.agents import GIVE_UP, PLANNERS
-from tests.support.flash import flash, load
-from tests.support.libero import BASKET, FLOOR, SAUCE
+from tests.support.libero import BASKET, DEMO, FLOOR, SAUCE
 from tests.support.memory import TAG, lesson, published
 from tests.support.scripted_model import Says, calls, text_in
 from tests.support.terminal import Terminal
@@ -67,31 +66,34 @@ def test_fail_reset_succeed_merge_and_then_flash_and_the_next_prompt(
     ]
     assert main(["memory", "validate", "--memory-dir", str(memory)]) == 0
     for seed in (13, 14):
-        options = load(simulator.rpc, "object_swap", 3, seed)
-        assert flash(simulator.rpc, options, tmp_path / str(seed), memory_dir=memory).run.success
+        options, user.out = DEMO.model_copy(update={"seed": seed}), tmp_path / str(seed)
+        user.run(*simulator.load(options), "--planner", "flash", "--memory-dir", memory, status=0)
 
     model, user.out = script(*GIVE_UP), tmp_path / "next"
     user.run(*simulator.load(options), *flags, status=1)
     assert LESSON in text_in(model.requests[0])
 
-    if planner == "claude_code":
-        assert_the_other_commands_read(out, memory, capsys)
+    assert_the_other_commands_read(out, memory, capsys, video=planner == "openai")
+    if planner == "codex":
+        assert_an_attempt_that_was_given_up_is_checked_too(out, capsys)
 
 
-def assert_the_other_commands_read(out, memory, capsys):
+def assert_the_other_commands_read(out, memory, capsys, *, video):
     plans = out.with_name("plans")
     assert main(["flash", "generate", str(out), "--destination", str(plans)]) == 0
     assert published(plans).items() <= published(memory / "flash").items()
-    assert main(["report", str(out)]) == 0
+    assert main(["report", str(out), *["--no-video"] * (not video)]) == 0
+    assert len(list(out.rglob("episode.mp4"))) == 2 * video
     page = (out / "report.html").read_text()
     assert "I put it on the floor." in page
     assert all((out / path).is_file() for path in re.findall(r'(?:href|src)="([^"#]+)', page))
     assert "Attempt 2 begins" in (out / "sessions/session_002/report.html").read_text()
-
-    # The attempt that was given up is checked too.
-    log = out / "sessions/session_002/actions.jsonl"
     assert main(["verify", str(out)]) == 0
     assert re.search("session_002: confirmed, solved .* of attempt 2", capsys.readouterr().out)
+
+
+def assert_an_attempt_that_was_given_up_is_checked_too(out, capsys):
+    log = out / "sessions/session_002/actions.jsonl"
     still = json.dumps({"action": [0.0] * 7}) + "\n"
     log.write_text(still * 30 + "".join(log.read_text().splitlines(keepends=True)[30:]))
     assert main(["verify", str(log.parent)]) == 1
