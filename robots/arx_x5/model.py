@@ -14,7 +14,7 @@ FINGERS = ("finger_a", "finger_b")
 
 _LIGHT, _DARK = (0.82, 0.83, 0.85, 1), (0.13, 0.13, 0.14, 1)
 # Each link is a tube through these points, of this radius.
-_TUBES = (
+_TUBES: tuple[tuple[list[Any], float], ...] = (
     ([(0, 0, 0.01), (0.02, 0, 0.04)], 0.032),
     ([(0, 0, 0), (-0.264, 0, 0)], 0.024),
     ([(0, 0, 0), (0.04, 0, -0.056), (0.245, 0, -0.056)], 0.022),

@@ -1,6 +1,5 @@
 """The two-click tools, from colour images alone."""
 
-import math
 from typing import Annotated, Any
 
 from rpent.arguments import Angle, Count, Number, PixelPair, Xyz, between
@@ -16,9 +15,6 @@ from skills.limits import check_target
 from skills.tools.colour.looking import outline_of, why_not
 
 Clearance = Annotated[Number, between(0.01, 0.3)]
-
-# A hand that is this near to pointing down was tilted only by its joint limits, as it rose.
-_NEARLY_DOWN = math.cos(0.5)
 
 
 @tool("moves")
@@ -72,8 +68,8 @@ def place(
 ) -> dict[str, Any]:
     """Carry the held object across, set it down, let go and rise.
 
-    The object's own centre goes to the target, wherever pick left it in the hand. If the wrist
-    camera no longer sees it on arrival, `stop_reason` is dropped and the fingers stay closed.
+    What pick took is set down as upright as it stood, with its own centre on the target. If the
+    wrist camera no longer sees it on arrival, `stop_reason` is dropped and the fingers stay closed.
 
     Args:
         point: A pixel [row, col] of the destination: a spot of the table, or any pixel of an
@@ -92,7 +88,7 @@ def place(
         raise Refused("The hand is open, so it holds nothing. Call pick first.")
     spot = vector(xyz or []) if point is None else _destination(context, point, camera, step)
     rotation = hand.pose.rotation
-    if rotation[2, 2] < -_NEARLY_DOWN:
+    if hand.hand.load is not None:
         rotation = pointed(rotation, -UP)
     if yaw is not None:
         rotation = turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))

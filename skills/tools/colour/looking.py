@@ -81,7 +81,7 @@ def triangulate(
     check_pixel(one, point)
     check_pixel(other, other_point)
     way, other_way = rays(one, point), rays(other, other_point)
-    angle = math.acos(min(1.0, way @ other_way))
+    angle = math.acos(np.clip(way @ other_way, -1, 1))
     if angle < _LEAST_ANGLE or length(one.origin - other.origin) < _LEAST_BASELINE_M:
         raise Refused(
             "Those images look from nearly the same place or direction, so they fix no distance. "
