@@ -13,7 +13,7 @@ from rpent.errors import Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, from_yaw_pitch, wrapped
 from rpent.geometry.rays import meet_boxes, rays
-from rpent.geometry.vectors import UP, Array, vector
+from rpent.geometry.vectors import UP, Array, length, vector
 from skills.arm import Arm, Load, Servo
 from skills.colour.regions import Colour
 from skills.colour.sighting import Sighting
@@ -22,10 +22,10 @@ from skills.limits import check_target
 from skills.route import TRAVEL, above, attempt, leg, load_extent, travel
 from skills.transfer import CLOSE_ENOUGH_M
 
-FINGERS_S = 0.5
-"""How long the fingers are given, since nothing tells when they rest."""
-
+# Nothing tells when the fingers rest, so they are given this long.
+_FINGERS_S = 0.5
 _CLOSE_IN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012)
+_BURST_STEPS = 5
 _LIFT = replace(TRAVEL, tolerance=0.008)
 _NOTHING_KNOWN = np.zeros((0, 3))
 _DEPTH_M, _ABOVE_SUPPORT_M, _SPARE_M = 0.025, 0.012, 0.035
@@ -125,7 +125,7 @@ def place(arm: Arm, spot: Array, rotation: Array, clearance: float) -> dict[str,
         travel(arm, goal, _NOTHING_KNOWN, floor=spot[2] + hang + clearance)
         if _still_carried(arm) is False:
             return {"reached": False, "stop_reason": "dropped"}
-        leg(arm, "descend", goal, _CLOSE_IN, within=np.inf)
+        _lower(arm, goal)
         gap = max(0.0, float(arm.pose.position[2] + foot[2] - spot[2]))
         _work_fingers(arm, "release", arm.info.max_opening)
         leg(arm, "retreat", above(arm, 0.06), TRAVEL, within=np.inf)
@@ -134,9 +134,21 @@ def place(arm: Arm, spot: Array, rotation: Array, clearance: float) -> dict[str,
     return attempt(legs) | {"released": bool(arm.hand.opening)}
 
 
+def _lower(arm: Arm, goal: Pose) -> None:
+    """With no sense of force, a load has touched down when the hand slows."""
+    burst, fastest = replace(_CLOSE_IN, max_steps=_BURST_STEPS), 0.0
+    while True:
+        before = length(goal.position - arm.pose.position)
+        motion = leg(arm, "descend", goal, burst, within=np.inf)
+        gained = before - motion.distance
+        if motion.reached or gained < max(_CLOSE_IN.tolerance / 2, fastest / 4):
+            return
+        fastest = max(fastest, gained)
+
+
 def _work_fingers(arm: Arm, phase: str, opening: float) -> None:
     arm.context.caller.status = phase
-    arm.grip(opening, math.ceil(FINGERS_S / arm.context.info.tick_s))
+    arm.grip(opening, math.ceil(_FINGERS_S / arm.context.info.tick_s))
 
 
 def _note_load(arm: Arm, seen: Sighting) -> None:

@@ -1,7 +1,8 @@
 """Fits an upright box or cylinder to an object's outlines in one or more images.
 
 One outline fixes an object's size only if the height that it stands at is known, so the fit leans
-towards the work surface. A second outline from elsewhere overrules that.
+towards the work surface. A second outline from elsewhere overrules that. Its camera's calibration
+may be some degrees off, so it may also shift a little: its size and shape count above its place.
 """
 
 from __future__ import annotations
@@ -24,7 +25,8 @@ _COMPASS = directions(np.linspace(0, math.tau, 16, endpoint=False))
 _SQUARE = vector([[1, 1], [1, -1], [-1, -1], [-1, 1]])
 _CIRCLE = directions(np.linspace(0, math.tau, 24, endpoint=False))
 # How firmly an object is taken to stand on the surface, and to be as tall as it is thick.
-_ON_SURFACE, _AS_TALL = 0.08, 0.04
+_ON_SURFACE, _AS_TALL = 0.2, 0.04
+_CALIBRATED = 0.3
 _SURFACE_WITHIN_M = 0.012
 _NOISE_M, _LEAST_SIZE_M = 0.002, 0.002
 
@@ -48,12 +50,15 @@ class Outline:
         """The share of the directions in which the robot or the image's edge may hide more."""
         return float(self._cut.mean())
 
-    def misses(self, corners: Array) -> Array:
-        """By how many metres points (N, 3) reach beyond the outline, or fall short of it."""
+    def misses(self, corners: Array, shift: Array) -> Array:
+        """By how many metres points (N, 3) reach beyond the outline, or fall short of it.
+
+        They are first shifted across the image by `shift` (2,), in metres too.
+        """
         pixels, depths = self.frame.project(corners)
-        over = (pixels @ _COMPASS.T).max(axis=0) - self._extents
         scale = abs(depths.mean()) / self.frame.intrinsics[0, 0]
-        return vector(np.where(self._cut & (over > 0), 0.05 * over, over) * scale)
+        over = ((pixels @ _COMPASS.T).max(axis=0) - self._extents) * scale + _COMPASS @ shift
+        return vector(np.where(self._cut & (over > 0), 0.05 * over, over))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,35 +104,46 @@ class Solid:
 
 
 def fit_solid(outlines: Sequence[Outline], surface: float, near: Array | None = None) -> Solid:
-    """The best fit. The search begins around `near` (3,), or else on the surface."""
+    """The best fit. The search begins on the surface, and also around `near` (3,) if higher."""
     first = outlines[0]
-    near = on_level(first.frame, first.middle, surface + 0.01) if near is None else near
+    starts = [on_level(first.frame, first.middle, surface + 0.015)]
+    starts += [near] if near is not None and near[2] > surface + 0.03 else []
     apparent = math.sqrt(first.mask.sum()) / first.frame.intrinsics[0, 0]
-    size = 0.8 * apparent * length(near - first.frame.origin)
-    bottom = max(surface, near[2] - size / 2)
-    fits = [
-        _fit(outlines, surface, vector([*near[:2], bottom, size, size, *rest]))
-        for rest in ([], [size, 0.0], [size, math.pi / 6], [size, math.pi / 3])
-    ]
-    best = min(fits, key=lambda solid: solid.error)
+    guesses = []
+    for start in starts:
+        size = 0.8 * apparent * length(start - first.frame.origin)
+        common = [*start[:2], max(surface, start[2] - size / 2), size, size]
+        shapes: list[list[float]] = [[], [size, 0.0], [size, math.pi / 6], [size, math.pi / 3]]
+        guesses += [vector([*common, *shape]) for shape in shapes]
+    _, best = min((_fit(outlines, surface, guess) for guess in guesses), key=lambda fit: fit[0])
     return replace(best, bottom=surface) if best.bottom < surface + _SURFACE_WITHIN_M else best
 
 
-def _fit(outlines: Sequence[Outline], surface: float, guess: Array) -> Solid:
-    """`guess` is x, y, bottom, height and a side; for a box also its other side and its heading."""
+def _fit(outlines: Sequence[Outline], surface: float, guess: Array) -> tuple[float, Solid]:
+    """The nearest fit, after its cost.
 
-    def misses(values: Array) -> Array:
-        corners = _corners(values)
+    `guess` is x, y, bottom, height and a side; for a box also its other side and its heading.
+    """
+    count, round_ = len(guess), len(guess) == 5
+
+    def misses(unknowns: Array) -> Array:
+        values, shifts = unknowns[:count], unknowns[count:]
+        corners, pairs = _corners(values), [np.zeros(2), *shifts.reshape(-1, 2)]
+        seen = [
+            outline.misses(corners, shift) for outline, shift in zip(outlines, pairs, strict=True)
+        ]
         leanings = _ON_SURFACE * (values[2] - surface), _AS_TALL * (values[3] - values[4:6].min())
-        return np.concatenate([leanings, *(outline.misses(corners) for outline in outlines)])
+        return np.concatenate([*seen, leanings, _CALIBRATED * shifts])
 
-    found = least_squares(misses, guess, loss="soft_l1", f_scale=_NOISE_M, ftol=1e-3, max_nfev=30)
-    values, round_ = found.x, len(guess) == 5
+    start = np.append(guess, np.zeros(2 * len(outlines) - 2))
+    found = least_squares(misses, start, loss="soft_l1", f_scale=_NOISE_M, ftol=1e-3, max_nfev=30)
+    values = found.x[:count]
     sides = np.maximum(np.abs(values[[4, 4] if round_ else [4, 5]]), _LEAST_SIZE_M)
     heading = 0.0 if round_ else math.remainder(values[6] + math.pi / 2 * sides.argmax(), math.pi)
     top = max(values[2] + abs(values[3]), surface + _LEAST_SIZE_M)
-    error = float(np.sqrt(np.mean(found.fun[2:] ** 2)))
-    return Solid(values[:2], -np.sort(-sides), heading, float(values[2]), top, round_, error)
+    error = float(np.sqrt(np.mean(found.fun[: len(outlines) * len(_COMPASS)] ** 2)))
+    solid = Solid(values[:2], -np.sort(-sides), heading, float(values[2]), top, round_, error)
+    return found.cost, solid
 
 
 def _corners(values: Array) -> Array:

@@ -10,6 +10,7 @@ from robots.arx_x5.embodiment import TABLE_Z
 from robots.arx_x5.tasks import STACK
 from rpent.errors import BadInput, Fault, Refused
 from rpent.records.run import Run
+from rpent.robot import Setpoint
 from skills.colour import carrying
 from tests.support.arx import decoded, lifting_calls, served, twin_env
 from tests.support.processes import rpent
@@ -90,7 +91,7 @@ async def test_a_lift_after_the_last_step_does_not_count_and_nothing_says_so(env
         assert top_of(env, "red_block")[:2] == pytest.approx(spot[:2], abs=0.01)
 
 
-async def test_a_block_that_does_not_rise_is_not_held(env, tmp_path, monkeypatch):
+async def test_a_block_that_does_not_rise_or_that_falls_is_not_held(env, tmp_path, monkeypatch):
     """The fingers are made to close just above it."""
     planned = carrying.plan_grasp
 
@@ -108,6 +109,15 @@ async def test_a_block_that_does_not_rise_is_not_held(env, tmp_path, monkeypatch
         assert closed["holding"] is None and not robot.episode.success
         assert (await robot.result(tool, **arguments, step=0))["holding"] is True
         assert robot.episode.success
+
+        # It slips out, and the skill is not told.
+        arm = arguments["arm"]
+        pose = robot.episode.state.arms[arm].pose
+        for opening in [0.088] * 8 + [0.0] * 8:
+            robot.episode.robot.tick({arm: Setpoint(pose, opening)})
+        spot = top_of(env, "blue_block").tolist()
+        lost = await robot.result("place", arm=arm, xyz=spot)
+        assert (lost["stop_reason"], lost["released"]) == ("dropped", False)
 
 
 async def test_measuring_with_no_depth(env, tmp_path):
@@ -196,6 +206,7 @@ async def test_native_has_depth_the_measured_opening_and_the_outcome(env, tmp_pa
         assert (await robot.data("finish", status="success", summary="."))["success"] is True
 
 
+@pytest.mark.slow
 async def test_a_recipe_is_swept_and_reported(env, tmp_path):
     async with served(env, tmp_path / "run", seed=3) as robot:
         ((tool, arguments),) = lifting_calls(await head_of(robot))
