@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,8 @@ _IN_REACH = vector([0.003, 0.03])
 _PATH_SPACING = vector([0.03, 0.2])
 # A hand that moves this many times faster than allowed is not following its commands.
 _RUNAWAY = 1.5
+# Within the time that the server allows a halt.
+_LONGEST_BRAKING_S, _POLL_S = 5.0, 0.01
 _ROUNDING = 1e-6
 _AXES = ("x", "y", "z", "roll", "pitch", "yaw")
 
@@ -103,9 +106,12 @@ class Guard:
                 self.rig.hold()
 
     def halt(self) -> None:
-        """End the current call's motion."""
+        """End the current call's motion. What is read next is where the arms have come to rest."""
         self.interlock.in_motion, self._last = False, {}
         self.rig.hold()
+        deadline = time.monotonic() + _LONGEST_BRAKING_S
+        while any(arm.moving for arm in self.rig.read().values()) and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
 
     def capture(self, cameras: Sequence[str]) -> Mapping[str, Frame]:
         with self.interlock.serving():

@@ -26,6 +26,8 @@ class Reading:
     """How long ago this was measured."""
     fault: str | None = None
     """Why the arm or its gripper cannot follow commands. It latches the stop."""
+    moving: bool = False
+    """Whether a real arm is known to be under way, as it is for a moment after `hold`."""
 
 
 @dataclass(frozen=True, eq=False)

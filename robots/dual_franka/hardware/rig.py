@@ -23,8 +23,8 @@ from rpent.geometry.vectors import vector
 T = TypeVar("T")
 
 _POLL_S = 0.01
-# Both are within the time that the server allows a control step.
-_LONGEST_STEP_S, _LONGEST_BRAKING_S = 3.0, 5.0
+# Well within the time that the server allows a control step.
+_LONGEST_STEP_S = 3.0
 # A target that is only the resting hand's own pose, as measured a moment ago.
 _SAME_POSE, _SAME_JOINTS_RAD, _SAME_GAP_M = vector([0.0002, 0.001]), 0.001, 0.001
 
@@ -71,16 +71,11 @@ class FrankyRig:
             reports = self._reports()
 
     def hold(self) -> None:
-        """Wait until the arms rest, so that what is read next is where they have ended up."""
         self._holds, self._aimed = self._holds + 1, {}
         linked = [link for link in self.links.values() if not link.lost]
-        reports = self._for_both(lambda arm: self.links[arm].stop())
+        self._for_both(lambda arm: self.links[arm].stop())
         if unconfirmed := [link.lost for link in linked if link.lost]:
             raise Fault(f"The stop is not confirmed. {unconfirmed[0]}")
-        deadline = time.monotonic() + _LONGEST_BRAKING_S
-        while time.monotonic() < deadline and any(map(self._seen_moving, reports.values())):
-            time.sleep(_POLL_S)
-            reports = self._reports()
 
     def recover(self) -> None:
         self._grips = {}
@@ -132,11 +127,10 @@ class FrankyRig:
             f"{self._max_age_s:g}. Check the cable."
         )
 
-    def _seen_moving(self, report: Report) -> bool:
-        return report.moving and report.age_s <= self._max_age_s
-
     def _reading(self, arm: str, report: Report) -> Reading:
-        return replace(report.reading(self._bases[arm]), fault=self._problem(arm, report))
+        fault = self._problem(arm, report)
+        moving = report.moving and report.age_s <= self._max_age_s
+        return replace(report.reading(self._bases[arm]), fault=fault, moving=moving)
 
     def _reports(self) -> dict[str, Report]:
         return self._for_both(lambda arm: self.links[arm].read())
