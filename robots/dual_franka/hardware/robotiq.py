@@ -23,7 +23,7 @@ _ACTIVATED, _UNDER_WAY = 3, 0
 # Positions run from 0 to 255, but the fingers are open at the first and meet at the second.
 _OPEN, _CLOSED = 3, 230
 _HALF_SPEED = 128
-_REPLY_TIMEOUT_S, _ACTIVATION_TIMEOUT_S, _STATUS_DELAY_S = 0.5, 10.0, 0.05
+_REPLY_TIMEOUT_S, _ACTIVATION_TIMEOUT_S, _STATUS_DELAY_S = 1.0, 10.0, 0.05
 # The other codes, such as a second of silence on the line, pass by themselves.
 _FAULTS = {
     0x08: "is too hot",
@@ -53,7 +53,7 @@ class Robotiq:
         self.max_opening = stroke_m
         self._port, self._force = port, round(255 * force)
         self._client: Any = ModbusSerialClient(
-            port, baudrate=115200, timeout=_REPLY_TIMEOUT_S, retries=1
+            port, baudrate=115200, timeout=_REPLY_TIMEOUT_S, retries=3
         )
         self._goal: int | None = None
         self.reset()
