@@ -28,5 +28,5 @@ def check_memory(contract: ContractName, memory_dir: Path | None) -> None:
     if contract != NATIVE and memory_dir is not None:
         raise BadInput(
             f"Under the {contract} contract an agent has no memory, since notes name tasks and "
-            "outcomes. Leave out --memory-dir, or give --contract native."
+            "outcomes. Leave out --memory-dir and --explore, or give --contract native."
         )

@@ -27,7 +27,8 @@ _METRES_PER_RADIAN = 0.1
 _SLOWEST_TURN, _STRAY_M = 0.2, 0.016
 # Near the goal, a slowly growing push overcomes friction and the weight of a load.
 _CREEP_WITHIN_M, _CREEP_RATE, _CREEP_MAX_M = 0.02, 0.2, 0.012
-_FINGER_TRAVEL_S = 1.5
+# The longest wait for the fingers to rest, and the wait where nothing tells when they do.
+_FINGER_TRAVEL_S, _UNFELT_TRAVEL_S = 1.5, 0.6
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,8 @@ class Arm:
         """Hold the hand still and work the fingers, for `steps` or else until they rest."""
         pose = pose or self.pose
         gaps = [self.state.opening]
-        for _ in range(steps or self._ticks(_FINGER_TRAVEL_S)):
+        wait_s = _FINGER_TRAVEL_S if self.context.info.senses_opening else _UNFELT_TRAVEL_S
+        for _ in range(steps or self._ticks(wait_s)):
             ahead = capped(pose.position - self.pose.position, self.info.max_lead)
             self._tick(pose.at(self.pose.position + ahead), opening)
             gaps.append(self.state.opening)

@@ -22,8 +22,6 @@ from skills.limits import check_target
 from skills.route import TRAVEL, above, attempt, leg, load_extent, travel
 from skills.transfer import CLOSE_ENOUGH_M
 
-# Nothing tells when the fingers rest, so they are given this long.
-_FINGERS_S = 0.5
 _CLOSE_IN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012)
 _BURST_STEPS = 5
 _LIFT = replace(TRAVEL, tolerance=0.008)
@@ -103,7 +101,8 @@ def pick(
         travel(arm, goal, _NOTHING_KNOWN, floor=solid.top + min(clearance, 0.025))
         leg(arm, "descend", goal, _CLOSE_IN, opening, within=CLOSE_ENOUGH_M)
         report["holding"] = None
-        _work_fingers(arm, "close", 0.0)
+        arm.context.caller.status = "close"
+        arm.grip(0.0)
         _note_load(arm, closer)
         leg(arm, "lift", above(arm, lift), _LIFT, within=np.inf)
         report["holding"] = held = _still_carried(arm)
@@ -127,7 +126,8 @@ def place(arm: Arm, spot: Array, rotation: Array, clearance: float) -> dict[str,
             return {"reached": False, "stop_reason": "dropped"}
         _lower(arm, goal)
         gap = max(0.0, float(arm.pose.position[2] + foot[2] - spot[2]))
-        _work_fingers(arm, "release", arm.info.max_opening)
+        arm.context.caller.status = "release"
+        arm.grip(arm.info.max_opening)
         leg(arm, "retreat", above(arm, 0.06), TRAVEL, within=np.inf)
         return {"reached": True, "stop_reason": "reached", "drop_m": gap}
 
@@ -144,11 +144,6 @@ def _lower(arm: Arm, goal: Pose) -> None:
         if motion.reached or gained < max(_CLOSE_IN.tolerance / 2, fastest / 4):
             return
         fastest = max(fastest, gained)
-
-
-def _work_fingers(arm: Arm, phase: str, opening: float) -> None:
-    arm.context.caller.status = phase
-    arm.grip(opening, math.ceil(_FINGERS_S / arm.context.info.tick_s))
 
 
 def _note_load(arm: Arm, seen: Sighting) -> None:

@@ -1,6 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
+from bridges.explore.flags import ExploreFlags
+from bridges.explore.loop import explore
+from bridges.planners.flags import PlannerFlags
 from prompts import standing_prompt
 from robots import arx_x5
 from robots.arx_x5.options import ArxOptions
@@ -44,7 +47,10 @@ def test_flags_that_cannot_work_are_refused(flags, message):
 def test_the_contract_allows_no_memory(tmp_path):
     with pytest.raises(BadInput, match=r"no memory.*--contract native"):
         Episode(arx_x5.get_env_spec(), ArxOptions(), tmp_path / "run", memory_dir=tmp_path)
-    assert not (tmp_path / "run").exists()
+    with pytest.raises(BadInput, match="no memory"):
+        flags = PlannerFlags(planner="api", explore=True, memory_dir=tmp_path / "memory")
+        explore(arx_x5, ArxOptions(), flags, ExploreFlags(), tmp_path / "run")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("robot", sorted(set(robot_names()) - {"arx_x5"}))
