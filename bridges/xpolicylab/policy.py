@@ -39,16 +39,14 @@ class AgentPolicy:
 
         task = re.sub(r"[^\w.-]+", "_", str(settings.task_name or "task"))
         name = f"{task}-{datetime.now():%Y%m%d_%H%M%S}-{os.getpid()}"
-        results = (folder / settings.results_dir.expanduser()).absolute()
-        self._traces = results / name
+        self._traces = (folder / settings.results_dir.expanduser() / name).absolute()
         try:
             self._traces.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(
                 f"Cannot make {self._traces}: {error.strerror}. Set results_dir."
             ) from error
-        # A fault tells the agent where a service's log is, so that path must not name the task.
-        services = Services(options.models(), read_needs(folder / "deploy.toml"), results)
+        services = Services(options.models(), read_needs(folder / "deploy.toml"), self._traces)
         self._setup = Setup(robot, options, flags, services, settings.max_wall_seconds)
         self._latest: Attempt | None = None
         self._in_episode = False

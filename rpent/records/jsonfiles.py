@@ -111,7 +111,7 @@ def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, 
 
 def check_version(content: Mapping[str, Any], path: Path, newest: int) -> None:
     version = content.get("format_version", 1)
-    if str(version) not in map(str, range(1, newest + 1)):
+    if str(version).removesuffix(".0") not in map(str, range(1, newest + 1)):
         raise BadInput(
             f"{path} has format_version {version!r}; this release reads up to {newest}. "
             "Upgrade rpent-mcp."
