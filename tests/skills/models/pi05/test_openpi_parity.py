@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from skills.models.openpi import OpenPiPolicy
 from skills.models.pi05.embodiments import DUAL_FRANKA, LIBERO
 from tests.support import pi05
 from tests.support.netns import loopback_only
-from tests.support.processes import PATIENCE_S, ROOT, wait_until
+from tests.support.processes import PATIENCE_S, ROOT
 
 PYTHON = ROOT / ".venvs/openpi/bin/python"
 PORT = 8000
@@ -30,6 +31,8 @@ CASES = [
 
 pytestmark = [
     pytest.mark.slow,
+    # On a busy machine, importing JAX, torch and openpi takes minutes.
+    pytest.mark.timeout(1800),
     pytest.mark.skipif(not PYTHON.exists(), reason="run `make openpi-parity` to install openpi"),
 ]
 
@@ -60,7 +63,8 @@ def openpi_server(embodiment, folder):
         subprocess.Popen(command, env=variables, stdout=log, stderr=log) as server,
     ):
         try:
-            wait_until(listens)
+            while not listens():
+                time.sleep(0.5)
             yield OpenPiPolicy(f"ws://127.0.0.1:{PORT}", embodiment.contract, PATIENCE_S)
         finally:
             server.kill()
