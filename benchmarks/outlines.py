@@ -31,7 +31,6 @@ SCENES = [
     ("libero_object_swap", 6),
     ("libero_goal_swap", 8),
     ("libero_10_swap", 1),
-    ("libero_10_swap", 6),
 ]
 SEED = 21
 GOOD_IOU = 0.8

@@ -34,9 +34,10 @@ def point(context: Context, prompt: str, camera: str | None = None, step: Count 
     if not prompt.strip():
         raise BadInput('point: prompt is empty. Name a thing, like "the red mug".')
     frame = context.frame(camera, step)
+    about = source(context, frame, camera, step)
     pointing = ask_molmo(context, frame, prompt)
     pixel = next(iter(pointing.pixels), None)
-    data = source(context, frame, camera, step) | {
+    data = about | {
         "found": pixel is not None,
         "point": pixel,
         "points": pointing.pixels,
@@ -86,9 +87,10 @@ def locate(
     elif prompt and prompt.strip():
         locator = locator_for(context, locator)
         frame = context.frame(camera, step)
-        closer = context.camera_name(camera) != context.camera_name(seen_camera)
-        found = _by_name(context, locator, survey(context, frame), prompt, near, closer=closer)
-        return source(context, frame, camera, step) | {"locator": locator} | found
+        scene, about = survey(context, frame), source(context, frame, camera, step)
+        closer = about["camera"] != context.camera_name(seen_camera)
+        found = _by_name(context, locator, scene, prompt, near, closer=closer)
+        return about | {"locator": locator} | found
     else:
         raise BadInput("locate: give point, signature or prompt.")
 

@@ -103,6 +103,7 @@ def segment(
         raise BadInput("segment: give point=[row, col].")
     locator = locator_for(context) if isinstance(asked, str) else None
     frame = context.frame(camera, step)
+    about = source(context, frame, camera, step) | ({"prompt": asked} if locator else {})
     if point is not None:
         check_pixel(frame, point)
     if locator == "molmo":
@@ -111,7 +112,6 @@ def segment(
         data, mask = _by_depth(survey(context, frame).blob_at(point))
     else:
         data, mask = _by_sam(context, frame, asked, min_score)
-    about = source(context, frame, camera, step) | ({"prompt": asked} if locator else {})
     if mask is None:
         return Reply(about | {"found": False, "world_xyz": None} | data)
     pixels = np.argwhere(mask)[:, ::-1]
