@@ -24,12 +24,8 @@ def _need_no_real_time(module):
     module.Robot = functools.partial(module.Robot, realtime_config=module.RealtimeConfig.Ignore)
 
 
-def _patient(*names):
-    def patch(module):
-        for name in names:
-            setattr(module, name, 10 * getattr(module, name))
-
-    return patch
+def _patient(name):
+    return lambda module: setattr(module, name, 10 * getattr(module, name))
 
 
 def _patient_with_steps(module):
@@ -43,9 +39,10 @@ _PATCHES = {
     "rlinf.envs.realworld.franka.franky_controller": _stay_ordinary,
     "franky": _need_no_real_time,
     "rpent.robot": _patient_with_steps,
+    "robots._shared.guard": _patient("_LONGEST_BRAKING_S"),
     "rpent.rpc.service": _patient("STARTUP_TIMEOUT_S"),
     "robots.dual_franka.hardware.link": _patient("_REPLY_MARGIN_S"),
-    "robots.dual_franka.hardware.rig": _patient("_LONGEST_STEP_S", "_LONGEST_BRAKING_S"),
+    "robots.dual_franka.hardware.rig": _patient("_LONGEST_STEP_S"),
     "robots.dual_franka.hardware.robotiq": _patient("_REPLY_TIMEOUT_S"),
     "robots.dual_franka.rlinf.env": _patient("_STARTUP_TIMEOUT_S"),
     "robots.dual_franka.rlinf.rig": _patient("_STEP_TIMEOUT_S"),

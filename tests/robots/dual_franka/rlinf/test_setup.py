@@ -1,5 +1,6 @@
 """What is checked before RLinf starts. Nothing here needs RLinf or a cluster."""
 
+import subprocess
 import sys
 
 import pytest
@@ -13,6 +14,7 @@ from robots.dual_franka.rlinf.rig import Worker
 from robots.dual_franka.robot_file import EXAMPLE, RobotFile
 from rpent import __version__
 from rpent.errors import BadInput, Fault
+from tests.support.processes import ROOT, environment
 
 
 def cell_file(folder, right_ip="127.0.0.2"):
@@ -67,3 +69,13 @@ def test_the_nodes_are_ordered_by_their_ranks():
 def test_a_cluster_that_rlinf_cannot_use_is_explained(nodes, message):
     with pytest.raises(Fault, match=message):
         judge(nodes)
+
+
+def test_the_shim_of_make_test_rlinf_still_fits_our_modules():
+    modules = "robots.dual_franka.rlinf.rig, robots.dual_franka.hardware.robotiq, rpent.robot"
+    code = f"import {modules}; print(rpent.rpc.service.STARTUP_TIMEOUT_S)"
+    variables = environment(PYTHONPATH=f"{ROOT}/tests/support/rlinf_shim:{ROOT}")
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=variables, capture_output=True, text=True
+    )
+    assert done.stdout == "3000.0\n", done.stderr
