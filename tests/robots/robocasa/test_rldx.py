@@ -7,7 +7,7 @@ import pytest
 
 from rpent.errors import BadInput, Fault
 from rpent.records.run import Run
-from tests.support.processes import until
+from tests.support.processes import started, until
 from tests.support.robocasa import served
 from tests.support.scripted_rldx import KEYS, chunk, scripted_rldx
 
@@ -165,3 +165,18 @@ async def test_another_robots_checkpoint_ends_the_run_before_it_moves(attached, 
         with pytest.raises(BadInput, match=r"needs the video ego_view.*RoboCasa365"):
             await robot.result("move_base", forward=1)
         assert robot.episode.run.action_count == 0
+
+
+@pytest.mark.slow
+def test_the_console_runs_a_chunk_and_takes_the_hand_home(robocasa_python, policy, tmp_path):
+    policy.write(chunk(shift=(0, 0, -1), base=(0.6, 0, 0, 0), steps=4))
+    words = ["model", "console", "--robot", "robocasa", "--task-name", "Lift"]
+    words += ["--vla-endpoint", policy.addresses["rldx"], "--output-dir", tmp_path]
+    with started(*words) as console:
+        said = console.communicate("step\nreset\nquit\n", timeout=500)
+    assert console.returncode == 0, said
+    start, moved, home = (step["state"] for step in Run(tmp_path).steps)
+    assert moved["robot0_eef_pos"][2] < start["robot0_eef_pos"][2] - 0.02
+    driven = np.subtract(home["robot0_base_pos"], start["robot0_base_pos"])
+    assert driven[0] > 0.04
+    assert home["robot0_eef_pos"] == pytest.approx(start["robot0_eef_pos"] + driven, abs=0.015)
