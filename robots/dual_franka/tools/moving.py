@@ -136,9 +136,10 @@ def _check_way_to_rest(context: Context) -> None:
 def _relax(context: Context) -> str:
     context.caller.status = "to the rest posture"
     drifts: list[float] = []
+    _, give_rad = cell_setup(context).get("give", (0, 0))
     for _ in range(_MAX_RELAX_STEPS):
         drifts.append(max(arm["drift_l2"] for arm in context.state.shown["joint_health"].values()))
-        if drifts[-1] < _AT_REST_RAD:
+        if drifts[-1] < _AT_REST_RAD + give_rad:
             return "reached"
         if any(context.state.arms[n].force > arm.max_force for n, arm in context.info.arms.items()):
             return "force_limit"

@@ -147,7 +147,8 @@ class TestEveryRig:
             assert (pose(view, "left")[1] * wanted.inv()).magnitude() < 0.015 + give_rad / 2
             assert np.linalg.norm(rig.position("left") - start) < 0.003
             result = await robot.result("recover_joint_posture", return_to_start=False)
-            assert result["reached"] and result["joint_health_after"]["left"]["drift_l2"] < 0.02
+            drift = result["joint_health_after"]["left"]["drift_l2"]
+            assert result["reached"] and drift < 0.02 + give_rad
 
     @pytest.mark.parametrize("arm", ["left", "right"])
     async def test_a_gripper_closes_on_air_and_opens(self, rig, tmp_path, arm):
