@@ -110,6 +110,7 @@ def test_metadata_that_names_another_robot_is_refused():
         (msgpack.packb({"actions": wire(np.array([None]))}), "must hold numbers"),
         (msgpack.packb({"action": 1}), r"replied with \['action'\], but no actions"),
     ],
+    ids=["traceback", "not msgpack", "a list", "objects", "no actions"],
 )
 def test_a_bad_reply_is_a_fault_and_the_next_call_works(reply, message):
     with openpi() as server, contextlib.closing(server.policy()) as policy:
