@@ -36,7 +36,8 @@ def test_a_shell_drives_a_running_server(libero_env, tmp_path, run):
         assert (status, out) == (2, "") and "centimetres" in err
 
         every = run("tools", "--robot", "libero")[1].splitlines()
-        assert run("tools")[1].splitlines() == [line for line in every if "pi0_" not in line]
+        modelless = [line for line in every if not line.startswith(("pi0_", "point "))]
+        assert run("tools")[1].splitlines() == modelless
         schemas = [
             json.loads(run("tools", "--schema", "move_to", *more)[1])
             for more in ([], ["--env", "libero"])

@@ -36,7 +36,7 @@ def test_every_task_has_a_plan_from_a_solved_run_on_a_development_seed(suite):
     ("suite", "task"),
     [
         ("spatial_task", 3),
-        ("spatial_swap", 4),
+        ("spatial_swap", 0),
         ("object_task", 1),
         ("object_swap", 3),
         ("goal_task", 7),
