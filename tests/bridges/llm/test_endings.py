@@ -126,6 +126,7 @@ def test_a_dead_simulator_ends_the_conversation(planner, user, script):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 @pytest.mark.parametrize("planner", ["claude_code", "codex"])
 def test_a_client_that_dies_in_mid_motion(planner, simulator, user, script):
     script(CRAWL)

@@ -136,7 +136,9 @@ def test_an_agents_tokens_are_added_up_and_its_providers_outage_is_a_fault(bench
     assert f"<td>{2 * INPUT_TOKENS:,}</td>" in (bench.out / "report.html").read_text()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
+)
 def test_a_killed_sweep_resumes_without_losing_or_repeating_an_episode(bench, ending):
     with bench.held_at("t1_s2", "--tasks 1 --seeds 0-3") as sweep:
         pids = bench.await_hold("t1_s2")

@@ -196,6 +196,7 @@ async def test_a_piece_goes_from_right_to_left_to_the_basket_and_is_judged(twin_
     assert Run(tmp_path).success
 
 
+@pytest.mark.slow
 async def test_every_kind_of_piece_can_be_handed_over(twin_env, tmp_path):
     twin_env.call("test.begin", 1, 0, True)
     await trial(twin_env, 100, tmp_path, whole_desk=True)
