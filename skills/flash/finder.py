@@ -17,6 +17,8 @@ from skills.perception.survey import Survey
 MAX_MISMATCH = 1.0
 # Candidates this near to the best in mismatch look alike, and their neighbours decide.
 _ALIKE = 0.35
+# The object itself mostly scores above 0.8. With it gone, a can of its size may score 0.5.
+_MIN_OBJECT_SCORE = 0.6
 _MIN_PATCH_SCORE = 0.5
 _PATCH_SPAN_M = 0.048
 # Patch scores are lower from another viewpoint, so a body that was recognised vouches for them.
@@ -45,7 +47,9 @@ def find(scene: Survey, signature: Signature, near: Array | None = None) -> Sigh
     blob = None if body is None else _recognise(scene, body, expected - signature.position)
     if body is not None and blob is not None and signature.kind == "object":
         score = 1 - 0.5 * body.look.mismatch(look_of(blob)) / MAX_MISMATCH
-        return Sighting(blob.position, score, seen_whole(blob), blob, _turn(body, blob))
+        if score >= _MIN_OBJECT_SCORE:
+            return Sighting(blob.position, score, seen_whole(blob), blob, _turn(body, blob))
+        blob = None
     if signature.patch is None:
         return None
 
