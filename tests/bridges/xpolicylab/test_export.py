@@ -183,7 +183,7 @@ def test_a_vendored_policy_runs_on_its_own_copy(export):
 @pytest.mark.timeout(3000)
 def test_check_passes_in_a_real_checkout(tmp_path):
     def files():
-        return {path: path.stat().st_mtime_ns for path in Path(CHECKOUT).rglob("*")}
+        return {path: path.lstat().st_mtime_ns for path in Path(CHECKOUT).rglob("*")}
 
     before = files()
     flags = ["--name", "Ours", "--out", tmp_path, "--allow-dirty", "--check"]
