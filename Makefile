@@ -13,7 +13,7 @@ demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
 		--planner flash --report
 
-setup: .venv/torch.installed robocasa graphics usb
+setup: .venv/rl.installed robocasa graphics usb
 
 robocasa: .venvs/robocasa/installed
 
@@ -65,6 +65,8 @@ pins: | $(UV)
 	$(PIN) $(addprefix --extra ,$(TESTED_EXTRAS)) --group dev --excludes requirements/test.excluded -o requirements/test.txt
 	$(PIN) --extra libero -c requirements/test.txt -o requirements/demo.txt
 	$(PIN) --extra models -c requirements/test.txt --excludes requirements/torch.excluded -o requirements/torch.txt
+	$(PIN) --extra rl $(addprefix -c requirements/,test.txt torch.txt) \
+		$(addprefix --excludes requirements/,rl.excluded torch.excluded) -o requirements/rl.txt
 	$(PIN:pyproject.toml=requirements/openpi.in) --excludes requirements/torch.excluded -o requirements/openpi.txt
 	{ grep -vE '^(torch|setuptools)==' requirements/torch.txt; printf '%s\n' torch==2.14.1 torchvision==0.29.1; } | \
 		$(PIN) --extra models -c - -o requirements/models.txt
@@ -81,6 +83,10 @@ usb:
 
 .venv/torch.installed: requirements/torch.txt .venv/test.installed
 	$(UV) pip install --quiet --python $(BIN)/python $(WHEELS) -r $<
+	@touch $@
+
+.venv/rl.installed: requirements/rl.txt .venv/torch.installed
+	$(UV) pip install --quiet --python $(BIN)/python --no-deps $(WHEELS) -r $<
 	@touch $@
 
 .venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
