@@ -7,13 +7,13 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb robocasa rlinf test-rlinf models openpi-parity
+.PHONY: demo setup test test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
 		--planner flash --report
 
-setup: .venv/rl.installed robocasa graphics usb
+setup: .venv/rl.installed robocasa graphics usb browser
 
 robocasa: .venvs/robocasa/installed
 
@@ -80,6 +80,9 @@ graphics:
 
 usb:
 	@sh scripts/ensure_libusb.sh
+
+browser:
+	@sh scripts/ensure_chromium.sh
 
 .venv/torch.installed: requirements/torch.txt .venv/test.installed
 	$(UV) pip install --quiet --python $(BIN)/python $(WHEELS) -r $<
