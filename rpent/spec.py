@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rpent.models import ModelSource
     from rpent.plant import Plant
     from rpent.records.run import Run
+    from rpent.rl.tasks import RlTask
     from rpent.robot import Robot
 
 
@@ -117,6 +118,8 @@ class EnvSpec:
     doctor: Callable[[], Sequence[Check]] | None = None
     commands: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""
+    rl_tasks: Callable[[], Sequence[RlTask]] | None = None
+    """What `rpent train` can teach the robot. Listing them imports no simulator and no torch."""
 
     def python(self, given: str | None) -> str | None:
         """The interpreter of the robot's services. None is this one."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rpent.context import Context
     from rpent.records.run import Run
+    from rpent.rl.tasks import RlTask
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
     from skills.policy.body import Body
@@ -36,6 +37,7 @@ def get_env_spec() -> EnvSpec:
         commands={"check-calibration": check, "home-grippers": home_grippers},
         judged_by_operator=True,
         reset_robot=_reset_robot,
+        rl_tasks=_rl_tasks,
     )
 
 
@@ -72,6 +74,12 @@ def _reset_robot(context: Context) -> str:
     from robots.dual_franka.tools.moving import reset_robot
 
     return reset_robot(context)
+
+
+def _rl_tasks() -> list[RlTask]:
+    from robots.dual_franka.rl import tasks
+
+    return tasks()
 
 
 def get_policy_body() -> type[Body]:

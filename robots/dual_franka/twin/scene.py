@@ -22,7 +22,7 @@ _LAG_S = 0.08
 _GRIP_STIFFNESS, _GRIP_FORCE_N, _FINGER_DAMPING = 20_000.0, 50.0, 300.0
 _TABLE_BIT = 2
 
-_WORLD = f"""
+WORLD = f"""
 <mujoco>
   <compiler angle="radian"/>
   <option timestep="{PHYSICS_STEP_S}" integrator="implicitfast" cone="elliptic" impratio="10">
@@ -59,7 +59,7 @@ LENSES = {
 
 
 def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
-    spec = mujoco.MjSpec.from_string(_WORLD)
+    spec = mujoco.MjSpec.from_string(WORLD)
     world = spec.worldbody
     middle = vector([*np.mean([base.position[:2] for base in bases.values()], axis=0), table_z])
     table = world.add_geom(
@@ -70,18 +70,18 @@ def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
     )
     add_tableware(world)
     fr3.with_arms(spec, bases)
-    _camera(
+    add_camera(
         world,
         "d455",
         middle + vector([1.05, -0.08, 1.05]),
         middle + vector([0.45, -0.08, 0.12]),
         UP,
     )
-    _camera(world, "base", middle + vector([0.1, 0, 0.85]), middle + vector([0.55, 0, 0]), UP)
+    add_camera(world, "base", middle + vector([0.1, 0, 0.85]), middle + vector([0.55, 0, 0]), UP)
     for arm in bases:
         hand = spec.body(f"{arm}/hand")
-        _camera(hand, f"{arm}_wrist", [0.06, 0, 0.03], [0.01, 0, 0.2], [1, 0, 0])
-        _tune(spec, arm)
+        add_camera(hand, f"{arm}_wrist", [0.06, 0, 0.03], [0.01, 0, 0.2], [1, 0, 0])
+        tune(spec, arm)
     for geom in spec.geoms:
         geom.solref, geom.solimp = [2 * PHYSICS_STEP_S, 1], [0.98, 0.995, 0.001, 0.5, 2]
         # MuJoCo 3.3 can find a level cylinder centimetres deep in a plane, and fling it away.
@@ -91,14 +91,14 @@ def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
     return spec.compile()
 
 
-def _camera(body: Any, name: str, eye: Any, target: Any, up: Any) -> None:
+def add_camera(body: Any, name: str, eye: Any, target: Any, up: Any) -> None:
     back = unit(vector(eye) - vector(target))
     right = unit(np.cross(vector(up), back))
     quat = Pose(vector(eye), np.column_stack([right, np.cross(back, right), back])).quat
     body.add_camera(name=name, pos=eye, quat=quat[[3, 0, 1, 2]], fovy=LENSES[name].fovy_degrees)
 
 
-def _tune(spec: Any, arm: str) -> None:
+def tune(spec: Any, arm: str) -> None:
     """A Franka's controller cancels the arm's weight and friction."""
     for name in (*fr3.LINKS, *fr3.FINGERS):
         spec.body(f"{arm}/{name}").gravcomp = 1

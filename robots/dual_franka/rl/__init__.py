@@ -1,0 +1,29 @@
+"""Tasks to train one arm of the twin on. Their policies run as tools on either arm."""
+
+from __future__ import annotations
+
+import importlib
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from rpent.rl.tasks import RlTask
+
+if TYPE_CHECKING:
+    from rpent.rl.env import BatchedEnv
+
+
+def tasks() -> list[RlTask]:
+    return [
+        RlTask("reach", partial(_make, "reach"), "Bring a Franka's fingertips to a point"),
+    ]
+
+
+def _make(name: str, **settings: Any) -> BatchedEnv:
+    from robots._shared.graphics import import_mujoco_without_graphics, select_backend
+    from robots.dual_franka.doctor import require_extra
+
+    require_extra()
+    (select_backend if settings.get("render_mode") else import_mujoco_without_graphics)()
+    module = importlib.import_module(f"{__name__}.{name}")
+    env: BatchedEnv = getattr(module, name.capitalize())(**settings)
+    return env

@@ -1,0 +1,47 @@
+"""From a random posture, bring the fingertips to a random point and keep them there."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from robots.dual_franka.rl.env import ArmEnv, Outcome
+from robots.dual_franka.rl.model import CONTROL_PERIOD_S, arm_spec
+from rpent.geometry.vectors import Array
+from rpent.rl.description import Action, EnvDescription, Goal, Term
+from rpent.rl.terms import Situation, norms
+
+_GOAL = Goal(low=(0.3, -0.35, 0.03), high=(0.65, 0.35, 0.5), tolerance_m=0.02)
+_STEP_M = 0.02
+_SEEN = [
+    Term(name="hand_to_target", shape=(3,), scale=10),
+    Term(name="hand_velocity", shape=(3,), scale=5),
+]
+_PRIVILEGED = [Term(name="hand_position", shape=(3,)), Term(name="joint_velocity", shape=(7,))]
+
+
+class Reach(ArmEnv):
+    description = EnvDescription(
+        task="reach",
+        robot="dual_franka",
+        summary="Move the fingertips to a point.",
+        control_period_s=CONTROL_PERIOD_S,
+        max_steps=60,
+        observations={"policy": _SEEN, "critic": [*_SEEN, *_PRIVILEGED]},
+        action=Action(kind="hand_step", size=3, scale=_STEP_M),
+        goal=_GOAL,
+    )
+
+    def _models(self) -> list[Any]:
+        return [arm_spec().compile()] * self.num_envs
+
+    def _draw(self, count: int) -> Array:
+        targets, hands = self._random.uniform(_GOAL.low, _GOAL.high, (2, count, 3))
+        return np.concatenate([targets, self.chain.solve(hands)], axis=1)
+
+    def _judge(self, before: Situation, after: Situation) -> Outcome:
+        """Progress is paid from anywhere, and staying close is paid more the closer it is."""
+        was, error = (norms(now.target - now.hand)[:, 0] for now in (before, after))
+        reward = 0.1 * ((was - error) / _STEP_M + np.exp(-error / _GOAL.tolerance_m))
+        return Outcome(reward, error, terminated=np.zeros(self.num_envs, dtype=bool))
