@@ -1,4 +1,4 @@
-"""Images and masks as RPent's perception servers pass them: PNG files in base64."""
+"""Images and masks as RPent's model servers pass them: PNG files in base64."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rpent.errors import BadInput
+
+VIEWS = {"main": "main_images", "wrist": "wrist_images", "extra": "extra_view_images"}
+"""An observation's images, by their names in RPent's older policy method, `predict`."""
 
 
 def encode(pixels: NDArray[np.uint8]) -> str:

@@ -1,15 +1,17 @@
-"""A policy as skills see it, and the client of one that speaks RPent's `vla.predict`."""
+"""A policy as skills see it, and the client of one that speaks RPent's protocol."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
+from rpent.errors import BadInput, Fault
 from rpent.rpc.client import RpcClient
+from skills.models import png
 from skills.models.contract import Contract, Observation
-
-_IMAGE_KEYS = ("main_images", "wrist_images", "extra_view_images")
+from skills.models.vision import lacks_method
 
 
 class Policy(Protocol):
@@ -28,19 +30,34 @@ class Policy(Protocol):
 
 
 class RpcPolicy:
+    """Calls `vla.predict`, or the older `predict` of a server that has only that."""
+
     def __init__(self, rpc: RpcClient, contract: Contract) -> None:
         self._rpc = rpc
+        self._older = False
         contract.check(rpc.declares, rpc.endpoint)
 
     def infer(self, observation: Observation, timeout_s: float) -> Any:
-        batch = dict.fromkeys(_IMAGE_KEYS) | {
-            key: value[None] if isinstance(value, np.ndarray) else [value]
-            for key, value in observation.items()
-        }
         # Another's server may not answer a health check while it infers.
-        watch = bool(self._rpc.declares)
-        options = {"mode": "eval"}
-        return self._rpc.call("vla.predict", batch, options, timeout_s=timeout_s, watch=watch)
+        ours = bool(self._rpc.declares)
+        call = partial(self._rpc.call, timeout_s=timeout_s, watch=ours)
+        if not self._older:
+            try:
+                return call("vla.predict", _batch(observation), {"mode": "eval"})
+            except (BadInput, Fault) as error:
+                if ours or not lacks_method(error):
+                    raise
+        try:
+            reply = call("predict", **_older_request(observation))
+        except (BadInput, Fault) as error:
+            if not lacks_method(error):
+                raise
+            raise BadInput(
+                f"The server at {self._rpc.endpoint} has neither vla.predict nor predict. "
+                "Give --vla-endpoint the address of a policy, like `rpent model pi05`."
+            ) from error
+        self._older = True
+        return reply.get("actions", reply) if isinstance(reply, dict) else reply
 
     def reset(self) -> None:
         if self._rpc.declares.get("stateful"):
@@ -48,3 +65,27 @@ class RpcPolicy:
 
     def close(self) -> None:
         self._rpc.close()
+
+
+def _batch(observation: Observation) -> dict[str, Any]:
+    return dict.fromkeys(png.VIEWS.values()) | {
+        key: value[None] if isinstance(value, np.ndarray) else [value]
+        for key, value in observation.items()
+    }
+
+
+def _older_request(observation: Observation) -> dict[str, Any]:
+    def block(pixels: Any) -> Any:
+        if pixels.ndim > 3:
+            return [block(view) for view in pixels]
+        return {"format": "png", "data": png.encode(pixels)}
+
+    images = {
+        name: block(observation[key]) for name, key in png.VIEWS.items() if key in observation
+    }
+    return {
+        "instruction": observation["task_descriptions"],
+        "images": images,
+        "state": [observation["states"].tolist()],
+        "mode": "eval",
+    }

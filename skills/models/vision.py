@@ -8,11 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rpent.errors import BadInput, Fault, missing_extra
+from rpent.errors import BadInput, Fault, RpentError, missing_extra
 from rpent.rpc.client import RpcClient
 from rpent.rpc.program import Backend, run_service, service_parser
 
-_UNKNOWN_METHOD = re.compile(r"unknown (rpc )?method", re.IGNORECASE)
+
+def lacks_method(error: RpentError) -> bool:
+    """Whether a server, ours or RPent's, failed because it has no method of that name."""
+    return re.search(r"unknown (rpc )?method", str(error), re.IGNORECASE) is not None
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class VisionClient:
                 self._method, timeout_s=service.timeout_s, watch=ours, **arguments
             )
         except (BadInput, Fault) as error:
-            if not _UNKNOWN_METHOD.search(str(error)):
+            if not lacks_method(error):
                 raise
         if self._method == service.old_method:
             self._method = service.method

@@ -16,8 +16,6 @@ from skills.models.pi05.embodiments import Array
 if TYPE_CHECKING:
     from skills.models.pi05.model import Pi05
 
-_OLD_VIEWS = {"main": "main_images", "wrist": "wrist_images", "extra": "extra_view_images"}
-
 
 def backend(model: Pi05) -> Backend:
     contract = model.embodiment.contract
@@ -110,5 +108,5 @@ def _decoded(images: Any) -> dict[str, Array]:
 
     if not isinstance(images, Mapping):
         raise BadInput("predict takes an instruction, images and a state. Use vla.predict for obs.")
-    given = {name: images[name] for name in _OLD_VIEWS if images.get(name) is not None}
-    return {_OLD_VIEWS[name]: decode(name, block)[None] for name, block in given.items()}
+    given = {name: images[name] for name in png.VIEWS if images.get(name) is not None}
+    return {png.VIEWS[name]: decode(name, block)[None] for name, block in given.items()}
