@@ -19,6 +19,7 @@ from rpent.gate import Gate
 from rpent.spec import EnvSpec, RobotOptions
 from rpent.tool import Reply, Tool
 from rpent.toolkit import Toolkit
+from rpent.validation import explain
 
 
 class Lobby:
@@ -122,8 +123,7 @@ class Lobby:
         try:
             options = self._spec.options.model_validate({**self._shared, **fields})
         except ValidationError as error:
-            problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()]
-            raise BadInput(f"start_task: {' '.join(problems)} See list_tasks.") from None
+            raise BadInput(f"start_task: {explain(error)} See list_tasks.") from None
         if not options.simulated():
             raise Refused("A real robot's task is chosen by whoever starts its server.")
         options.check()

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from rpent.arguments import as_json
 from rpent.errors import BadInput, unknown
+from rpent.validation import reason
 
 Effect = Literal["reads", "writes", "moves"]
 
@@ -107,8 +108,7 @@ class Tool:
         about = self.schema["properties"][name]["description"]
         if name not in given:
             return f"{name} is required. {about}"
-        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        return f"{name}={given[name]!r:.80}: {reason}. {about}"
+        return f"{name}={given[name]!r:.80}: {reason(problem)}. {about}"
 
     @cached_property
     def _docstring(self) -> docstring_parser.Docstring:

@@ -13,6 +13,7 @@ from pydantic import ValidationError, create_model
 from rpent.errors import BadInput
 from rpent.registry import load_robot, robot_names
 from rpent.spec import RobotOptions
+from rpent.validation import explain_flag
 
 RobotName = Annotated[
     str,
@@ -86,19 +87,9 @@ def describe_usage_error(error: CycloptsError, words: Sequence[str]) -> str:
     """One line for a bad command line, in terms of its flags."""
     cause = error.__cause__
     if isinstance(cause, ValidationError):
-        text = " ".join(map(_describe_problem, cause.errors()))
+        text = " ".join(map(explain_flag, cause.errors()))
     else:
         error.verbose = False
         text = " ".join(str(error).split())
     robot = named_robot(words)
     return f"{text} See `rpent {words[0]}{f' --robot {robot}' if robot else ''} --help`."
-
-
-def _describe_problem(problem: Any) -> str:
-    reason = problem["msg"].removeprefix("Value error, ").removesuffix(".")
-    if not problem["loc"]:
-        return f"{reason}."
-    flag = "--" + str(problem["loc"][0]).replace("_", "-")
-    if problem["type"] == "missing":
-        return f"{flag} is required."
-    return f"{flag} {problem['input']}: {reason.replace('Input should', 'should')}."

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import tomllib
 import typing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bridges.llm.flags import Effort, LlmFlags, is_web_address
 from rpent.errors import BadInput, unknown
-from rpent.records.jsonfiles import read_text
+from rpent.records.tomlfiles import read_toml
 
 DEFAULT_HOME = ".codex-rpent-live"
 ORDINARY = ("CODEX_", "OPENAI_")
@@ -50,7 +48,7 @@ def codex_settings(flags: LlmFlags, *, simulated: bool) -> CodexSettings:
         return next(filter(None, (os.environ.get(n) for n in names if n not in hidden)), None)
 
     home = Path(variable("RPENT_CODEX_HOME", "CODEX_HOME") or DEFAULT_HOME).expanduser().absolute()
-    config = _read_config(home / "config.toml")
+    config = read_toml(path) if (path := home / "config.toml").exists() else {}
     key = variable("RPENT_CODEX_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY")
     url = flags.base_url or variable("RPENT_CODEX_BASE_URL", "CODEX_BASE_URL", "OPENAI_BASE_URL")
     if url and not is_web_address(url):
@@ -86,10 +84,3 @@ def make_home(home: Path) -> None:
     except OSError as error:
         if not home.is_dir():
             raise BadInput(f"Cannot make Codex's home {home}: {error.strerror}.") from error
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path)) if path.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from error

@@ -8,9 +8,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from bridges.sweep import ABORTED, EPISODES, FORMAT_VERSION, RESULTS, SETTINGS
 from bridges.sweep.results import Result
@@ -25,8 +23,7 @@ from rpent.records.jsonfiles import (
     write_json,
     write_whole,
 )
-
-Model = TypeVar("Model", bound=BaseModel)
+from rpent.validation import Model, validated
 
 # Longer than the workers of a killed sweep take to notice and stop.
 LOCK_WAIT_S = 12.0
@@ -127,8 +124,4 @@ def _acquire(lock: int, folder: Path) -> None:
 
 def _parse(model: type[Model], content: dict[str, Any], path: Path, where: str) -> Model:
     check_version(content, path, FORMAT_VERSION)
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise BadInput(f"{where}: {problem['loc'][0]}: {problem['msg']}.") from error
+    return validated(model, content, where)

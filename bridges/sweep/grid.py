@@ -16,6 +16,7 @@ from bridges.planners.flags import PlannerFlags
 from rpent.errors import BadInput
 from rpent.registry import RobotPackage
 from rpent.spec import EnvSpec, RobotOptions
+from rpent.validation import explain_flag
 
 AXES = ("suite", "task", "seed")
 MAX_EPISODES = 1_000_000
@@ -103,13 +104,5 @@ def _options(spec: EnvSpec, values: Mapping[str, Any]) -> RobotOptions:
     try:
         return spec.options.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-        if not problem["loc"]:
-            raise BadInput(reason) from error
-        field = str(problem["loc"][0])
         plurals = {name: f"{axis}s" for axis, name in spec.options.sweep_axes().items()}
-        flag = "--" + plurals.get(field, field).replace("_", "-")
-        if problem["type"] == "missing":
-            raise BadInput(f"{flag} is required for the {spec.name} robot.") from error
-        raise BadInput(f"{flag} {problem['input']}: {reason.removesuffix('.')}.") from error
+        raise BadInput(explain_flag(error.errors()[0], plurals)) from error

@@ -13,7 +13,6 @@ from pydantic import BaseModel, ConfigDict
 from bridges.llm.flags import LlmFlags
 from bridges.planners.flags import PlannerFlags
 from bridges.xpolicylab import FORMAT_VERSION
-from bridges.xpolicylab.deployment import validated
 from bridges.xpolicylab.source import fingerprint
 from prompts import standing_prompt
 from rpent import __version__
@@ -22,6 +21,7 @@ from rpent.errors import BadInput
 from rpent.records.jsonfiles import check_version, plain, read_json
 from rpent.registry import load_robot
 from rpent.spec import RobotOptions
+from rpent.validation import validated
 
 CHECKPOINT_SUFFIX = "_model_path"
 # The planner's flags that shape what it does, and so are locked even at their defaults.

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from bridges.llm.flags import is_web_address
 from bridges.xpolicylab import FORMAT_VERSION
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import check_version, read_text
+from rpent.records.jsonfiles import check_version
+from rpent.records.tomlfiles import read_toml
+from rpent.validation import Model as Model
+from rpent.validation import validated as validated
 
-Model = TypeVar("Model", bound=BaseModel)
 Megabytes = Annotated[int, Field(ge=0)]
 
 CLIENT_TIMEOUT_S = 120
@@ -57,18 +58,6 @@ def read_settings(model_cfg: Mapping[str, Any], robot: str) -> Settings:
 
 
 def read_needs(path: Path) -> Needs:
-    try:
-        content = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path}: not valid TOML ({error}).") from error
+    content = read_toml(path)
     check_version(content, path, FORMAT_VERSION)
     return validated(Needs, content, path)
-
-
-def validated(model: type[Model], content: Mapping[str, Any], source: Path | str) -> Model:
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
-        raise BadInput(f"{source}: {key}: {problem['msg']}.") from None

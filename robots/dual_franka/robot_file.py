@@ -11,14 +11,15 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from robots._shared.limits import Box, Limits
-from robots._shared.yaml_file import read_yaml
 from robots.dual_franka import ARMS, CAMERAS
 from robots.dual_franka.devices import Cameras, Devices, Section
 from robots.dual_franka.health import Thresholds
 from rpent.arguments import Angle, Number, Xy, Xyz
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
+from rpent.records.yamlfiles import read_yaml
 
+FORMAT_VERSION = 1
 EXAMPLE = Path(__file__).parent / "config" / "example.yaml"
 
 T = TypeVar("T")
@@ -117,7 +118,7 @@ class Perception(Section):
 
 
 class RobotFile(Section):
-    format_version: Annotated[int, Field(ge=1, le=1)] = 1
+    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     robot: Devices
     cameras: Cameras
     workspace: Workspace
@@ -127,7 +128,7 @@ class RobotFile(Section):
 
     @classmethod
     def read(cls, path: Path | None) -> RobotFile:
-        return read_yaml(path or EXAMPLE, cls)
+        return read_yaml(path or EXAMPLE, cls, FORMAT_VERSION)
 
     def bases(self) -> dict[str, Pose]:
         """Each arm's base in the `right_base` frame."""

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from rpent.errors import BadInput
 from rpent.memory import FORMAT_VERSION
 from rpent.records.jsonfiles import check_version, read_text
+from rpent.records.yamlfiles import as_written, parse_yaml
+from rpent.validation import validated
 
 Confidence = Literal["single-shot", "probable", "verified"]
 Words = Annotated[str, Field(min_length=1)]
@@ -54,7 +56,7 @@ class _Global(_Header):
 class _Suite(_Header):
     suite: Words
     regime: Words
-    task_id: Words
+    task_id: Annotated[Words, AfterValidator(lambda text: re.sub(r"^0+(?=\d+$)", "", text))]
     task_language: Words
 
 
@@ -130,15 +132,8 @@ def split_note(path: Path, text: str) -> tuple[dict[str, Any], str]:
         return {}, text.strip()
     if not (match := _FRONT_MATTER.match(start)):
         raise BadInput(f"{path}: the front matter has no end. Close it with a line of ---.")
-    try:
-        fields = yaml.safe_load(match[1].replace("\N{NO-BREAK SPACE}", " ")) or {}
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark, above = getattr(error, "problem_mark", None), text.removesuffix(start).count("\n")
-        where = f"{path}, line {above + mark.line + 2}" if mark else path
-        raise BadInput(
-            f"{where}: not valid YAML ({getattr(error, 'problem', error)}). "
-            "Indent with spaces, and put a value that has a colon in quotes."
-        ) from error
+    above = "\n" * (text.removesuffix(start).count("\n") + 1)
+    fields = parse_yaml(above + match[1], path, as_written, may_repeat=True) or {}
     if not isinstance(fields, dict):
         raise BadInput(f"{path}: the front matter must be lines like `scope: global`.")
     return given(fields), start[match.end() :].strip()
@@ -159,23 +154,11 @@ def make_note(path: Path, fields: Mapping[str, Any], body: str) -> Note:
         raise BadInput(f"{path}: the front matter needs `scope: global` or `scope: suite`{found}.")
     if isinstance(evidence := fields.get("evidence"), dict):
         fields = {**fields, "evidence": given(evidence)}
-    try:
-        header = (_Global if scope == "global" else _Suite).model_validate(fields)
-    except ValidationError as error:
-        raise BadInput(f"{path}: {' '.join(map(_explain, error.errors()[:4]))}") from None
-    return Note(path, fields, body, header)
+    model: type[_Global | _Suite] = _Global if scope == "global" else _Suite
+    return Note(path, fields, body, validated(model, fields, path))
 
 
 def format_note(fields: Mapping[str, Any], body: str) -> str:
     stamped = {**fields, "format_version": FORMAT_VERSION}
     front = yaml.safe_dump(stamped, sort_keys=False, allow_unicode=True, width=1000)
     return f"---\n{front}---\n\n{body}\n"
-
-
-def _explain(problem: Any) -> str:
-    name = ".".join(key for key in problem["loc"] if isinstance(key, str))
-    if problem["type"] == "missing":
-        return f"{name} is missing."
-    reason = re.sub(r"^\w+ should", "should", problem["msg"]).removesuffix(" instance of Evidence")
-    found = f", not {problem['input']!r:.60}" if isinstance(problem["input"], str) else ""
-    return f"{name} {reason.removesuffix(' or')}{found}."

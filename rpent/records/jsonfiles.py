@@ -5,8 +5,10 @@ from __future__ import annotations
 import codecs
 import contextlib
 import json
+import logging
 import math
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from rpent import bounded_json
 from rpent.errors import BadInput, Fault
+from rpent.input_limits import MAX_CONFIG_CHARS, MAX_FILE_BYTES, MAX_VALUES, MIB
+
+log = logging.getLogger(__name__)
 
 
 def plain(value: Any, digits: int | None = None) -> Any:
@@ -72,7 +78,7 @@ def append_line(path: Path, value: Any) -> None:
 def read_text(path: Path) -> str:
     """A text file in UTF-8 or UTF-16, with or without a BOM, and with any line ends."""
     try:
-        data = path.read_bytes()
+        data = _read_bytes(path)
         wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except OSError as error:
@@ -83,37 +89,65 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_config_text(path: Path) -> str:
+    """The text of a YAML or TOML file."""
+    if len(text := read_text(path)) > MAX_CONFIG_CHARS:
+        raise _too_large(path, MAX_CONFIG_CHARS)
+    return text
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """A file that holds one JSON object. Whole-line comments are allowed."""
-    lines = ["" if _is_comment(line) else line for line in read_text(path).split("\n")]
-    return _object("\n".join(lines), path, 1)
+    lines = ["" if _is_comment(line) else line for line in _lines(path)]
+    return parse_json("\n".join(lines), path)
 
 
 def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each JSON object of a file, with its line number. Blank and comment lines are skipped.
 
-    With `may_be_torn`, a last line that a crash cut short is left out.
+    With `may_be_torn` it is a log of ours, of any length. A last line that a crash cut short is
+    left out.
     """
     if may_be_torn:
         lines = path.read_bytes().decode("utf-8-sig", errors="replace").split("\n")
     else:
-        lines = read_text(path).split("\n")
+        lines = _lines(path)
     for number, line in enumerate(lines, 1):
         if line.strip() == "[" and not may_be_torn:
             raise BadInput(f"{path}, line {number}: this is a JSON array. Put one object a line.")
         if line.strip() and not _is_comment(line):
             try:
-                yield number, _object(line, path, number)
+                yield number, parse_json(line, path, number)
             except BadInput:
                 if not (may_be_torn and number == len(lines)):
                     raise
+
+
+def parse_json(text: str, source: Path | str, first_line: int = 1) -> dict[str, Any]:
+    """One JSON object. A key that is given twice is warned of, and its last value counts."""
+
+    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(content := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            where = source if "\n" in text else f"{source}, line {first_line}"
+            log.warning("%s: %s is given twice. The last counts.", where, key)
+        return content
+
+    try:
+        value = bounded_json.loads(text, object_pairs_hook=members)
+    except ValueError as error:
+        line, why = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
+        raise BadInput(f"{source}, line {line}: not valid JSON ({why}).") from error
+    if not isinstance(value, dict):
+        raise BadInput(f"{source}, line {first_line}: expected a JSON object.")
+    return value
 
 
 def check_version(content: Mapping[str, Any], path: Path, newest: int) -> None:
     version = content.get("format_version", 1)
     if str(version).removesuffix(".0") not in map(str, range(1, newest + 1)):
         raise BadInput(
-            f"{path} has format_version {version!r}; this release reads up to {newest}. "
+            f"{path} has format_version {version!r:.40}; this release reads up to {newest}. "
             "Upgrade rpent-mcp."
         )
 
@@ -122,12 +156,24 @@ def _is_comment(line: str) -> bool:
     return line.lstrip().startswith(("#", "//", "```"))
 
 
-def _object(text: str, path: Path, first_line: int) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise BadInput(f"{path}, line {line}: not valid JSON ({error.msg}).") from error
-    if not isinstance(value, dict):
-        raise BadInput(f"{path}, line {first_line}: expected a JSON object.")
-    return value
+def _read_bytes(path: Path) -> bytes:
+    """In pieces, since a pipe or a device has no size and may have no end."""
+    data = bytearray()
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        while max(size, len(data)) <= MAX_FILE_BYTES:
+            if not (piece := file.read(MIB)):
+                return bytes(data)
+            data += piece
+    raise _too_large(path, MAX_FILE_BYTES)
+
+
+def _lines(path: Path) -> list[str]:
+    text = read_text(path)
+    if sum(map(text.count, "\n,[{")) > MAX_VALUES:
+        raise BadInput(f"{path} holds more than {MAX_VALUES:,} lines and values.")
+    return text.split("\n")
+
+
+def _too_large(path: Path, limit: int) -> BadInput:
+    return BadInput(f"{path} is larger than {limit // MIB} MiB. Is it the right file?")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from rpent.arguments import Number, Xy, Xyz
 from rpent.errors import BadInput
 from rpent.records.jsonfiles import check_version, plain, read_json, write_whole
+from rpent.validation import Model, validated
 from skills.flash.look import Stored
 from skills.flash.signature import Signature
 
@@ -19,8 +20,6 @@ FORMAT_VERSION = 1
 PLAN_SUFFIX, ANCHORS_SUFFIX = "_plan.json", "_anchors.json"
 LOCATE = "locate"
 GRASPS = ("pick", "grasp", "pi0_pick")
-
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Expectation(Stored, extra="forbid"):
@@ -133,15 +132,10 @@ def write_plan(folder: Path, cell: str, plan: PlanFile, anchors: AnchorsFile) ->
     return paths
 
 
-def _read(model: type[_Model], path: Path) -> _Model:
+def _read(model: type[Model], path: Path) -> Model:
     content = read_json(path)
     check_version(content, path, FORMAT_VERSION)
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = " ".join(f"#{key + 1}" if isinstance(key, int) else key for key in problem["loc"])
-        raise BadInput(f"{path}, {where or 'as a whole'}: {problem['msg']}.") from None
+    return validated(model, content, path)
 
 
 def _text(content: _File) -> str:

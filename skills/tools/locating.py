@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from rpent.arguments import Count, PixelPair, Xyz
 from rpent.context import Context
@@ -11,6 +10,7 @@ from rpent.errors import BadInput, Refused
 from rpent.geometry.vectors import length, vector
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
+from rpent.validation import validated
 from skills.flash.finder import CLOSER_LOOK_M, find, look_closer, seen_whole
 from skills.flash.signature import MAX_OBJECT_M, Signature, object_signature, spot_signature
 from skills.models.vision import MOLMO
@@ -81,7 +81,7 @@ def locate(
     if seen_camera is not None and seen_camera not in context.info.cameras:
         raise BadInput(f"seen_camera must be one of {', '.join(context.info.cameras)}.")
     if signature is not None:
-        wanted = _parsed(signature)
+        wanted = validated(Signature, signature, "locate: signature")
     elif point is not None:
         wanted = _seen(context, point, seen_camera, seen_step)
     elif prompt and prompt.strip():
@@ -140,15 +140,6 @@ def _by_name(
         "point": named.pixel,
         "turn": 0.0,
     }
-
-
-def _parsed(signature: dict[str, Any]) -> Signature:
-    try:
-        return Signature.model_validate(signature)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
-        raise BadInput(f"locate: signature.{key}: {problem['msg']}.") from None
 
 
 def _seen(context: Context, point: list[int], camera: str | None, step: int) -> Signature:

@@ -10,14 +10,16 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model, model_validator
 
-from robots._shared.yaml_file import read_yaml
 from rpent.errors import BadInput
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import length
+from rpent.records.yamlfiles import read_yaml
+
+FORMAT_VERSION = 1
 
 _SUFFIXES = (".yaml", ".yml", ".calib")
 _POSE_KEYS = {"transformation", "transform"}
@@ -121,8 +123,6 @@ class _WristRecord(Record):
 class _Keys(_Part):
     model_config = ConfigDict(extra="allow")
 
-    format_version: Annotated[int, Field(ge=1, le=1)] = 1
-
 
 @dataclass(frozen=True)
 class Calibration:
@@ -146,7 +146,7 @@ def read_calibrations(path: Path) -> list[Calibration]:
 
 
 def _read_file(path: Path) -> list[Calibration]:
-    content = read_yaml(path, _Keys).model_extra or {}
+    content = read_yaml(path, _Keys, FORMAT_VERSION).model_extra or {}
     if content.keys() & {*_POSE_KEYS, "parameters"}:
         return [Calibration(path, None, read_yaml(path, Record))]
     fields: dict[str, Any] = {

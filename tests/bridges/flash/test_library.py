@@ -56,7 +56,7 @@ def test_a_missing_file_is_named(capsys, memory):
         ('"action": "pick"', '"action": "pik"', "step 3: Unknown tool 'pik'. Did you mean 'pick'"),
         ('"action": "pick"', '"action": "pi0_doubled"', "--vla-endpoint"),
         ('"anchor": "basket"', '"anchor": "box"', "has no anchor 'box'"),
-        ('"holding": true', '"holding": "very"', "plan #3 expect holding"),
+        ('"holding": true', '"holding": "very"', "plan #3 expect.holding"),
         ('"format_version": 1', '"format_version": 2', "Upgrade"),
         ('"plan": [', '"plan": [[', "not valid JSON"),
     ],

@@ -154,7 +154,7 @@ def test_a_changed_prompt_is_another_agent(export, tmp_path, monkeypatch):
     ("settings", "said"),
     [
         ({}, "Set OPENAI_API_KEY"),
-        ({"poll_seconds": 120}, "poll_seconds: Input should be less than 120"),
+        ({"poll_seconds": 120}, "poll_seconds: should be less than 120"),
         ({"action_type": "ee"}, "needs the action_type joint"),
         ({"env_cfg_type": "aloha"}, "needs the env_cfg_type arx_x5"),
     ],

@@ -129,11 +129,11 @@ def test_rpents_other_names_are_used_and_peoples_own_files_survive(root, tmp_pat
     ("text", "why"),
     [
         ("Just words.", "needs `scope: global`"),
-        (lesson().replace("strategy", "trick"), "kind should be 'primitive'.*not 'trick'"),
+        (lesson().replace("strategy", "trick"), "kind: should be 'primitive'.*not 'trick'"),
         (lesson(title="Bowls: the rim"), "line 4: not valid YAML.*in quotes"),
         (lesson(body=""), "no text"),
         (lesson(more="format_version: 2"), "Upgrade"),
-        (lesson(more="evidence: none"), "evidence should be"),
+        (lesson(more="evidence: none"), "evidence: should be"),
         (lesson(more=f"evidence: {{contradicted_by: {TAG}}}"), "no note bad for it"),
         (lesson(more="x: !!python/object/apply:os.getpid []"), "not valid YAML"),
     ],

@@ -98,7 +98,7 @@ def test_validate_names_each_problem(root, tmp_path, capsys):
     assert main(["memory", "build-index", "--memory-dir", str(root)]) == 2
     said = capsys.readouterr().out
     for problem in (
-        "bare.md: confidence is missing. evidence is missing.",
+        "bare.md: confidence: is missing. evidence: is missing.",
         "named.md: its id is 'other'",
         "rim.md has the same id",
         "lone_t1_s1_recipe.jsonl, is missing",
