@@ -111,8 +111,7 @@ async def _host(
                 await planner.run(handover)
 
         def interrupt() -> None:
-            if episode.mover is not None:
-                episode.mover.stop("interrupted")
+            episode.interrupt()
             planning.cancel()
 
         planning = asyncio.create_task(plan())

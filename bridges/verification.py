@@ -38,11 +38,9 @@ def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient
     if (module := spec.verify_module) is None:
         raise BadInput(f"The {robot} robot has no stock simulator to verify its runs in.")
     with tempfile.TemporaryDirectory() as scratch:
-        service = Service("stock simulator", module, [], Path(scratch, "log"), spec.python(python))
-        try:
+        log = Path(scratch, "log")
+        with Service("stock simulator", module, [], log, spec.python(python)) as service:
             yield service.connect()
-        finally:
-            service.stop()
 
 
 def verify_run(run: Run, simulator: RpcClient) -> str:
@@ -53,9 +51,7 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
         if not run.attempts:
             raise Mismatch("The run has no step, so there is nothing to replay.")
         spec = load_robot(run.robot).get_env_spec()
-        options = spec.options
-        known = {k: v for k, v in run.header["options"].items() if k in options.model_fields}
-        task = options.model_validate(known).task_fields()
+        task = run.options(spec.options).task_fields()
         if task != run.task:
             raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
         for attempt in run.attempts:

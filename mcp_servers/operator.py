@@ -20,7 +20,7 @@ from rpent.context import Caller, Context
 from rpent.episode import Episode
 from rpent.errors import Fault, Refused
 from rpent.operator import ANSWERS
-from rpent.records.frames import image_path
+from rpent.records.frames import saved_images
 from rpent.tool import Reply, tool
 from rpent.toolkit import Toolkit
 
@@ -56,8 +56,7 @@ def view_status(context: Context, wait_s: Annotated[Number, between(0, 280)] = 0
     if context.caller.wants_images:
         # A robot that renders on demand may not have been asked for these yet.
         episode.observations.view(step)
-    paths = {name: image_path(episode.run.folder, step, name) for name in episode.info.cameras}
-    paths = {name: path for name, path in paths.items() if path.exists()}
+    paths = saved_images(episode.run.folder, step, episode.info.cameras)
     status["images"] = [{"camera": name, "path": path} for name, path in paths.items()]
     return Reply(status, [p.read_bytes() for p in paths.values() if context.caller.wants_images])
 
@@ -204,6 +203,6 @@ def _status(episode: Episode) -> dict[str, Any]:
         "exploration": episode.attempts and episode.attempts.status() | {"final": operator.final},
         "aborted": operator.aborted,
         "attended": operator.attended,
-        "finished": episode.closed or episode.claim is not None,
+        "finished": episode.finished,
         "fault": fault and str(fault),
     }

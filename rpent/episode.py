@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import logging
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rpent.attempts import Attempts, Session
 from rpent.contracts import NATIVE, check_memory
+from rpent.env_process import start_env
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
 from rpent.final_verdict import ExploringOperator
 from rpent.memory.folder import Memory
@@ -93,9 +95,7 @@ class Episode:
         self.models = models or Models(sources, self.run.folder)
         self._owns_models = models is None
         if env is None and not options.env_endpoint:
-            errors = self.run.folder / "env_server.log"
-            flags, python = options.env_flags(), spec.python(options.env_python)
-            self._service = Service("env", spec.env_module, flags, errors, python)
+            self._service = start_env(spec, options, self.run.folder / "env_server.log")
         threading.Thread(target=self._start, args=(env,), daemon=True).start()
 
     def __enter__(self) -> Self:
@@ -103,6 +103,11 @@ class Episode:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def finished(self) -> bool:
+        """Whether the agent has called finish, or the episode is closed."""
+        return self.closed or self.claim is not None
 
     @property
     def success(self) -> bool:
@@ -141,14 +146,41 @@ class Episode:
             with contextlib.suppress(Fault):
                 self.run.event("fault", error=str(error))
 
-    def stop_motion(self, reason: str) -> bool:
-        """End the running motion and wait for its record. Returns whether there was one."""
-        mover = self.mover
-        if mover is not None:
+    @contextlib.contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        """A `Fault` in the block fails the episode, and is raised on."""
+        try:
+            yield
+        except Fault as fault:
+            self.fail(fault)
+            raise
+
+    def check_no_fault(self) -> None:
+        if self.failure is not None:
+            raise Fault(f"Motion is off after a fault. {self.failure} Start a new run.")
+
+    def interrupt(self, reason: str = "interrupted") -> bool:
+        """Tell the running motion to end, without waiting. Returns whether there was one."""
+        if (mover := self.mover) is not None:
             mover.stop(reason)
-            if self.motion_lock.acquire(timeout=_MOTION_END_TIMEOUT_S):
-                self.motion_lock.release()
         return mover is not None
+
+    def stop_motion(self, reason: str) -> bool:
+        """The same, and wait for its record."""
+        if moving := self.interrupt(reason):
+            with contextlib.suppress(Refused), self.at_rest():
+                pass
+        return moving
+
+    @contextlib.contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """Wait until a motion that was told to end is over, and let none begin in the block."""
+        if not self.motion_lock.acquire(timeout=_MOTION_END_TIMEOUT_S):
+            raise Refused("A motion is running.")
+        try:
+            yield
+        finally:
+            self.motion_lock.release()
 
     def close(self) -> None:
         """Stop the robot, write the outcome and RPent's views, and end what it started."""

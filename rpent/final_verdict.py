@@ -112,7 +112,7 @@ class ExploringOperator(Operator):
         try:
             if episode.failure is not None:
                 raise episode.failure
-            with self._at_rest():
+            with episode.at_rest():
                 if episode.info.guarded:
                     episode.robot.check_sensors()
                 episode.state = episode.robot.state()

@@ -68,26 +68,20 @@ class Gate:
             episode.mover = caller
             episode.wait_ready(caller)
             self._check_may_move(tool, arguments)
-            command = {"action": tool.name, **arguments}
-            episode.run.event("intent", step=episode.observations.latest + 1, command=command)
-            step = self._run_motion(tool, command, Context(episode, caller, may_move=True))
-            try:
+            step = self._run_motion(tool, arguments, Context(episode, caller, may_move=True))
+            with episode.noting_faults():
                 view = episode.observations.view(step, images=caller.wants_images)
                 if episode.attempts is not None:
                     episode.attempts.after(step, view.data["log"]["result"])
-                return view
-            except Fault as fault:
-                episode.fail(fault)
-                raise
+            return view
         finally:
             episode.mover = None
             episode.motion_lock.release()
 
     def _check_may_move(self, tool: Tool, arguments: Mapping[str, Any]) -> None:
         episode = self.episode
-        if episode.failure is not None:
-            raise Fault(f"Motion is off after a fault. {episode.failure} Start a new run.")
-        if episode.closed or episode.claim is not None:
+        episode.check_no_fault()
+        if episode.finished:
             raise Refused("The episode is finished, so motion is locked.")
         if episode.state.terminated:
             raise Refused("The task is solved and the episode has ended. Call finish.")
@@ -96,40 +90,20 @@ class Gate:
             raise Refused(f"The episode has used all its control steps. Call {other}finish.")
         if episode.attempts is not None:
             episode.attempts.check_may_move(tool.name, arguments)
-        try:
+        with episode.noting_faults():
             episode.operator.check_may_move()
             if episode.info.guarded:
                 # A real arm may have been guided by hand since the last call.
                 episode.state = episode.robot.state()
-        except Fault as fault:
-            episode.fail(fault)
-            raise
 
-    def _run_motion(self, tool: Tool, command: dict[str, Any], context: Context) -> int:
+    def _run_motion(self, tool: Tool, arguments: dict[str, Any], context: Context) -> int:
         """Run a motion and record its step, also when it ends in an error after it has moved."""
-        episode, started = self.episode, time.monotonic()
-        arguments = {name: value for name, value in command.items() if name != "action"}
-        error: RpentError | None = None
+        episode, command = self.episode, {"action": tool.name, **arguments}
+        episode.run.event("intent", step=episode.observations.latest + 1, command=command)
+        started = time.monotonic()
+        result, error = self._drive(tool, arguments, context)
         try:
-            result = _invoke(tool, context, arguments).data
-        except Stopped as stopped:
-            result = {"reached": stopped.reason == "task_solved", "stop_reason": stopped.reason}
-        except RpentError as raised:
-            if not context.ticks and not (context.moved and _is_robot_fault(raised)):
-                episode.observations.stay()
-                raise
-            reason = "fault" if isinstance(raised, Fault) else "refused"
-            result = {"reached": False, "stop_reason": reason, "error": episode.shown(raised)}
-            error = raised
-        if error is not None and _is_robot_fault(error):
-            episode.fail(error)
-        try:
-            # A service that has just been silent would hold up the error by another timeout.
-            episode.robot.halt(wait=episode.failure is None)
-            if episode.info.guarded and episode.failure is None:
-                episode.state = episode.robot.state()
-            if episode.info.mobile and episode.failure is None:
-                episode.info = episode.robot.info()
+            self._halt()
         except Fault as fault:
             error = error or fault
             episode.fail(fault)
@@ -137,17 +111,40 @@ class Gate:
         result = {"name": tool.name, **result, "steps_used": context.ticks}
         result |= {"terminated": state.terminated, "truncated": state.truncated}
         elapsed, current = time.monotonic() - started, episode.failure is None
-        try:
+        with episode.noting_faults():
             step = episode.observations.record(state, command, result, elapsed, current=current)
-        except Fault as fault:
-            episode.fail(fault)
-            raise
         if error is not None:
-            note = (
-                f"The motion stopped after {context.ticks} control steps, recorded as step {step}."
-            )
-            raise type(error)(f"{error} {note}") from error
+            note = f"stopped after {context.ticks} control steps, recorded as step {step}"
+            raise type(error)(f"{error} The motion {note}.") from error
         return step
+
+    def _drive(
+        self, tool: Tool, arguments: dict[str, Any], context: Context
+    ) -> tuple[dict[str, Any], RpentError | None]:
+        """A motion's result, and any error that cut it short. One before it began is raised."""
+        episode = self.episode
+        try:
+            return _invoke(tool, context, arguments).data, None
+        except Stopped as stopped:
+            return {"reached": stopped.reason == "task_solved", "stop_reason": stopped.reason}, None
+        except RpentError as error:
+            if not context.ticks and not (context.moved and _is_robot_fault(error)):
+                episode.observations.stay()
+                raise
+            if _is_robot_fault(error):
+                episode.fail(error)
+            reason = "fault" if isinstance(error, Fault) else "refused"
+            return {"reached": False, "stop_reason": reason, "error": episode.shown(error)}, error
+
+    def _halt(self) -> None:
+        """Hold the arms, and read again what may have changed since the last control step."""
+        episode = self.episode
+        # A service that has just been silent would hold up the error by another timeout.
+        episode.robot.halt(wait=episode.failure is None)
+        if episode.info.guarded and episode.failure is None:
+            episode.state = episode.robot.state()
+        if episode.info.mobile and episode.failure is None:
+            episode.info = episode.robot.info()
 
 
 def _is_robot_fault(error: RpentError) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rpent.errors import BadInput, Refused
 from rpent.geometry.camera import Frame
-from rpent.records.frames import image_path, load_frame, save_frame
+from rpent.records.frames import load_frame, save_frame, saved_images
 from rpent.records.jsonfiles import plain
 from rpent.records.writer import RunWriter
 from rpent.robot import Robot, RobotInfo, RobotState
@@ -100,11 +100,8 @@ class Observations:
             if images:
                 self._capture(step, self._info.cameras)
         record = self._steps[step]
-        paths = {name: image_path(self._run.folder, step, name) for name in self._info.cameras}
-        paths = {name: path for name, path in paths.items() if path.exists()}
-        inline = (
-            self._info.cameras if self._info.inline_cameras is None else self._info.inline_cameras
-        )
+        paths = saved_images(self._run.folder, step, self._info.cameras)
+        inline = paths if self._info.inline_cameras is None else self._info.inline_cameras
         shown = {name: path for name, path in paths.items() if images and name in inline}
         data: dict[str, Any] = {
             "step": step,

@@ -26,8 +26,6 @@ EVENTS_FILE = "operator_events.json"
 ANSWERS = {"verdict": ("success", "failure", "continue", "abort"), "reset": ("done", "abort")}
 """What may be answered to each kind of request."""
 
-_MOTION_END_TIMEOUT_S = 12.0
-
 
 @dataclass
 class Request:
@@ -63,7 +61,7 @@ class Operator:
         self._events: list[dict[str, Any]] = []
         self._lock = threading.RLock()
         self._stops = 0
-        # Apart from the other, which is held while files are written.
+        # A stop must not wait for `_lock`, which is held while files are written.
         self._latch_lock = threading.Lock()
 
     @property
@@ -143,9 +141,9 @@ class Operator:
 
     def answer(self, request_id: str, answer: str, note: str = "") -> None:
         with self._lock:
-            request = self.pending
-            if request is None or request.id != request_id or self._ended:
-                waiting = "none is" if request is None or self._ended else f"{request.id} is"
+            request = None if self._episode.finished else self.pending
+            if request is None or request.id != request_id:
+                waiting = "none is" if request is None else f"{request.id} is"
                 raise Refused(
                     f"Request {request_id!r} is not pending; {waiting}. The answer was not kept."
                 )
@@ -174,7 +172,7 @@ class Operator:
     def abort(self, note: str = "", *, keep_verdict: bool = False) -> None:
         """Stop the robot and lock motion for good. After `finish` the outcome stays as it is."""
         with self._lock:
-            if self.aborted or self._ended:
+            if self.aborted or self._episode.finished:
                 return
             self.aborted, request = True, self.pending
             replaces = self.verdict is None or not keep_verdict
@@ -198,8 +196,7 @@ class Operator:
         with self._latch_lock:
             self.stopped = self.stopped or reason
             self._stops += 1
-        if (mover := self._episode.mover) is not None:
-            mover.stop("operator_stop")
+        self._episode.interrupt("operator_stop")
         try:
             if self._guarded:
                 self._episode.robot.latch(reason)
@@ -214,7 +211,7 @@ class Operator:
             raise Refused("The episode was aborted, so its stop stays. Start a new run.")
         if reason is None:
             raise Refused("The robot is not stopped.")
-        with self._at_rest():
+        with self._episode.at_rest():
             self.note("stop_cleared", reason=reason)
             if self._guarded:
                 self._unlatch(reason)
@@ -246,20 +243,6 @@ class Operator:
     @property
     def _guarded(self) -> bool:
         return self._episode.started and self._episode.info.guarded
-
-    @property
-    def _ended(self) -> bool:
-        return self._episode.closed or self._episode.claim is not None
-
-    @contextlib.contextmanager
-    def _at_rest(self) -> Iterator[None]:
-        """The motion that a stop ended must be over before the stop is cleared."""
-        if not self._episode.motion_lock.acquire(timeout=_MOTION_END_TIMEOUT_S):
-            raise Refused("A motion is running.")
-        try:
-            yield
-        finally:
-            self._episode.motion_lock.release()
 
     def _unlatch(self, reason: str) -> None:
         """A device that cannot recover keeps the stop latched, and the record must say so."""

@@ -9,15 +9,14 @@ from pydantic import Field
 
 from rpent.arguments import Number, between
 from rpent.context import Context
+from rpent.env_process import load_task
 from rpent.errors import Fault, Refused, RpentError
-from rpent.rpc.service import STARTUP_TIMEOUT_S
 from rpent.tool import Reply, Tool, tool
 from rpent.verdict_tool import await_answer, between_motions
 
 if TYPE_CHECKING:
     from rpent.attempts import Attempts
-    from rpent.rpc.client import RpcClient
-    from rpent.spec import EnvSpec, RobotOptions
+    from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
 
 Words = Annotated[str, Field(min_length=1, max_length=2000)]
@@ -27,11 +26,6 @@ _WAIT_S = 50
 def with_reset(toolkit: Toolkit, spec: EnvSpec) -> Toolkit:
     assisted = Tool(request_scene_reset, "moves", consent=_await_done)
     return toolkit.plus([assisted if spec.judged_by_operator else reset])
-
-
-def load_task(env: RpcClient, options: RobotOptions) -> None:
-    """Put a simulator at the start of an episode."""
-    env.call("env.load", timeout_s=STARTUP_TIMEOUT_S, watch=False, **options.task_fields())
 
 
 @tool("moves")
@@ -97,8 +91,7 @@ def _await_done(
     with between_motions(episode):
         request = operator.unheard("reset")
         if request is None:
-            if episode.failure is not None:
-                raise Fault(f"Motion is off after a fault. {episode.failure} Start a new run.")
+            episode.check_no_fault()
             _attempts(context).check_one_is_left()
             _attempts(context).scene_ready = False
             wanted = expected_scene_state and f" Expected: {expected_scene_state}"

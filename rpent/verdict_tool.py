@@ -67,7 +67,7 @@ def between_motions(episode: Episode) -> Iterator[None]:
         raise Refused("A motion is running. Wait for its result, or call stop.")
     try:
         episode.operator.check_open()
-        if episode.closed or episode.claim is not None:
+        if episode.finished:
             raise Refused("The episode is finished.")
         yield
     finally:
@@ -82,10 +82,7 @@ def _open_request(context: Context, question: str) -> Request:
             return request
         if episode.failure is not None:
             raise Fault(f"Nothing can be observed after a fault. {episode.failure} Call finish.")
-        try:
+        with episode.noting_faults():
             episode.state = episode.robot.state()
             step = episode.observations.record(episode.state)
-        except Fault as fault:
-            episode.fail(fault)
-            raise
         return episode.operator.ask("verdict", question, step)

@@ -18,6 +18,7 @@ from bridges.runner import Interrupted
 from bridges.signals import signals_as_ctrl_c
 from rpent.attempts import Session
 from rpent.contracts import check_memory
+from rpent.env_process import load_task
 from rpent.episode import Episode
 from rpent.errors import BadInput, RpentError
 from rpent.memory import WIP
@@ -26,7 +27,7 @@ from rpent.memory.folder import Memory
 from rpent.records.exploration import Exploration, deciding_run
 from rpent.records.jsonfiles import read_text, write_whole
 from rpent.registry import RobotPackage
-from rpent.reset_tools import load_task, with_reset
+from rpent.reset_tools import with_reset
 from rpent.spec import RobotOptions
 
 DEFAULT_MEMORIES = Path("memory")
@@ -141,8 +142,8 @@ class _Run:
         """The last session's audit, and its recipe if it has one, stand for the whole."""
         folder = self.result.exploration.folder
         run = deciding_run(folder)
-        for name in [f"{run.tag}_recipe.jsonl"] * self.result.success + [f"{run.tag}.json"]:
-            write_whole(folder / name, read_text(run.folder / name))
+        for path in [run.recipe_path] * self.result.success + [run.audit_path]:
+            write_whole(folder / path.name, read_text(path))
 
     def _objection(self, episode: Episode, ending: str) -> str | None:
         assisted, final = episode.spec.judged_by_operator, episode.operator.final
@@ -155,9 +156,9 @@ class _Run:
             return f"the operator ended it with {final or 'abort'}"
         if assisted and not episode.success:
             return "there was no success"
-        return (
-            None if (not assisted if wanted is None else wanted) else "--auto-merge-memory is off"
-        )
+        if wanted is False or (wanted is None and assisted):
+            return "--auto-merge-memory is off"
+        return None
 
 
 def _prepared(

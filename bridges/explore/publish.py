@@ -31,7 +31,7 @@ def publish(
     _check_fit(run, spec)
     runs = Exploration(folder).sessions() if is_exploration(folder) else [run]
     measured = Measured(run.success, run.task.get("seed"), sum(len(r.attempts) for r in runs))
-    pair = Pair(run.folder / f"{run.tag}.json", run.folder / f"{run.tag}_recipe.jsonl")
+    pair = Pair(run.audit_path, run.recipe_path)
     if run.success and not pair.recipe.is_file():
         write_views(run, spec)
     yield "merge", merge(memory.root, run.tag, pair if run.success else None, measured).report()
@@ -61,10 +61,9 @@ def describe_plan(report: Mapping[str, Any]) -> str:
 
 
 def _check_fit(run: Run, spec: EnvSpec) -> None:
-    planner = run.last("planner")
-    said = {e["verdict"] for e in run.all("operator") if e.get("source") == "command"}
-    if run.error or planner.get("ending") == "fault":
-        reason = f"ended with an error ({run.error or planner['error']})"
+    said = {event["verdict"] for event in run.verdicts if event.get("source") == "command"}
+    if run.error or run.last("planner").get("ending") == "fault":
+        reason = f"ended with an error ({run.problem})"
     elif said - {"success"}:
         reason = f"was ended by the operator's {said.pop()}"
     elif spec.judged_by_operator and not run.success:

@@ -106,5 +106,4 @@ class Sessions:
 
     def _interrupt(self) -> None:
         self._interrupted = True
-        if (mover := self.episode.mover) is not None:
-            mover.stop("interrupted")
+        self.episode.interrupt()

@@ -11,6 +11,7 @@ from typing import Any
 from bridges.explore.bench import Bench
 from bridges.planners.flags import PlannerFlags
 from bridges.runner import Interrupted, run_episode
+from rpent.env_process import load_task
 from rpent.errors import BadInput, Fault
 from rpent.memory import MERGED, PLANS
 from rpent.memory.change import Change, changing
@@ -18,7 +19,6 @@ from rpent.memory.folder import Memory
 from rpent.memory.note import task_of
 from rpent.records.jsonfiles import read_text
 from rpent.records.run import Run
-from rpent.reset_tools import load_task
 from skills.flash.generate import generate_from_run
 from skills.flash.plan import anchors_path
 
@@ -79,7 +79,7 @@ def _replace(change: Change, old: Path, new: Path, run: Run) -> None:
     recipes = sorted(old.parent.glob(f"{glob.escape(task_of(run.tag))}_s*_recipe.jsonl"))
     for path in filter(Path.exists, [old, anchors_path(old), *recipes]):
         change.move(path, change.memory.root / MERGED / run.tag / "replaced")
-    for path in (run.folder / f"{run.tag}_recipe.jsonl", anchors_path(new), new):
+    for path in (run.recipe_path, anchors_path(new), new):
         change.write(old.with_name(path.name), read_text(path))
 
 

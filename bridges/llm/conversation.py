@@ -55,8 +55,7 @@ class AgentPlanner:
                     finally:
                         # A client takes a while to stop, and may ask for a motion meanwhile.
                         door.closed = True
-                        if (mover := handover.episode.mover) is not None:
-                            mover.stop("interrupted")
+                        handover.episode.interrupt()
         except TimeoutError:
             if not clock.expired():
                 raise

@@ -42,8 +42,7 @@ async def run_console(trial: Trial, toolkit: Toolkit) -> None:
         )
 
         def interrupt() -> None:
-            if episode.mover is not None:
-                episode.mover.stop("interrupted")
+            episode.interrupt()
             talking.cancel()
 
         with on_ending_signal(interrupt):

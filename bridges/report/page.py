@@ -36,7 +36,7 @@ def write_page(run: Run) -> Path:
         starts={each.start: each.number for each in run.attempts if "exploration" in run.header},
         asides=_asides(run),
         unfinished=unfinished,
-        error=run.error or run.last("planner").get("error"),
+        error=run.problem,
         video=VIDEO if (run.folder / VIDEO).exists() else None,
     )
     write_whole(run.folder / REPORT, page)

@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from rpent.env_process import load_task, start_env
 from rpent.errors import Fault
 from rpent.geometry.vectors import vector
 from rpent.records import VIDEO
 from rpent.records.frames import image_path, save_frame
 from rpent.records.run import Attempt, Run
 from rpent.remote import RemoteRobot
-from rpent.reset_tools import load_task
-from rpent.rpc.service import Service
 from rpent.spec import EnvSpec, RobotOptions
 
 Rgb = NDArray[np.uint8]
@@ -36,8 +35,7 @@ def make_video(
     """Write `episode.mp4`, and any step images that nobody asked for during the run."""
     if not run.steps:
         return None
-    stored = {k: v for k, v in run.header["options"].items() if k in spec.options.model_fields}
-    options = spec.options.model_validate(stored)
+    options = run.options(spec.options)
     if not (options.simulated() and run.attempts):
         return _encode(run.folder / VIDEO, _slides(run))
     # A run folder may come from someone else, so the interpreter that it names is never run.
@@ -49,17 +47,15 @@ def _resimulated(
     run: Run, spec: EnvSpec, options: RobotOptions, progress: Callable[[str], None]
 ) -> Iterator[Rgb]:
     options.check()
-    with tempfile.TemporaryDirectory() as scratch:
-        progress("starting the simulator for the video")
-        log, python = Path(scratch, "env.log"), spec.python(options.env_python)
-        service = Service("env", spec.env_module, options.env_flags(), log, python)
-        try:
-            for attempt in run.attempts:
-                if attempt.start:
-                    load_task(service.connect(), options)
-                yield from _replayed(run, attempt, RemoteRobot(service.connect()), progress)
-        finally:
-            service.stop()
+    progress("starting the simulator for the video")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        start_env(spec, options, Path(scratch, "env.log")) as service,
+    ):
+        for attempt in run.attempts:
+            if attempt.start:
+                load_task(service.connect(), options)
+            yield from _replayed(run, attempt, RemoteRobot(service.connect()), progress)
 
 
 def _replayed(

@@ -137,7 +137,7 @@ def _collect(sweep: Sweep, job: Job) -> Result | None:
         return None
     if result is None:
         return None
-    if not (run.folder / f"transcript_{run.tag}.json").exists():
+    if not run.transcript_path.exists():
         write_views(run, load_robot(run.robot).get_env_spec())
     write_page(run)
     return result.model_copy(update={"attempts": sweep.attempts(job.name)})

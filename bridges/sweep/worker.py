@@ -20,11 +20,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from bridges.runner import run_episode
+from rpent.env_process import load_task, start_env
 from rpent.errors import RpentError
 from rpent.models import Models
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
-from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
+from rpent.rpc.service import Service
 from rpent.spec import EnvSpec, RobotOptions
 
 # How long a worker whose sweep has ended may take to stop its robot and its planner.
@@ -43,13 +44,10 @@ class WarmEnv:
             with contextlib.suppress(RpentError):
                 env = self._service.connect()
                 env.handshake()
-                task = options.task_fields()
-                env.call("env.load", timeout_s=STARTUP_TIMEOUT_S, watch=False, **task)
+                load_task(env, options)
                 return env
             self.stop()
-        module, flags = self._spec.env_module, options.env_flags()
-        python = self._spec.python(options.env_python)
-        self._service = Service("env", module, flags, self._log, python)
+        self._service = start_env(self._spec, options, self._log)
         # This takes seconds, which are then not counted as the first episode's.
         importlib.import_module("bridges.planners.handover")
         return self._service.connect()

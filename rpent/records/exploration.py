@@ -24,13 +24,8 @@ class Exploration:
     @classmethod
     def create(cls, folder: Path | None, tag: str, header: Mapping[str, Any]) -> Exploration:
         """Claim `folder`, or a new one under `logs/`."""
-        open_ended: dict[str, Any] = {
-            "success": False,
-            "ending": None,
-            "error": None,
-            "sessions": [],
-        }
-        return cls(claim_folder(folder, tag, EXPLORATION, {**header, **open_ended}))
+        undecided = {"success": False, "ending": None, "error": None}
+        return cls(claim_folder(folder, tag, EXPLORATION, {**header, **undecided, "sessions": []}))
 
     def session_folder(self, number: int) -> Path:
         return self.folder / SESSIONS / f"session_{number:03d}"
@@ -46,14 +41,13 @@ class Exploration:
             write_json(self.folder / EXPLORATION, self.overview)
 
     def _session(self, run: Run) -> dict[str, Any]:
-        planner = run.last("planner")
         return {
             "session": run.header["exploration"]["session"],
             "folder": run.folder.relative_to(self.folder),
             "success": run.success,
             "claim": run.claim,
-            "ending": planner.get("ending"),
-            "error": run.error or planner.get("error"),
+            "ending": run.last("planner").get("ending"),
+            "error": run.problem,
             "attempts": [self._attempt(run, attempt) for attempt in run.attempts],
         }
 
@@ -92,15 +86,12 @@ def deciding_run(folder: Path) -> Run:
 
 
 def _ending(run: Run, attempt: Attempt) -> dict[str, Any]:
-    said = {event["attempt"]: event for event in run.all("operator") if event["kind"] == "verdict"}
-    verdict = said.get(attempt.number, {})
+    verdict = {event["attempt"]: event for event in run.verdicts}.get(attempt.number, {})
     if attempt.reset is not None:
         outcome, reason = "reset", attempt.reset.get("reason")
     elif run.success or run.last("outcome"):
         outcome = "solved" if run.success else "unsolved"
-        reason = (
-            run.claim["summary"] if run.claim else run.error or run.last("planner").get("error")
-        )
+        reason = run.claim["summary"] if run.claim else run.problem
     else:
         outcome, reason = "open", None
     return {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,12 @@ def jpeg(rgb: NDArray[np.uint8]) -> bytes:
 
 def image_path(folder: Path, step: int, camera: str) -> Path:
     return folder / FRAMES / f"{step:04d}_{camera}.jpg"
+
+
+def saved_images(folder: Path, step: int, cameras: Iterable[str]) -> dict[str, Path]:
+    """The image of each of these cameras that was read at this step."""
+    paths = {camera: image_path(folder, step, camera) for camera in cameras}
+    return {camera: path for camera, path in paths.items() if path.exists()}
 
 
 def save_frame(folder: Path, step: int, camera: str, frame: Frame) -> None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from rpent.errors import BadInput
 from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, HEADER, RESETS, STEPS
-from rpent.records.frames import image_path
+from rpent.records.frames import saved_images
 from rpent.records.jsonfiles import check_version, read_json, read_lines
+
+Options = TypeVar("Options", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,9 @@ class Run:
             raise BadInput(f"{folder / HEADER}: the tag {self.tag!r} must be a plain file name.")
         self.robot: str = self.header["robot"]
         self.task: dict[str, Any] = self.header["task"]
+        self.audit_path = folder / f"{self.tag}.json"
+        self.recipe_path = folder / f"{self.tag}_recipe.jsonl"
+        self.transcript_path = folder / f"transcript_{self.tag}.json"
 
     @cached_property
     def steps(self) -> list[dict[str, Any]]:
@@ -78,9 +85,12 @@ class Run:
 
     def images(self, step: int) -> dict[str, Path]:
         """The image of each camera that was read at this step, the scene camera first."""
-        cameras = self.last("ready").get("cameras", [])
-        paths = {camera: image_path(self.folder, step, camera) for camera in cameras}
-        return {camera: path for camera, path in paths.items() if path.exists()}
+        return saved_images(self.folder, step, self.last("ready").get("cameras", []))
+
+    def options(self, kind: type[Options]) -> Options:
+        """The robot's flags as they were given, less those that it no longer has."""
+        stored = self.header["options"].items()
+        return kind.model_validate({k: v for k, v in stored if k in kind.model_fields})
 
     @property
     def task_language(self) -> str:
@@ -94,6 +104,11 @@ class Run:
         return bool(self.steps and self.steps[-1]["terminated"])
 
     @property
+    def verdicts(self) -> list[dict[str, Any]]:
+        """The operator's, in the order in which they were given."""
+        return [event for event in self.all("operator") if event["kind"] == "verdict"]
+
+    @property
     def claim(self) -> dict[str, str] | None:
         """What the agent said in `finish`. It has no bearing on `success`."""
         event = self.last("claim")
@@ -103,6 +118,11 @@ class Run:
     def error(self) -> str | None:
         """The fault that ended the episode, if one did."""
         return self.last("fault").get("error")
+
+    @property
+    def problem(self) -> str | None:
+        """That fault, or else why the planner ended early."""
+        return self.error or self.last("planner").get("error")
 
     @property
     def seconds(self) -> float:

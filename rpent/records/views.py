@@ -18,11 +18,11 @@ def write_views(run: Run, spec: EnvSpec) -> None:
     version = {"format_version": FORMAT_VERSION}
     write_json(run.folder / "states.json", version | _states(run))
     own = spec.audit_fields(run) if spec.audit_fields else {}
-    write_json(run.folder / f"{run.tag}.json", {**version, **_audit(run), **own})
-    write_json(run.folder / f"transcript_{run.tag}.json", version | _transcript(run))
+    write_json(run.audit_path, {**version, **_audit(run), **own})
+    write_json(run.transcript_path, version | _transcript(run))
     if run.success:
         lines = [dumps(line) + "\n" for line in recipe_lines(run)]
-        write_whole(run.folder / f"{run.tag}_recipe.jsonl", "".join(lines))
+        write_whole(run.recipe_path, "".join(lines))
 
 
 def recipe_lines(run: Run) -> list[dict[str, Any]]:
@@ -95,7 +95,7 @@ def _explored(run: Run) -> dict[str, Any]:
         "attempt": run.attempts[-1].number if run.attempts else None,
         "attempt_start_step": run.attempts[-1].start if run.attempts else None,
     }
-    said = [event for event in run.all("operator") if event["kind"] == "verdict"]
+    said = run.verdicts
     if said and said[-1].get("observed", True) and (step := said[-1]["step"]) is not None:
         fields["verdict_evidence"] = {
             **{key: said[-1][key] for key in ("verdict", "notes", "time", "step")},
@@ -115,7 +115,7 @@ def _transcript(run: Run) -> dict[str, Any]:
         "elapsed_s": run.seconds,
         "finish": run.claim,
         "environment_success": run.success,
-        "error": run.error or planner.get("error"),
+        "error": run.problem,
         "stats": planner.get("stats", {}),
         "messages": [
             {key: value for key, value in message.items() if key not in _ENVELOPE}

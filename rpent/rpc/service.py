@@ -68,6 +68,12 @@ class Service:
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(f"{self._token}\n".encode())
 
+    def __enter__(self) -> Service:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
     @property
     def connected(self) -> bool:
         """Whether `connect` has ever worked."""

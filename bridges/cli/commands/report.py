@@ -81,6 +81,6 @@ def report_run(run: Run, *, video: bool, env_python: str | None = None) -> None:
     finally:
         # The page is worth having even if the simulator cannot run here.
         display.idle()
-        if not (run.last("outcome") and (run.folder / f"transcript_{run.tag}.json").exists()):
+        if not (run.last("outcome") and run.transcript_path.exists()):
             write_views(run, spec)
         print(f"Report: {write_page(run)}")

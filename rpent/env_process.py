@@ -1,0 +1,20 @@
+"""Starts a robot's env process, and sets a running one to a task."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
+from rpent.spec import EnvSpec, RobotOptions
+
+
+def start_env(spec: EnvSpec, options: RobotOptions, log: Path) -> Service:
+    """Returns at once, while the task loads."""
+    python = spec.python(options.env_python)
+    return Service("env", spec.env_module, options.env_flags(), log, python)
+
+
+def load_task(env: RpcClient, options: RobotOptions) -> None:
+    """Put a simulator at the start of an episode."""
+    env.call("env.load", timeout_s=STARTUP_TIMEOUT_S, watch=False, **options.task_fields())
