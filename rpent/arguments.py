@@ -80,6 +80,7 @@ def _unit_quaternion(values: list[float]) -> list[float]:
 
 Number = Annotated[float, BeforeValidator(_no_boolean)]
 Count = Annotated[int, BeforeValidator(_no_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Pixel = Annotated[int, BeforeValidator(_whole_pixel)]
 Angle = Annotated[Number, AfterValidator(_radians)]
 Xy = Annotated[list[Number], Field(min_length=2, max_length=2), BeforeValidator(_as_list)]

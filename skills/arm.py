@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rpent.context import Context
-from rpent.errors import Stopped
+from rpent.errors import Refused, Stopped
 from rpent.geometry.pose import Pose, turn_between, turned
 from rpent.geometry.vectors import Array, capped, length
 from rpent.robot import ArmState, Setpoint
@@ -18,6 +18,7 @@ CONTACT_N = 15.0
 HELD_GAP_M = 0.003
 """Closed fingers wider than this hold something: a bowl's rim reads 4 to 8 mm, air 1 to 2."""
 
+ALREADY_HOLDING = "The hand already holds something. Call place or release first."
 # A thin rim settles between the fingers while it is carried.
 _STILL_HELD_GAP_M = 0.002
 # A move has stalled when neither of its errors, nor their sum, shrinks by this in this time.
@@ -115,6 +116,10 @@ class Arm:
         """`holding` for a result: None where closed fingers cannot feel whether they are empty."""
         return None if self.holding and not self.context.info.senses_opening else self.holding
 
+    def require_empty(self) -> None:
+        if self.holding:
+            raise Refused(ALREADY_HOLDING)
+
     def opening_for(self, gripper: int) -> float | None:
         """The gap that RPent's -1, 0 or +1 asks for."""
         return {-1: self.info.max_opening, 0: None, 1: 0.0}[gripper]
@@ -134,8 +139,7 @@ class Arm:
                 self.grip(opening, pose=goal)
         except Stopped as stopped:
             reason = stopped.reason
-        distance = length(goal.position - self.pose.position)
-        angle = length(turn_between(self.pose.rotation, goal.rotation))
+        distance, angle = self.pose.apart_from(goal)
         near = distance <= servo.tolerance and angle <= servo.turn_tolerance
         peak = max(forces[1:] or forces) if self.context.info.senses_force else None
         return Motion(reason, distance, angle, reason == "reached" or near, peak)
@@ -164,10 +168,9 @@ class Arm:
     def permitted(self, pose: Pose) -> Pose:
         """As much of a step as the safety layer allows: it refuses, and shortens nothing."""
         here, info, pace = self.pose, self.info, self.state.pace
-        ahead = here.position + capped(pose.position - here.position, pace * info.max_lead)
-        turn = capped(turn_between(here.rotation, pose.rotation), pace * info.max_turn)
+        ahead = here.step_toward(pose, pace * info.max_lead, pace * info.max_turn)
         low, high = np.minimum(info.low, here.position), np.maximum(info.high, here.position)
-        return Pose(np.clip(ahead, low, high), turned(here.rotation, turn))
+        return ahead.at(np.clip(ahead.position, low, high))
 
     def _servo(self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]) -> str:
         start, gain = self.pose.position, self.info.gain

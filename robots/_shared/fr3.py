@@ -9,6 +9,7 @@ from typing import Any
 
 import mujoco
 
+from robots._shared.mujoco_pose import placed
 from rpent.errors import missing_extra
 from rpent.geometry.pose import Pose
 
@@ -30,7 +31,7 @@ def with_arms(spec: Any, bases: Mapping[str, Pose], detailed: bool = False) -> A
     The arms are drawn by their collision hulls: `detailed` meshes take seconds to load and draw.
     """
     for name, base in bases.items():
-        frame = spec.worldbody.add_frame(pos=base.position, quat=base.quat[[3, 0, 1, 2]])
+        frame = spec.worldbody.add_frame(**placed(base))
         spec.attach(_arm(detailed), prefix=f"{name}/", frame=frame)
     return spec
 

@@ -18,7 +18,7 @@ from robots._shared.rig import Reading, Rig, Target, give_of
 from rpent.errors import Fault, Refused, describe
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, turn_between, turned
-from rpent.geometry.vectors import Array, length, vector
+from rpent.geometry.vectors import Array, vector
 
 # A servo wanders a little on its way, so a call may travel this much more than it asked for.
 _CALL_SLACK = vector([0.002, 0.01])
@@ -38,8 +38,7 @@ _AXES = ("x", "y", "z", "roll", "pitch", "yaw")
 
 def apart(one: Pose, other: Pose) -> Array:
     """(2,): the distance and the angle between two poses."""
-    turn = turn_between(one.rotation, other.rotation)
-    return vector([length(other.position - one.position), length(turn)])
+    return vector(one.apart_from(other))
 
 
 @dataclass

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.optimize import nnls
 
 from robots._shared import fr3
-from robots._shared.mujoco_body import link_boxes
+from robots._shared.mujoco_body import link_boxes, mesh_vertices
+from robots._shared.mujoco_pose import pose_of, wxyz
 from robots._shared.rig import Reading
 from rpent.errors import BadInput
-from rpent.geometry.pose import Pose, turn_between
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, capped, length, vector
 
 FAR_M = 0.25
@@ -60,8 +61,7 @@ class Kinematics:
     def fit_hand(self, arm: str, reading: Reading) -> None:
         """Put the fingertips where a real arm says they are: its gripper may be of any length."""
         self._place({arm: reading.joints})
-        palm = self._data.body(f"{arm}/hand")
-        flange = Pose(palm.xpos, palm.xmat.reshape(3, 3))
+        flange = pose_of(self._data.body(f"{arm}/hand"))
         tips = Pose(
             flange.to_local(reading.pose.position), flange.rotation.T @ reading.pose.rotation
         )
@@ -73,7 +73,7 @@ class Kinematics:
                 f"{longest:g} m out."
             )
         site = self._model.site(f"{arm}/{fr3.TCP}")
-        site.pos, site.quat, site.sameframe = tips.position, tips.quat[[3, 0, 1, 2]], 0
+        site.pos, site.quat, site.sameframe = tips.position, wxyz(tips), 0
 
     def body(self, readings: Mapping[str, Reading]) -> Array:
         """A `Frame.body` for arms that stand like this."""
@@ -104,11 +104,10 @@ class Kinematics:
         posture = self._data.qpos.copy()
         posture[self._joints[arm]] += capped(self.rest[arm] - start, _RELAX_RAD_PER_M * travel)
         self._posture.set_target(posture)
-        self._reach[arm].set_target(mink.SE3(vector([*goal.quat[[3, 0, 1, 2]], *goal.position])))
+        self._reach[arm].set_target(mink.SE3(vector([*wxyz(goal), *goal.position])))
         for _ in range(_ITERATIONS):
-            now = self._tcp(arm)
-            near = length(goal.position - now.position) < _SOLVED_M
-            if near and length(turn_between(now.rotation, goal.rotation)) < _SOLVED_RAD:
+            distance, angle = self._tcp(arm).apart_from(goal)
+            if distance < _SOLVED_M and angle < _SOLVED_RAD:
                 break
             tasks = [self._reach[arm], self._posture]
             step = mink.solve_ik(self._body, tasks, 1.0, "daqp", 1e-4, limits=self._limits)
@@ -132,11 +131,7 @@ class Kinematics:
         return least
 
     def _corners(self, geom: int) -> Array:
-        model, mesh = self._model, self._model.geom_dataid[geom]
-        local = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-        return vector(
-            local @ self._data.geom_xmat[geom].reshape(3, 3).T + self._data.geom_xpos[geom]
-        )
+        return pose_of(self._data.geom(geom)).to_world(mesh_vertices(self._model, geom))
 
     def _place(self, joints: Mapping[str, Array]) -> None:
         for arm, values in joints.items():
@@ -144,5 +139,4 @@ class Kinematics:
         self._body.update()
 
     def _tcp(self, arm: str) -> Pose:
-        site = self._data.site(f"{arm}/{fr3.TCP}")
-        return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
+        return pose_of(self._data.site(f"{arm}/{fr3.TCP}"))

@@ -27,6 +27,12 @@ def link_boxes(model: Any, data: Any, root: str) -> Array:
     return np.column_stack([centres, halves, rotations.reshape(-1, 9)])
 
 
+def mesh_vertices(model: Any, geom: int) -> Array:
+    """(N, 3), in the geom's frame."""
+    mesh = model.geom_dataid[geom]
+    return vector(model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]])
+
+
 @functools.lru_cache(maxsize=2)
 def _local_boxes(model: Any, root: str) -> tuple[list[int], Array, Array]:
     """The body of each box, and the box's centre and half sizes in that body's frame."""
@@ -59,7 +65,6 @@ def _outline(model: Any, geom: int) -> Array:
     """Points (N, 3) that bound a geom, in its body's frame."""
     points = model.geom_aabb[geom, :3] + _CORNERS * model.geom_aabb[geom, 3:]
     if model.geom_type[geom] == _MESH:
-        mesh = model.geom_dataid[geom]
-        points = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        points = mesh_vertices(model, geom)
     w, *xyz = model.geom_quat[geom]
-    return Pose.from_quat(model.geom_pos[geom], [*xyz, w]).to_world(vector(points))
+    return Pose.from_quat(model.geom_pos[geom], [*xyz, w]).to_world(points)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
+
+from rpent.errors import missing_extra
 
 
 def installed(*names: str) -> dict[str, str]:
@@ -13,3 +16,15 @@ def installed(*names: str) -> dict[str, str]:
         with contextlib.suppress(PackageNotFoundError):
             versions[name] = version(name)
     return versions
+
+
+def required(extra: str, purpose: str, *names: str) -> dict[str, str]:
+    """The versions of an extra's packages, all of which must be installed."""
+    versions = installed(*names)
+    if len(versions) < len(names):
+        raise missing_extra(extra, purpose)
+    return versions
+
+
+def listed(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {number}" for name, number in versions.items())

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, get_args
 
 from robots._shared.graphics import select_backend
+from robots._shared.refusals import check_episode
 from robots.arx_x5.doctor import require_extra
 from robots.arx_x5.tasks import MAX_EPISODE_STEPS
 from rpent.contracts import NATIVE, XPOLICYLAB, ContractName
-from rpent.errors import BadInput, unknown
+from rpent.errors import unknown
 from rpent.remote import robot_methods
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.server import Methods
@@ -34,8 +35,7 @@ class TwinEnv:
 
         if contract not in get_args(ContractName):
             raise unknown("contract", contract, get_args(ContractName))
-        if not 0 <= seed < 2**32 or max_episode_steps < 1:
-            raise BadInput("The seed must be 0 to 2**32 - 1, and max_episode_steps at least 1.")
+        check_episode(seed, max_episode_steps)
         twin = Twin(task_id, seed)
         self.close()
         self.twin = twin

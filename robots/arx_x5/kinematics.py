@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from robots._shared.mujoco_body import link_boxes
 from robots._shared.mujoco_camera import cam2world
+from robots._shared.mujoco_pose import pose_of, wxyz
 from robots.arx_x5.embodiment import BASES, HIGH, LOW, MAX_OPENING_M, MOUNTS
 from robots.arx_x5.model import empty_spec, joint_span, with_arms
 from rpent.geometry.camera import Frame
@@ -39,15 +40,14 @@ class Kinematics:
     def pose(self, arm: str, joints: Array) -> Pose:
         """Of the point between the fingertips."""
         self._place({arm: Posture(joints, 1.0)})
-        site = self._data.site(f"{arm}/tips")
-        return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
+        return pose_of(self._data.site(f"{arm}/tips"))
 
     def solve(self, arm: str, goal: Pose, start: Array) -> Array:
         """The joints near `start` that come closest to `goal` within the joint limits."""
         self._data.qpos[:] = 0
         self._place({arm: Posture(np.clip(start, LOW, HIGH), 0.5)})
         task = self._reach[arm]
-        task.set_target(mink.SE3(vector([*goal.quat[[3, 0, 1, 2]], *goal.position])))
+        task.set_target(mink.SE3(vector([*wxyz(goal), *goal.position])))
         for _ in range(_ITERATIONS):
             step = mink.solve_ik(self._body, [task], 1.0, "daqp", _DAMPING, limits=self._limits)
             self._body.integrate_inplace(step, 1.0)

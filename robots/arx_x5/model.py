@@ -7,6 +7,7 @@ from typing import Any
 
 import mujoco
 
+from robots._shared.mujoco_pose import placed
 from robots.arx_x5.embodiment import BASES, FINGERTIPS, JOINTS, MAX_OPENING_M, MOUNTS, Mount
 from rpent.geometry.pose import Pose
 
@@ -29,7 +30,7 @@ _FINGER_HALVES = (0.035, 0.004, 0.009)
 def with_arms(spec: Any) -> Any:
     """`spec` with both arms and every camera. Parts are named like `left/link6`."""
     for arm, base in BASES.items():
-        body = spec.worldbody.add_body(name=f"{arm}/base", **_placed(base))
+        body = spec.worldbody.add_body(name=f"{arm}/base", **placed(base))
         _box(body, (0, 0, 0.02), (0.04, 0.04, 0.02))
         for number, (joint, tube) in enumerate(zip(JOINTS, _TUBES, strict=True), 1):
             body = body.add_body(name=f"{arm}/link{number}", pos=joint.origin)
@@ -55,7 +56,7 @@ def joint_span(model: Any, arm: str) -> slice:
 
 
 def _add_hand(link6: Any, arm: str) -> None:
-    link6.add_site(name=f"{arm}/tips", group=4, **_placed(FINGERTIPS))
+    link6.add_site(name=f"{arm}/tips", group=4, **placed(FINGERTIPS))
     _box(link6, (0.074, 0, 0), (0.012, 0.056, 0.014))
     _box(link6, (0.066, 0, 0.04), (0.01, 0.02, 0.026))
     for name, side in zip(FINGERS, (1, -1), strict=True):
@@ -72,7 +73,7 @@ def _add_hand(link6: Any, arm: str) -> None:
 def _add_camera(body: Any, name: str, mount: Mount) -> None:
     """MuJoCo's cameras look along -z with +y up."""
     pose = Pose(mount.pose.position, mount.pose.rotation * [1, -1, -1])
-    body.add_camera(name=name, fovy=mount.vertical_fov * 180 / mujoco.mjPI, **_placed(pose))
+    body.add_camera(name=name, fovy=mount.vertical_fov * 180 / mujoco.mjPI, **placed(pose))
 
 
 def _tube(body: Any, points: list[Any], radius: float) -> None:
@@ -83,7 +84,3 @@ def _tube(body: Any, points: list[Any], radius: float) -> None:
 
 def _box(body: Any, centre: tuple[float, ...], halves: tuple[float, ...]) -> None:
     body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=halves, rgba=_DARK)
-
-
-def _placed(pose: Pose) -> dict[str, Any]:
-    return {"pos": pose.position, "quat": pose.quat[[3, 0, 1, 2]]}

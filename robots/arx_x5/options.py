@@ -7,6 +7,7 @@ from pydantic import Field
 
 from robots.arx_x5.doctor import require_extra
 from robots.arx_x5.tasks import MAX_EPISODE_STEPS, check_task
+from rpent.arguments import Seed
 from rpent.contracts import NATIVE, XPOLICYLAB, ContractName
 from rpent.errors import BadInput
 from skills.models.options import ModelOptions
@@ -20,7 +21,7 @@ class ArxOptions(ModelOptions):
     measured opening, force and the outcome."""
     task_id: Annotated[int, Field(ge=0)] = 0
     """The twin's task: 0 lifts a block, and 1 stacks it on another."""
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     """Sizes and places the twin's objects."""
     max_episode_steps: Annotated[int, Field(ge=1)] = MAX_EPISODE_STEPS
     """The control steps within which the twin's task must be done. There are 25 a second."""
@@ -40,8 +41,7 @@ class ArxOptions(ModelOptions):
         return {name: getattr(self, name) for name in (*own, "contract")}
 
     def env_flags(self) -> list[str]:
-        device = [] if self.cuda_device is None else [f"--cuda-device={self.cuda_device}"]
-        return [*super().env_flags(), *device]
+        return [*super().env_flags(), *self.device_flags()]
 
     def simulated(self) -> bool:
         return not self.evaluated

@@ -8,22 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from robots._shared.refusals import check_names, check_numbers
 from robots._shared.versions import installed
 from robots.arx_x5 import ARMS, CAMERAS, embodiment
 from robots.arx_x5.embodiment import HIGH, IMAGE_SIZE, LOW, MAX_JOINT_STEP, MAX_OPENING_M
 from robots.arx_x5.kinematics import Kinematics
-from rpent.errors import BadInput, Fault, unknown
+from rpent.errors import BadInput, Fault
 from rpent.geometry.camera import Frame
-from rpent.geometry.pose import Pose, turn_between, turned
-from rpent.geometry.vectors import Array, capped, vector
+from rpent.geometry.vectors import Array, vector
 from rpent.plant import Plant, Posture
 from rpent.robot import ArmState, RobotInfo, RobotState, Setpoint
 
 
 def postures_of(action: Array) -> dict[str, Posture]:
     """A native action is the left arm's six joints and grip, and then the right arm's."""
-    if action.shape != (14,) or not np.isfinite(action).all():
-        raise BadInput(f"An ARX X5 action is 14 finite numbers, not {action.tolist()}.")
+    check_numbers("An ARX X5 action", action, 14)
     halves = zip(ARMS, action.reshape(2, 7), strict=True)
     return {arm: _within_limits(Posture(half[:6], half[6])) for arm, half in halves}
 
@@ -58,8 +57,7 @@ class ArxRobot:
         return RobotState(arms, {f"{arm}_arm": self._shown(arm, arms[arm]) for arm in ARMS})
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
-        for arm in setpoints.keys() - set(ARMS):
-            raise unknown("arm", arm, ARMS)
+        check_names("arm", setpoints, ARMS)
         return self._drive({arm: self._toward(arm, goal) for arm, goal in setpoints.items()})
 
     def act(self, action: Array) -> RobotState:
@@ -73,8 +71,7 @@ class ArxRobot:
         self._moving.clear()
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
-        for name in set(cameras) - set(CAMERAS):
-            raise unknown("camera", name, CAMERAS)
+        check_names("camera", cameras, CAMERAS)
         pictures = self._plant.pictures(cameras)
         for name, rgb in pictures.items():
             if rgb.shape != (*IMAGE_SIZE, 3):
@@ -90,26 +87,19 @@ class ArxRobot:
 
     def _shown(self, arm: str, state: ArmState) -> dict[str, Any]:
         return {
-            "tcp_pose": [*state.pose.position.tolist(), *state.pose.quat.tolist()],
+            "tcp_pose": state.pose.xyz_quat,
             "joint_position": self._postures[arm].joints.tolist(),
             "gripper_command": self._targets[arm].grip,
         }
 
     def _toward(self, arm: str, goal: Setpoint) -> Posture:
         """The target that takes an arm one step along the straight line to a setpoint."""
-        if not np.isfinite(
-            [*goal.pose.position, *goal.pose.rotation.flat, goal.opening or 0]
-        ).all():
+        numbers = [*goal.pose.position, *goal.pose.rotation.flat, goal.opening or 0]
+        if not np.isfinite(numbers).all():
             raise BadInput(f"The {arm} arm's setpoint is not finite.")
         joints, info = self._postures[arm].joints, self._infos[arm]
         here = self._kinematics.pose(arm, joints)
-        ahead = Pose(
-            here.position + capped(goal.pose.position - here.position, info.max_lead),
-            turned(
-                here.rotation,
-                capped(turn_between(here.rotation, goal.pose.rotation), info.max_turn),
-            ),
-        )
+        ahead = here.step_toward(goal.pose, info.max_lead, info.max_turn)
         solved = self._kinematics.solve(arm, ahead, joints)
         grip = self._targets[arm].grip if goal.opening is None else goal.opening / MAX_OPENING_M
         return Posture(solved, grip)

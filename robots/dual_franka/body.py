@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from robots.dual_franka import ARMS, actions
-from robots.dual_franka.tools.moving import recover_joint_posture
+from robots.dual_franka.tools.posture import recover_joint_posture
 from robots.dual_franka.tools.setup import cell_setup
 from rpent.context import Context
 from rpent.errors import BadInput, ModelFault, Refused
-from rpent.geometry.pose import Pose, turn_between
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, length
 from rpent.robot import Setpoint
 from skills.models.contract import DUAL_FRANKA, Observation
@@ -89,7 +89,7 @@ class FrankaBody(Body):
         return setpoints
 
     def _check(self, arm: str, pose: Pose, before: Pose) -> None:
-        distance, angle = _apart(before, pose)
+        distance, angle = before.apart_from(pose)
         if distance > _MAX_JUMP_M or angle > _MAX_JUMP_RAD:
             raise BadInput(
                 f"the {arm} hand would jump {distance:.2f} m and {angle:.2f} rad; the most is "
@@ -103,7 +103,7 @@ class FrankaBody(Body):
 
     def _within_a_step(self, arm: str, pose: Pose) -> bool:
         hand = self.hands[arm]
-        distance, angle = _apart(hand.pose, pose)
+        distance, angle = hand.pose.apart_from(pose)
         return max(distance / hand.info.max_lead, angle / hand.info.max_turn) <= hand.state.pace
 
     def _tick(self, wanted: Mapping[str, Setpoint]) -> None:
@@ -116,10 +116,6 @@ class FrankaBody(Body):
         finally:
             for arm in steps if self.context.ticks > before else ():
                 hands[arm].note_grip(steps[arm].opening)
-
-
-def _apart(one: Pose, other: Pose) -> tuple[float, float]:
-    return length(other.position - one.position), length(turn_between(one.rotation, other.rotation))
 
 
 def _square(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
-from importlib import metadata
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from robots._shared.graphics import working_backend
+from robots._shared.checks import attempt, twin_checks
+from robots._shared.versions import listed, required
 from robots.dual_franka import backends
-from rpent.errors import RpentError, missing_extra
+from rpent.errors import RpentError
 from rpent.spec import Check
 
 if TYPE_CHECKING:
@@ -19,21 +19,11 @@ if TYPE_CHECKING:
 
 def require_extra() -> dict[str, str]:
     """The versions of the packages that the env process needs."""
-    try:
-        return {name: metadata.version(name) for name in ("mujoco", "mink", "franky-sim")}
-    except metadata.PackageNotFoundError:
-        raise missing_extra("franka", "The dual Franka") from None
+    return required("franka", "The dual Franka", "mujoco", "mink", "franky-sim")
 
 
 def checks() -> list[Check]:
-    found = []
-    try:
-        stack = ", ".join(f"{name} {version}" for name, version in require_extra().items())
-        found.append(Check("twin", True, stack))
-        found.append(Check("rendering", True, working_backend()))
-    except RpentError as error:
-        found.append(Check("rendering" if found else "twin", False, str(error)))
-    return found
+    return twin_checks(require_extra)
 
 
 def cell_checks(
@@ -58,14 +48,6 @@ def cell_checks(
     yield from camera_checks(file)
 
 
-def attempt(name: str, probe: Callable[..., str], *args: Any) -> Check:
-    """A check that passes with what `probe` returns, or fails with what it raises."""
-    try:
-        return Check(name, True, probe(*args))
-    except RpentError as error:
-        return Check(name, False, str(error))
-
-
 def _cluster_checks(file: RobotFile, robot_config: Path) -> Iterator[Check]:
     """The cluster, and then the arms and grippers by way of it."""
     from robots.dual_franka.hardware.checks import arm_checks
@@ -77,8 +59,7 @@ def _cluster_checks(file: RobotFile, robot_config: Path) -> Iterator[Check]:
         yield Check("cluster", False, str(error))
         return
     with contextlib.closing(worker):
-        stack = ", ".join(f"{name} {version}" for name, version in worker.versions.items())
-        yield Check("cluster", True, f"{worker.cluster}; {stack}")
+        yield Check("cluster", True, f"{worker.cluster}; {listed(worker.versions)}")
         yield from arm_checks(file, worker.link_to)
 
 

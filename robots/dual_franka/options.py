@@ -10,6 +10,7 @@ from robots.dual_franka.backends import BackendName, check_files, require_driver
 from robots.dual_franka.doctor import cell_checks, require_extra
 from robots.dual_franka.tasks import find_task
 from robots.dual_franka.vla_options import VlaOptions
+from rpent.arguments import Seed
 from rpent.errors import BadInput, Refused
 from rpent.spec import Check
 
@@ -26,7 +27,7 @@ class DualFrankaOptions(VlaOptions):
     calibration_path: UserPath | None = None
     """The cameras' hand-eye calibration. Default: the files that the robot file names, or else
     ~/.ros/easy_handeye/hand_eye_calibration.json."""
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     """Lays out the twin's table."""
 
     def tag(self) -> str:

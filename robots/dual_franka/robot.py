@@ -10,6 +10,7 @@ import numpy as np
 
 from robots._shared.guard import Guard, apart
 from robots._shared.kinematics import Kinematics
+from robots._shared.refusals import check_names
 from robots._shared.rig import Reading, Rig, Target, give_of
 from robots.dual_franka import ARMS, CAMERAS, FRAME, actions
 from robots.dual_franka.actions import Command
@@ -81,8 +82,8 @@ class DualFranka:
             "task": {key: value for key, value in asdict(self._task).items() if key != "limits"},
             "limits": self.guard.limits.model_dump(),
             "give": give_of(self._rig).tolist(),
-            "base_poses": {arm: _listed(base) for arm, base in bases.items()},
-            "rest_poses": {arm: _listed(self._rest_pose(arm)) for arm in ARMS},
+            "base_poses": {arm: base.xyz_quat for arm, base in bases.items()},
+            "rest_poses": {arm: self._rest_pose(arm).xyz_quat for arm in ARMS},
             "localization_validity": {n: box.model_dump() for n, box in validity.items() if box},
         }
 
@@ -165,8 +166,7 @@ class DualFranka:
             self._openings |= {arm: self._rig.read()[arm].opening for arm in faulty}
 
     def capture(self, cameras: Sequence[str]) -> Mapping[str, Frame]:
-        for camera in set(cameras) - set(self._cameras):
-            raise unknown("camera", camera, self._cameras)
+        check_names("camera", cameras, self._cameras)
         return self.guard.capture(cameras)
 
     def actions(self) -> list[list[float]]:
@@ -221,7 +221,7 @@ class DualFranka:
 
     def _shown(self, arm: str, reading: Reading) -> dict[str, Any]:
         return {
-            "tcp_pose": _listed(reading.pose),
+            "tcp_pose": reading.pose.xyz_quat,
             "gripper_open": bool(reading.opening > 0.9 * self._rig.max_opening),
             "gripper_position": reading.opening,
             "tcp_force": reading.force.tolist(),
@@ -238,7 +238,3 @@ def _known(arm: str) -> str:
     if arm not in ARMS:
         raise unknown("arm", arm, ARMS)
     return arm
-
-
-def _listed(pose: Pose) -> list[float]:
-    return [*pose.position.tolist(), *pose.quat.tolist()]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from robots._shared.graphics import working_backend
+from robots._shared.checks import rendering
+from robots._shared.versions import listed
 from robots.libero.suites import installed_suites
 from robots.libero.versions import mujoco_warning, simulator_versions
 from rpent.errors import RpentError
@@ -15,14 +16,9 @@ def checks() -> list[Check]:
     except RpentError as error:
         return [Check("simulator", False, str(error))]
     versions = simulator_versions()
-    stack = ", ".join(f"{name} {version}" for name, version in versions.items())
     warning = mujoco_warning(versions)
-    try:
-        rendering = Check("rendering", True, working_backend())
-    except RpentError as error:
-        rendering = Check("rendering", False, str(error))
     return [
-        Check("simulator", warning is None, warning or stack),
+        Check("simulator", warning is None, warning or listed(versions)),
         Check("suites", True, ", ".join(suites) or "listed in LIBERO's own configuration"),
-        rendering,
+        rendering(),
     ]

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from robots._shared.graphics import select_backend
+from robots._shared.refusals import check_episode
 from robots.libero import rpent_methods
 from robots.libero.robot import LiberoRobot
 from robots.libero.scene import Scene
 from robots.libero.tasks import task_files
-from rpent.errors import BadInput
 from rpent.remote import robot_methods
 from rpent.rpc.program import Backend, run_service, service_parser
 
@@ -28,8 +28,7 @@ class LiberoEnv:
 
     def load(self, suite: str, task: int, seed: int, max_episode_steps: int) -> None:
         """Begin a new episode. One that is refused leaves the present episode as it is."""
-        if not 0 <= seed < 2**32 or max_episode_steps < 1:
-            raise BadInput("The seed must be 0 to 2**32 - 1, and max_episode_steps at least 1.")
+        check_episode(seed, max_episode_steps)
         if self._scene is None or (suite, task) != (self._meta["suite"], self._meta["task"]):
             files = task_files(suite, task)
             self.close()

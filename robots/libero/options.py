@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from robots.libero.suites import check_task, installed_suites
+from rpent.arguments import Seed
 from skills.models.contract import LIBERO
 from skills.models.options import Pi05Options
 
@@ -16,7 +17,7 @@ class LiberoOptions(Pi05Options):
     """The suite, like libero_object_swap. `rpent doctor` lists those installed."""
     task: Annotated[int, Field(ge=0)]
     """The task's number in its suite, from 0."""
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     """Seeds the fixtures and picks the stored initial state, number seed % count."""
     max_episode_steps: Annotated[int, Field(ge=1)] = 10_000
     """The control steps after which the episode is truncated. There are 20 a second."""
@@ -32,8 +33,8 @@ class LiberoOptions(Pi05Options):
         return self.model_dump(include={"suite", "task", "seed", "max_episode_steps"})
 
     def env_flags(self) -> list[str]:
-        flags = super().env_flags() + ["--stock-stepping"] * self.stock_stepping
-        return flags if self.cuda_device is None else [*flags, f"--cuda-device={self.cuda_device}"]
+        stepping = ["--stock-stepping"] * self.stock_stepping
+        return [*super().env_flags(), *stepping, *self.device_flags()]
 
     def simulated(self) -> bool:
         return True

@@ -8,11 +8,12 @@ import numpy as np
 
 from robots._shared import robosuite_camera
 from robots._shared.mujoco_body import link_boxes
+from robots._shared.refusals import check_names, check_numbers
 from robots._shared.robosuite_panda import REACH_M, Panda, panda_info
 from robots.libero import ARM, CAMERAS
 from robots.libero.scene import Scene
 from robots.libero.versions import mujoco_warning, simulator_versions
-from rpent.errors import BadInput, Refused, unknown
+from rpent.errors import Refused, unknown
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import UP, Array
 from rpent.robot import RobotInfo, RobotState, Setpoint
@@ -59,8 +60,7 @@ class LiberoRobot:
         )
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
-        for arm in setpoints.keys() - {ARM}:
-            raise unknown("arm", arm, [ARM])
+        check_names("arm", setpoints, [ARM])
         setpoint = setpoints.get(ARM)
         lead, turn = self._arm.toward(setpoint)
         grip = self._arm.grip(setpoint.opening if setpoint else None)
@@ -84,8 +84,7 @@ class LiberoRobot:
         return self._actions
 
     def _step(self, action: Array) -> RobotState:
-        if action.shape != (7,) or not np.isfinite(action).all():
-            raise BadInput(f"A LIBERO action is 7 finite numbers, not {action.tolist()}.")
+        check_numbers("A LIBERO action", action, 7)
         if self._solved or len(self._actions) >= self._max_steps:
             raise Refused("The episode has ended.")
         self._solved = self.scene.step(action)

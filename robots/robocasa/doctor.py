@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from robots._shared.graphics import working_backend
+from robots._shared.checks import rendering
+from robots._shared.versions import listed
 from robots.robocasa import STAND_IN
 from rpent.errors import RpentError
 from rpent.rpc.service import Service
@@ -19,15 +20,14 @@ def checks(python: str | None = None) -> list[Check]:
         found = _inventory(python)
     except RpentError as error:
         return [Check("simulator", False, str(error))]
-    stack = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
     tasks = f"{STAND_IN} and {len(found['tasks'])} kitchen tasks"
     if found["obstacles"]:
         tasks = f"only {STAND_IN}. {' '.join(found['obstacles'])}"
-    try:
-        rendering = Check("rendering", True, working_backend())
-    except RpentError as error:
-        rendering = Check("rendering", False, str(error))
-    return [Check("simulator", True, stack), Check("tasks", True, tasks), rendering]
+    return [
+        Check("simulator", True, listed(found["versions"])),
+        Check("tasks", True, tasks),
+        rendering(),
+    ]
 
 
 def list_tasks(*, env_python: str | None = None) -> None:

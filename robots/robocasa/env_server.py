@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from robots._shared.graphics import select_backend
+from robots._shared.refusals import check_episode
 from robots.robocasa import IMAGE_SIZE, STAND_IN
 from robots.robocasa.robot import MobilePanda
 from robots.robocasa.scene import close_task, open_task
-from rpent.errors import BadInput
 from rpent.geometry.vectors import vector
 from rpent.remote import robot_methods, state_to_wire
 from rpent.rpc.program import Backend, run_service, service_parser
@@ -27,8 +27,7 @@ class RoboCasaEnv:
 
     def load(self, task_name: str, split: str, seed: int, max_episode_steps: int) -> None:
         """Begin a new episode. A kitchen is built anew, since the seed chooses its layout."""
-        if not 0 <= seed < 2**32 or max_episode_steps < 1:
-            raise BadInput("The seed must be 0 to 2**32 - 1, and max_episode_steps at least 1.")
+        check_episode(seed, max_episode_steps)
         if task_name == STAND_IN == self._meta.get("task_name"):
             self._env.begin(seed)
         else:

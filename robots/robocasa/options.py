@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from robots.robocasa.doctor import checks
 from robots.robocasa.scene import require_simulator
+from rpent.arguments import Seed
 from rpent.errors import BadInput
 from rpent.models import ModelSource
 from rpent.spec import Check
@@ -33,7 +34,7 @@ class RoboCasaOptions(ModelOptions):
     """A kitchen task like OpenDrawer, or Lift, which needs no assets."""
     split: Literal["target", "pretrain", "all"] = "target"
     """The kitchens and objects that the seed draws from."""
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     """Chooses the scene, and where the robot starts."""
     hi_res: Annotated[int, AfterValidator(_image_size)] = 0
     """The side of the scene camera's image in pixels. 0 is the usual 512."""
@@ -51,8 +52,7 @@ class RoboCasaOptions(ModelOptions):
         return self.model_dump(include={"task_name", "split", "seed", "max_episode_steps"})
 
     def env_flags(self) -> list[str]:
-        flags = [*super().env_flags(), f"--hi-res={self.hi_res}"]
-        return flags if self.cuda_device is None else [*flags, f"--cuda-device={self.cuda_device}"]
+        return [*super().env_flags(), f"--hi-res={self.hi_res}", *self.device_flags()]
 
     def simulated(self) -> bool:
         return True

@@ -9,11 +9,13 @@ import numpy as np
 
 from robots._shared import robosuite_camera
 from robots._shared.mujoco_body import link_boxes
+from robots._shared.mujoco_pose import pose_of
+from robots._shared.refusals import check_names, check_numbers
 from robots._shared.robosuite_panda import FULL_OPENING_M, REACH_M, Panda, panda_info
 from robots.robocasa import ARM, CAMERAS, IMAGE_SIZE
 from robots.robocasa.actions import Actions
 from robots.robocasa.scene import simulator_versions
-from rpent.errors import BadInput, Refused, unknown
+from rpent.errors import Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, yaw_of
 from rpent.geometry.vectors import Array, vector
@@ -72,8 +74,7 @@ class MobilePanda:
         return RobotState({ARM: arm}, shown, truncated=spent, action=action, solved=self._solved)
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
-        for arm in setpoints.keys() - {ARM}:
-            raise unknown("arm", arm, [ARM])
+        check_names("arm", setpoints, [ARM])
         setpoint, axes = setpoints.get(ARM), self._base().rotation
         hand = np.concatenate([each @ axes for each in self._arm.toward(setpoint)])
         grip = self._arm.grip(setpoint.opening if setpoint else None)
@@ -82,7 +83,8 @@ class MobilePanda:
 
     def drive(self, speeds: Array, opening: float | None = None) -> RobotState:
         """One step of the base, ahead, to the left and anticlockwise, with the arm riding along."""
-        speeds = np.clip(_checked(speeds, 3, "A base command"), -1.0, 1.0)
+        check_numbers("A base command", speeds, 3)
+        speeds = np.clip(speeds, -1.0, 1.0)
         base = [*self._layout.straight(speeds[:2]), speeds[2]]
         # The first step makes the hand's present place its goal.
         driving, self._driving = self._driving, True
@@ -91,7 +93,7 @@ class MobilePanda:
 
     def perform(self, action: Array) -> RobotState:
         """One step of an action in RLDX's order."""
-        action = _checked(action, rldx.ROBOCASA.action_dim, "An RLDX action")
+        check_numbers("An RLDX action", action, rldx.ROBOCASA.action_dim)
         state = self.act(self._layout.from_policy(action))
         self._arm.opening = 0.0 if action[rldx.CLOSE] >= 0.5 else FULL_OPENING_M
         return state
@@ -104,8 +106,7 @@ class MobilePanda:
         """The simulator only moves when it is stepped."""
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
-        for name in set(cameras) - set(CAMERAS):
-            raise unknown("camera", name, CAMERAS)
+        check_names("camera", cameras, CAMERAS)
         body = link_boxes(self._model, self._data, "robot0_base")
         return {
             name: robosuite_camera.frame(self.env.sim, CAMERAS[name], self._sizes[name], body)
@@ -128,8 +129,7 @@ class MobilePanda:
         return self._actions
 
     def _base(self) -> Pose:
-        site = self._data.site("mobilebase0_center")
-        return Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy())
+        return pose_of(self._data.site("mobilebase0_center"))
 
     def _grasps(self) -> bool:
         """Whether both finger pads touch one thing that can move."""
@@ -140,7 +140,8 @@ class MobilePanda:
         return bool(np.intersect1d(left, right).any())
 
     def _step(self, action: Array) -> RobotState:
-        logged = _checked(action, self._layout.size, "A RoboCasa action").tolist()
+        check_numbers("A RoboCasa action", action, self._layout.size)
+        logged = action.tolist()
         if len(self._actions) >= self._max_steps:
             raise Refused("The episode has ended.")
         # robosuite writes into the action that it is given.
@@ -148,9 +149,3 @@ class MobilePanda:
         self._solved |= bool(self.env._check_success())
         self._actions.append(logged)
         return self.state(logged)
-
-
-def _checked(values: Array, count: int, what: str) -> Array:
-    if values.shape != (count,) or not np.isfinite(values).all():
-        raise BadInput(f"{what} is {count} finite numbers, not {values.tolist()}.")
-    return values

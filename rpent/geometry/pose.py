@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from rpent.geometry.vectors import Array, length, unit, vector
+from rpent.geometry.vectors import UP, Array, capped, length, unit, vector
 
 DOWN: Array = np.diag([1.0, -1.0, -1.0])
 """The hand pointing straight down, at yaw 0."""
@@ -32,11 +32,33 @@ class Pose:
         quat = vector(Rotation.from_matrix(self.rotation).as_quat())
         return quat if quat[np.abs(quat).argmax()] > 0 else -quat
 
+    @property
+    def xyz_quat(self) -> list[float]:
+        """The position and then `quat`, as results give a pose."""
+        return [*self.position.tolist(), *self.quat.tolist()]
+
     def at(self, position: ArrayLike) -> Pose:
         return Pose(vector(position), self.rotation)
 
     def moved(self, offset: ArrayLike) -> Pose:
         return Pose(self.position + vector(offset), self.rotation)
+
+    def carrying(self, child: Pose) -> Pose:
+        """The world pose of `child`, which is given in this frame."""
+        return Pose(self.to_world(child.position), self.rotation @ child.rotation)
+
+    def apart_from(self, other: Pose) -> tuple[float, float]:
+        """The distance and the angle between the two."""
+        turn = turn_between(self.rotation, other.rotation)
+        return length(other.position - self.position), length(turn)
+
+    def step_toward(self, goal: Pose, metres: float, radians: float) -> Pose:
+        """As much of the straight way to `goal` as these two limits allow."""
+        turn = capped(turn_between(self.rotation, goal.rotation), radians)
+        return Pose(
+            self.position + capped(goal.position - self.position, metres),
+            turned(self.rotation, turn),
+        )
 
     def to_world(self, points: Array) -> Array:
         """Points (..., 3) given in this frame."""
@@ -77,6 +99,11 @@ def yaw_of(rotation: Array) -> float:
 def pitch_of(rotation: Array) -> float:
     """The tilt about world x: 0 points down, and pi/2 points along +y."""
     return math.atan2(rotation[1, 2], -rotation[2, 2])
+
+
+def with_yaw(rotation: Array, yaw: float) -> Array:
+    """`rotation`, turned the short way about the vertical until it has this heading."""
+    return turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))
 
 
 def from_yaw_pitch(yaw: float, pitch: float = 0.0) -> Array:

@@ -46,6 +46,12 @@ def service_parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
+def confine_to_device(flags: argparse.Namespace) -> None:
+    """Let torch see only the GPU of `--cuda-device`. Call it before torch is imported."""
+    if flags.cuda_device is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = str(flags.cuda_device)
+
+
 def run_service(flags: argparse.Namespace, load: Callable[[], Backend]) -> None:
     """Load the backend, print the `transport_ready` line and serve until told to end."""
     # Simulators print freely, so only our own lines get the real standard output.

@@ -119,25 +119,25 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
 
 
 def _note_readings(marks: _Marks, run: Run, step: int) -> None:
-    found = []
-    for event in run.all("reading"):
-        result = event["result"]
-        if event["step"] == step and event["tool"] in _MEASURES and result.get("world_xyz"):
-            if result["step"] < run.attempts[-1].start:
-                continue
-            where = result["step"], result["camera"]
-            if "point" in result and event["tool"] != "point":
-                found.append(
-                    marks.of_object(
-                        *where,
-                        event["arguments"].get("point", result["point"])
-                        if event["tool"] == "segment"
-                        else result["point"],
-                    )
-                )
-            else:
-                found.append(marks.of_spot(*where, result["world_xyz"]))
+    """Mark what the agent measured after this step, in images of the last attempt."""
+    found = [
+        _measured(marks, event)
+        for event in run.all("reading")
+        if event["step"] == step
+        and event["tool"] in _MEASURES
+        and event["result"].get("world_xyz")
+        and event["result"]["step"] >= run.attempts[-1].start
+    ]
     marks.recent = [mark for mark in found if mark] or marks.recent
+
+
+def _measured(marks: _Marks, event: Mapping[str, Any]) -> _Mark | None:
+    result, tool = event["result"], event["tool"]
+    where = result["step"], result["camera"]
+    if "point" not in result or tool == "point":
+        return marks.of_spot(*where, result["world_xyz"])
+    clicked = event["arguments"] if tool == "segment" else {}
+    return marks.of_object(*where, clicked.get("point", result["point"]))
 
 
 def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]:

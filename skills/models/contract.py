@@ -70,6 +70,13 @@ class Contract:
         return actions.astype(np.float64)
 
 
+def batch_of_one(observation: Observation) -> dict[str, Any]:
+    return {
+        key: value[None] if isinstance(value, np.ndarray) else [value]
+        for key, value in observation.items()
+    }
+
+
 def as_numbers(reply: Any) -> NDArray[Any] | None:
     """A reply as an array, if it is one of numbers."""
     try:

@@ -73,8 +73,11 @@ class ModelOptions(RobotOptions):
         if not checkpoint:
             return None
         flags = (f"--model-path={_located(name, checkpoint)}", *flags)
-        device = [] if self.cuda_device is None else [f"--cuda-device={self.cuda_device}"]
-        return ModelSource(name, None, module, [*flags, *device], python)
+        return ModelSource(name, None, module, [*flags, *self.device_flags()], python)
+
+    def device_flags(self) -> list[str]:
+        """What gives a service its GPU."""
+        return [] if self.cuda_device is None else [f"--cuda-device={self.cuda_device}"]
 
 
 class Pi05Options(ModelOptions):

@@ -5,12 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Protocol
 
-import numpy as np
-
 from rpent.errors import BadInput, Fault
 from rpent.rpc.client import RpcClient
 from skills.models import png
-from skills.models.contract import Contract, Observation
+from skills.models.contract import Contract, Observation, batch_of_one
 from skills.models.vision import lacks_method
 
 
@@ -68,10 +66,7 @@ class RpcPolicy:
 
 
 def _batch(observation: Observation) -> dict[str, Any]:
-    return dict.fromkeys(png.VIEWS.values()) | {
-        key: value[None] if isinstance(value, np.ndarray) else [value]
-        for key, value in observation.items()
-    }
+    return dict.fromkeys(png.VIEWS.values()) | batch_of_one(observation)
 
 
 def _older_request(observation: Observation) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from rpent.errors import BadInput, Fault, RpentError, missing_extra
 from rpent.rpc.client import RpcClient
-from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.program import Backend, confine_to_device, run_service, service_parser
 
 
 def lacks_method(error: RpentError) -> bool:
@@ -89,8 +89,7 @@ def serve(service: VisionService, load: Callable[[str], Backend]) -> None:
     variable = f"{service.name.upper()}_CHECKPOINT_PATH"
     parser.add_argument("--model-path", default=os.environ.get(variable) or service.hub_id)
     flags = parser.parse_args()
-    if flags.cuda_device is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = str(flags.cuda_device)
+    confine_to_device(flags)
 
     def loaded() -> Backend:
         try:

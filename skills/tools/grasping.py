@@ -7,7 +7,7 @@ import numpy as np
 from rpent.arguments import Angle, Count, Direction, Number, PixelPair, Xyz, between
 from rpent.context import Context
 from rpent.errors import BadInput, Refused
-from rpent.geometry.pose import turned, wrapped, yaw_of
+from rpent.geometry.pose import with_yaw, yaw_of
 from rpent.geometry.vectors import UP, Array, vector
 from rpent.tool import tool
 from skills import transfer
@@ -53,8 +53,7 @@ def pick(
     if point is None and not phrase:
         raise BadInput("pick: give point=[row, col].")
     locator = locator_for(context) if point is None else None
-    if hand.holding:
-        raise Refused("The hand already holds something. Call place or release first.")
+    hand.require_empty()
     scene = survey(context, context.frame(camera, step))
     blob = _named(context, locator, scene, phrase) if locator else _clicked(scene, point or [])
     others = scene.obstacles[~np.isin(scene.raised, blob.indices)]
@@ -115,7 +114,7 @@ def place(
         spot = _inside(blob, blob.rim.radius) if blob and blob.rim else point_at(frame, point)
     rotation = along_axes(hand.pose.rotation, approach, finger_axis)
     if yaw is not None:
-        rotation = turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))
+        rotation = with_yaw(rotation, yaw)
     way_in = None if entry is None else vector(entry)
     outcome = transfer.place(hand, spot, rotation, scene.obstacles, way_in)
     return outcome | {"holding": hand.holding, "target_xyz": spot}

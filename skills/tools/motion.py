@@ -8,7 +8,7 @@ from rpent.arguments import Angle, Count, Direction, Grip, Number, Quaternion, X
 from rpent.context import Context
 from rpent.errors import BadInput
 from rpent.geometry import pose as poses
-from rpent.geometry.pose import Pose, pitch_of, turned, wrapped, yaw_of
+from rpent.geometry.pose import Pose, pitch_of, turned, with_yaw, wrapped, yaw_of
 from rpent.geometry.vectors import UP, Array, length, unit, vector
 from rpent.tool import tool
 from skills.arm import Arm, Motion, Servo
@@ -212,7 +212,7 @@ def _oriented(rotation: Array, yaw: float | None, pitch: float | None) -> Array:
     if yaw is not None and pitch is not None:
         return poses.from_yaw_pitch(yaw, pitch)
     if yaw is not None:
-        return turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))
+        return with_yaw(rotation, yaw)
     if pitch is not None:
         return turned(rotation, _X_AXIS * wrapped(pitch - pitch_of(rotation)))
     return rotation

@@ -87,8 +87,7 @@ def grasp(
         lift: How far to lift afterwards, in metres.
     """
     hand = Arm(context, arm)
-    if hand.holding:
-        raise Refused("The hand already holds something. Call place or release first.")
+    hand.require_empty()
     goal = _goal(hand, xyz, approach, finger_axis, standoff)
     check_width(hand, width)
     scene = survey(context, context.frame(camera, step))

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robots._shared.mujoco_canvas import Canvas
+from robots._shared.mujoco_twin import advance, force_on
 from robots.arx_x5 import ARMS
 from robots.arx_x5.embodiment import HOME, IMAGE_SIZE, MAX_OPENING_M, TABLE_Z, TICK_S
 from robots.arx_x5.model import FINGERS, joint_span
 from robots.arx_x5.tasks import INSTRUCTIONS, PICK, check_task
-from robots.arx_x5.twin.scene import BLUE, CAN, PHYSICS_STEP_S, RED, build_model
-from rpent.errors import Fault
-from rpent.geometry.vectors import Array, length, vector
+from robots.arx_x5.twin.scene import BLUE, CAN, RED, build_model
+from rpent.geometry.vectors import Array, length
 from rpent.plant import Posture
 
 _LIFTED_M = 0.05
@@ -47,17 +47,12 @@ class Twin:
         }
 
     def drive(self, targets: Mapping[str, Posture]) -> None:
-        model, data, before = self.model, self.data, self.data.time
         for arm in ARMS:
             # The servos are in the order of the joints.
             grip = self._grips[arm] = targets[arm].grip
-            data.ctrl[self._spans[arm]] = [*targets[arm].joints, *[grip * MAX_OPENING_M / 2] * 2]
-        mujoco.mj_step(model, data, round(TICK_S / PHYSICS_STEP_S))
-        mujoco.mj_rnePostConstraint(model, data)
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_camlight(model, data)
-        if data.time < before + TICK_S / 2:
-            raise Fault("The twin's physics became unstable.")
+            fingers = [grip * MAX_OPENING_M / 2] * 2
+            self.data.ctrl[self._spans[arm]] = [*targets[arm].joints, *fingers]
+        advance(self.model, self.data, TICK_S)
 
     def pictures(self, cameras: Sequence[str]) -> dict[str, NDArray[np.uint8]]:
         return {name: self.draw(name, depth=False)[0] for name in cameras}
@@ -79,8 +74,7 @@ class Twin:
         return max(0.0, float(self.data.qpos[self._spans[arm]][len(HOME) :].sum()))
 
     def force(self, arm: str) -> float:
-        parts = [self.data.body(f"{arm}/{name}") for name in ("link6", *FINGERS)]
-        return length(vector(sum(part.cfrc_ext[3:] for part in parts)))
+        return length(force_on(self.data, (f"{arm}/{name}" for name in ("link6", *FINGERS))))
 
     def objects(self) -> dict[str, Array]:
         """Where each object's centre is. This is for tests, and leaves the process by no method."""

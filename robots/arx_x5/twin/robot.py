@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from robots._shared.refusals import check_names
 from robots.arx_x5 import ARMS, CAMERAS
 from robots.arx_x5.embodiment import MAX_OPENING_M
 from robots.arx_x5.robot import ArxRobot
 from robots.arx_x5.twin.plant import Twin
-from rpent.errors import Refused, unknown
+from rpent.errors import Refused
 from rpent.geometry.camera import Frame
 from rpent.plant import Posture
 from rpent.robot import ArmState, RobotInfo, RobotState
@@ -43,8 +44,7 @@ class NativeRobot(ScoredRobot):
         return replace(super().state(), terminated=self._solved, truncated=spent)
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
-        for name in set(cameras) - set(CAMERAS):
-            raise unknown("camera", name, CAMERAS)
+        check_names("camera", cameras, CAMERAS)
         drawn = {name: self._twin.draw(name, depth=True) for name in cameras}
         measured = {
             arm: replace(self._postures[arm], grip=self._twin.opening(arm) / MAX_OPENING_M)

@@ -39,7 +39,7 @@ class Mount:
 
     def cam2world(self, hands: Mapping[str, Pose]) -> Array:
         """(4, 4), given each hand's pose in the world."""
-        pose = self.pose if self.arm is None else _within(hands[self.arm], self.pose)
+        pose = self.pose if self.arm is None else hands[self.arm].carrying(self.pose)
         return np.vstack([np.column_stack([pose.rotation, pose.position]), [0, 0, 0, 1]])
 
 
@@ -90,9 +90,9 @@ def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
     if record.on_hand:
         name = record.parent_frame.lower()
         effector = next(pose for pattern, pose in _EFFECTORS.items() if re.search(pattern, name))
-        return Mount(_within(effector, record.pose), camera.removesuffix("_wrist"))
+        return Mount(effector.carrying(record.pose), camera.removesuffix("_wrist"))
     base = file.bases()["left" if "left" in record.parent_frame.lower() else "right"]
-    pose = _within(base, record.pose)
+    pose = base.carrying(record.pose)
     if not _faces_workspace(file, pose):
         raise BadInput(
             f"{calibration}: the {camera} camera would look away from both workspace boxes. "
@@ -153,7 +153,3 @@ def _faces_workspace(file: RobotFile, camera: Pose) -> bool:
         if (seen[:, 2] > math.cos(_WIDEST_VIEW_RAD) * np.linalg.norm(seen, axis=1)).any():
             return True
     return False
-
-
-def _within(parent: Pose, child: Pose) -> Pose:
-    return Pose(parent.to_world(child.position), parent.rotation @ child.rotation)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Mapping, Sequence
-from importlib import metadata
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from robots._shared.cameras.stream import Camera, Stream
 from robots._shared.cameras.v4l2 import Lumos, V4l2
 from robots._shared.kinematics import Kinematics
 from robots._shared.rig import Reading
+from robots._shared.versions import installed
 from robots.dual_franka.calibration.mounts import Mount
 from robots.dual_franka.devices import CameraDevice
 from robots.dual_franka.robot_file import RobotFile
@@ -48,8 +48,8 @@ class CameraSet:
             for name, device in self._devices.items():
                 self._streams[name] = open_stream(name, device)
             undo.pop_all()
-        used = {_PACKAGES[device.type] for device in self._devices.values()}
-        self.versions = {each.name: each.version for n in used for each in _installed(n)}
+        # OpenCV comes under several names, so the usual one may be absent.
+        self.versions = installed(*(_PACKAGES[device.type] for device in self._devices.values()))
 
     def ages(self) -> dict[str, float]:
         return {name: stream.age_s for name, stream in self._streams.items()}
@@ -82,8 +82,3 @@ class CameraSet:
     def close(self) -> None:
         for stream in self._streams.values():
             stream.close()
-
-
-def _installed(package: str) -> list[metadata.Distribution]:
-    """OpenCV comes under several names, so the usual one may be absent."""
-    return list(metadata.distributions(name=package))

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from robots._shared.checks import attempt
 from robots._shared.kinematics import Kinematics
 from robots.dual_franka.devices import CameraDevice
-from robots.dual_franka.doctor import attempt
 from robots.dual_franka.hardware.cameras import open_stream
 from robots.dual_franka.hardware.link import ArmLink
 from robots.dual_franka.hardware.report import Report

@@ -37,7 +37,7 @@ class Report:
     def reading(self, base: Pose) -> Reading:
         """The same in the world frame, for an arm whose base is there."""
         return Reading(
-            pose=Pose(base.to_world(self.hand[:3, 3]), base.rotation @ self.hand[:3, :3]),
+            pose=base.carrying(Pose(self.hand[:3, 3], self.hand[:3, :3])),
             joints=self.joints,
             joint_velocities=self.joint_velocities,
             opening=self.opening,

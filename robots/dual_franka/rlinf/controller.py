@@ -42,8 +42,7 @@ class ArmController(Stock):  # type: ignore[misc]
 
     def get_state(self) -> FrankaRobotState:
         hand = self._arm.report().hand
-        pose = Pose(hand[:3, 3], hand[:3, :3])
-        return FrankaRobotState(tcp_pose=vector([*pose.position, *pose.quat]))
+        return FrankaRobotState(tcp_pose=vector(Pose(hand[:3, 3], hand[:3, :3]).xyz_quat))
 
     def is_robot_up(self) -> bool:
         return True

@@ -11,15 +11,16 @@ import numpy as np
 from robots._shared import fr3, mujoco_camera
 from robots._shared.mujoco_body import link_boxes
 from robots._shared.mujoco_canvas import Canvas
+from robots._shared.mujoco_pose import pose_of
+from robots._shared.mujoco_twin import advance, force_on
 from robots._shared.rig import Reading, Target
 from robots.dual_franka import ARMS
 from robots.dual_franka.doctor import require_extra
 from robots.dual_franka.robot_file import RobotFile
 from robots.dual_franka.twin import tableware
-from robots.dual_franka.twin.scene import LENSES, PHYSICS_STEP_S, build_model
-from rpent.errors import Fault
+from robots.dual_franka.twin.scene import LENSES, build_model
 from rpent.geometry.camera import Frame
-from rpent.geometry.pose import Pose, yaw_of
+from rpent.geometry.pose import yaw_of
 from rpent.geometry.vectors import vector
 
 _TABLE_BELOW_BOX_M = 0.005
@@ -99,22 +100,15 @@ class Twin:
         self.data.ctrl[first : first + 8] = [*joints, opening / 2]
 
     def _run(self) -> None:
-        model, data, before = self.model, self.data, self.data.time
-        mujoco.mj_step(model, data, round(self.tick_s / PHYSICS_STEP_S))
-        mujoco.mj_rnePostConstraint(model, data)
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_camlight(model, data)
+        advance(self.model, self.data, self.tick_s)
         self._readings = {arm: self._measure(arm) for arm in ARMS}
-        if data.time < before + self.tick_s / 2:
-            raise Fault("The twin's physics became unstable.")
 
     def _measure(self, arm: str) -> Reading:
-        site, positions = self.data.site(f"{arm}/{fr3.TCP}"), self.data.qpos[self._span(arm)]
-        touched = [self.data.body(f"{arm}/{name}") for name in ("hand", *fr3.FINGERS)]
+        positions = self.data.qpos[self._span(arm)]
         return Reading(
-            pose=Pose(site.xpos.copy(), site.xmat.reshape(3, 3).copy()),
+            pose=pose_of(self.data.site(f"{arm}/{fr3.TCP}")),
             joints=positions[:7].copy(),
             joint_velocities=self.data.qvel[self._span(arm, "dofadr")][:7].copy(),
             opening=max(0.0, float(positions[7:].sum())),
-            force=vector(sum(body.cfrc_ext[3:] for body in touched)),
+            force=force_on(self.data, (f"{arm}/{name}" for name in ("hand", *fr3.FINGERS))),
         )

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from rpent.arguments import Count, Grip, Number, Xyz, between
 from rpent.context import Context
-from rpent.errors import Refused
 from rpent.geometry.pose import pitch_of, wrapped
 from rpent.geometry.vectors import UP, vector
 from rpent.tool import tool
@@ -103,8 +102,7 @@ def scripted_grasp(
         step_clip: How far the setpoint leads the hand, in metres. Less is slower and gentler.
     """
     hand = Arm(context)
-    if hand.holding:
-        raise Refused("The hand already holds something. Call place or release first.")
+    hand.require_empty()
     hover, goal = (hand.pose.at(vector(xyz) + rise * UP) for rise in (approach_z, grasp_z_offset))
     check_target(hand.info, vector(xyz))
     check_target(hand.info, goal.position, "The grasp at")

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from rpent.errors import BadInput, missing_extra
-from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.program import Backend, confine_to_device, run_service, service_parser
 from skills.models.pi05 import checkpoint
 from skills.models.pi05.embodiments import DUAL_FRANKA, embodiment_named
 from skills.models.pi05.methods import backend
@@ -32,8 +32,7 @@ def load(flags: argparse.Namespace) -> Backend:
     action_range = ActionRange.read(statistics, embodiment.contract)
     tokenizer = checkpoint.tokenizer_file(folder)
 
-    if flags.cuda_device is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = str(flags.cuda_device)
+    confine_to_device(flags)
     from skills.models.pi05.model import Pi05
 
     return backend(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rpent.errors import BadInput, Fault, RpentError
 from rpent.rpc.client import DEFAULT_TIMEOUT_S, RpcClient
-from skills.models.contract import Observation
+from skills.models.contract import Observation, batch_of_one
 from skills.models.rldx.contract import ROBOCASA, check_keys, joined
 
 _FAREWELL_S = 0.5
@@ -29,12 +29,8 @@ class Rldx:
         self._session = f"rpent-{secrets.token_hex(8)}"
 
     def infer(self, observation: Observation, timeout_s: float) -> NDArray[Any]:
-        batch = {
-            key: value[None] if isinstance(value, np.ndarray) else [value]
-            for key, value in observation.items()
-        }
         options = {"session_ids": [self._session], "reset_memory": [self._fresh]}
-        chunk = joined(self._predict(batch, options, timeout_s))
+        chunk = joined(self._predict(batch_of_one(observation), options, timeout_s))
         self._fresh = False
         return chunk
 

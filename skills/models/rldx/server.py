@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from rpent.errors import BadInput
-from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.program import Backend, confine_to_device, run_service, service_parser
 from rpent.rpc.server import Methods
 from skills.models.rldx.contract import ROBOCASA, check_keys
 
@@ -50,8 +50,7 @@ def main() -> None:
     parser = service_parser("RLDX-1, served over RPC.")
     parser.add_argument("--model-path", required=True, help="a folder or a hub id")
     flags = parser.parse_args()
-    if flags.cuda_device is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = str(flags.cuda_device)
+    confine_to_device(flags)
     run_service(flags, lambda: backend(load_policy(flags.model_path), flags.model_path))
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from rpent.arguments import Angle, Count, Number, PixelPair, Xyz, between
 from rpent.context import Context
 from rpent.errors import BadInput, Refused
-from rpent.geometry.pose import pointed, turned, wrapped, yaw_of
+from rpent.geometry.pose import pointed, with_yaw, yaw_of
 from rpent.geometry.vectors import UP, Array, vector
 from rpent.tool import tool
-from skills.arm import Arm
+from skills.arm import ALREADY_HOLDING, Arm
 from skills.colour import carrying
 from skills.colour.sighting import point_on_level, sight, surface_of
 from skills.limits import check_target
@@ -46,7 +46,7 @@ def pick(
     """
     hand = Arm(context, arm)
     if hand.hand.load is not None:
-        raise Refused("The hand already holds something. Call place or release first.")
+        raise Refused(ALREADY_HOLDING)
     mask = outline_of(context, context.frame(camera, step), point, prompt)
     seen = None if mask is None else sight(context, mask, camera, step)
     if seen is None:
@@ -91,7 +91,7 @@ def place(
     if hand.hand.load is not None:
         rotation = pointed(rotation, -UP)
     if yaw is not None:
-        rotation = turned(rotation, UP * wrapped(yaw - yaw_of(rotation)))
+        rotation = with_yaw(rotation, yaw)
     return carrying.place(hand, spot, rotation, clearance) | {"target_xyz": spot}
 
 
