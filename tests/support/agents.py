@@ -11,9 +11,8 @@ import time
 import uuid
 from pathlib import Path
 
-import pytest
-
 from tests.support.libero import BASKET, DEMO, SAUCE
+from tests.support.marks import slow
 from tests.support.processes import ROOT
 from tests.support.scripted_model import Says, calls
 
@@ -27,7 +26,7 @@ PLANNERS = {
 }
 CLIENTS = ["claude_code", "codex", "openai"]
 """One planner for each client library."""
-API_FIRST = ["openai", *(pytest.param(name, marks=pytest.mark.slow) for name in CLIENTS[:2])]
+API_FIRST = ["openai", *slow(*CLIENTS[:2])]
 """The same, with the two binaries left to `make test-all`."""
 SOLUTION = [
     Says("The sauce is on the left.", [("pick", {"point": SAUCE})]),

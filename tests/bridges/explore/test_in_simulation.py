@@ -105,6 +105,7 @@ def test_a_planner_error_blocks_the_merge_of_a_success(lab, explore):
     assert (result.unmerged, lab.published()) == ("it ended with an error", {})
 
 
+@pytest.mark.slow
 def test_a_plan_replaces_only_one_that_is_no_better(lab, explore):
     put(lab.memory / PLAN, "{ damaged")
     first = explore(solve).exploration.overview["plan"]

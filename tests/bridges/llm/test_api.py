@@ -7,10 +7,11 @@ from bridges.llm.api_history import KEPT_IMAGES, drop_old_images
 from rpent.records.run import Run
 from tests.support.agents import GIVE_UP, PLANNERS
 from tests.support.libero import DEMO_FLAGS
+from tests.support.marks import slow
 from tests.support.scripted_model import Says, calls, images_in, text_in
 
 
-@pytest.mark.parametrize("planner", ["anthropic", "openai", "openai-chat"])
+@pytest.mark.parametrize("planner", ["openai", "openai-chat", *slow("anthropic")])
 def test_a_careless_local_model(planner, simulator, user, script):
     in_order = [("set_gripper", {"gripper": "close"}), ("release", {}), ("view_env_state", {})]
     # Anthropic's format has no way to send arguments that are not JSON.

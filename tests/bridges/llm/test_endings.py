@@ -10,6 +10,7 @@ import pytest
 from rpent.records.run import Run
 from tests.support.agents import API_FIRST, CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM
 from tests.support.libero import DEMO_FLAGS
+from tests.support.marks import slow
 from tests.support.processes import wait_until
 from tests.support.scripted_model import Says, calls, text_in
 
@@ -48,7 +49,7 @@ def test_a_robot_that_fails_to_start(user, script):
     assert not model.requests
 
 
-@pytest.mark.parametrize("planner", ["claude_code", "codex"])
+@pytest.mark.parametrize("planner", ["codex", *slow("claude_code")])
 def test_a_server_that_the_client_cannot_reach(planner, simulator, user, script):
     model = script(*GIVE_UP)
     no_token_fits = "import mcp_servers.http as http; http.token_matches = lambda *_: False"
@@ -58,7 +59,7 @@ def test_a_server_that_the_client_cannot_reach(planner, simulator, user, script)
     assert not model.requests
 
 
-@pytest.mark.parametrize("planner", [*CLIENTS, "anthropic"])
+@pytest.mark.parametrize("planner", [*CLIENTS, *slow("anthropic")])
 def test_a_rate_limit_is_retried_until_it_lasts(planner, simulator, user, script):
     model = script(429, calls("release"), 429)
     output = user.run(*simulator.load(), *PLANNERS[planner], "--max-retries", 1, status=3)
@@ -125,7 +126,6 @@ def test_a_dead_simulator_ends_the_conversation(planner, user, script):
     assert user.transcript()["stats"]["turns"] <= 2
 
 
-@pytest.mark.slow
 @pytest.mark.slow
 @pytest.mark.parametrize("planner", ["claude_code", "codex"])
 def test_a_client_that_dies_in_mid_motion(planner, simulator, user, script):

@@ -62,6 +62,7 @@ def actors(pid):
     return [p for p, name in named.items() if name.startswith(b"ray::_OnNode")]
 
 
+@pytest.mark.slow
 def test_two_ray_nodes_give_the_same_results_though_a_worker_is_killed(local, tmp_path):
     pytest.importorskip("ray")
     home, log = tmp_path / "home", tmp_path / "log"

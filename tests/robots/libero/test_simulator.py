@@ -116,6 +116,7 @@ def test_a_cached_scene_renders_as_stock_libero_does(twin):
             np.testing.assert_equal(pictures(replayed(launched, []).env), expected)
 
 
+@pytest.mark.slow
 def test_the_stock_stepping_flag_gives_the_same_episode(twin, tmp_path):
     actions = np.random.default_rng(0).uniform(-1, 1, (20, 7))
     flags = DEMO.model_copy(update={"stock_stepping": True}).env_flags()
