@@ -1,0 +1,71 @@
+"""A program written against the release keeps working. `released.txt` lists what it may use."""
+
+import math
+import re
+
+import pytest
+
+from tests.support.processes import ROOT
+from tests.support.surface import dumps, loads, surface
+
+
+def breaks(released, now):
+    for owner, before in released.items():
+        if owner not in now:
+            yield f"{owner} is gone"
+            continue
+        for name, entry in (before | now[owner]).items():
+            if name not in now[owner]:
+                yield f"{owner}: {name} is gone"
+            elif name in before and not still_holds(before[name], entry):
+                yield f"{owner}: {name} was {before[name]}, and is {entry}"
+            elif name not in before and entry and " = " not in entry:
+                yield f"{owner}: {name} is new and required"
+
+
+def still_holds(old, new):
+    """The default is the same, and every value that was accepted still is."""
+    (old_kinds, _, old_default), (new_kinds, _, new_default) = (
+        entry.partition(" = ") for entry in (old, new)
+    )
+    return old_default in ("", new_default) and all(
+        any(covers(wider, kind) for wider in new_kinds.split("|")) for kind in old_kinds.split("|")
+    )
+
+
+def covers(wider, kind):
+    (name, low, high), (other, least, most) = bounded(kind), bounded(wider)
+    alike = name == other or (name, other) == ("int", "float") or (name[:1], wider) == ("'", "str")
+    return alike and least <= low and high <= most
+
+
+def bounded(kind):
+    name, low, high = re.fullmatch(r"(.*?)(?:\(([^()]*)\.\.([^()]*)\))?", kind).groups()
+    return name, float(low or -math.inf), float(high or math.inf)
+
+
+def test_nothing_released_is_gone_or_narrower():
+    released, now = loads((ROOT / "tests/released.txt").read_text(encoding="utf-8")), surface()
+    assert list(breaks(released, now)) == []
+    assert {"rpent run", "libero pick", "operator stop", "libero services"} <= released.keys()
+    assert loads(dumps(now)) == now
+
+
+@pytest.mark.parametrize(
+    ("now", "broken"),
+    [
+        ("libero lift:\n  side 'up'|'down'; dz float(0..1) = 0.1;", False),
+        ("libero lift:\n  side str = null; dz float(-1..) = 0.1; fast bool = false;", False),
+        ("libero raise:\n  side 'up'|'down'; dz float(0..1) = 0.1;", True),
+        ("libero lift:\n  side 'up'|'down'; height float(0..1) = 0.1;", True),
+        ("libero lift:\n  side 'up'; dz float(0..1) = 0.1;", True),
+        ("libero lift:\n  side 'up'|'down'; dz float(0..0.5) = 0.1;", True),
+        ("libero lift:\n  side 'up'|'down'; dz int(0..1) = 0.1;", True),
+        ("libero lift:\n  side 'up'|'down'; dz float(0..1) = 0.2;", True),
+        ("libero lift:\n  side 'up'|'down'; dz float(0..1);", True),
+        ("libero lift:\n  side 'up'|'down'; dz float(0..1) = 0.1; arm str;", True),
+    ],
+)
+def test_what_counts_as_a_break(now, broken):
+    released = loads("libero lift:\n  side 'up'|'down'; dz float(0..1) = 0.1;\n")
+    assert len(list(breaks(released, loads(now + "\n")))) == broken
