@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import pickle
 import signal
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from bridges.planners.flags import PlannerFlags
@@ -17,11 +19,13 @@ from bridges.sweep.worker import GRACE_S
 from rpent.errors import Fault
 from rpent.spec import RobotOptions
 
+# A worker that has been silent for this long is frozen. It covers the start on a busy machine.
+SILENCE_S = 120.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class LocalWorker:
-    """Starts its process for the first episode, and again if the process has died."""
+    """Starts its process for the first episode, and again if it has died or frozen."""
 
     def __init__(
         self, robot: str, flags: PlannerFlags, log: Path, cores: int, inherit: Sequence[int] = ()
@@ -44,7 +48,12 @@ class LocalWorker:
         try:
             pickle.dump((options, self._flags, folder), process.stdin)
             process.stdin.flush()
-            problem = pickle.load(process.stdout)
+            problem = _await_reply(process.stdout.fileno())
+        except TimeoutError:
+            _end(process, grace_s=0)
+            raise Fault(
+                f"The worker froze, and was ended after {SILENCE_S:g} s. Its log is {self._log}."
+            ) from None
         except (OSError, EOFError, ValueError) as error:
             status = _end(process)
             raise Fault(f"The worker died (exit {status}). Its log is {self._log}.") from error
@@ -76,13 +85,25 @@ class LocalWorker:
             return self._process
 
 
-def _end(process: subprocess.Popen[bytes]) -> int:
+def _await_reply(pipe: int) -> str | None:
+    line = b""
+    while b"\n" not in line:
+        if not wait([pipe], SILENCE_S):
+            raise TimeoutError
+        if not (part := os.read(pipe, 65536)):
+            raise EOFError
+        line = (line + part).lstrip()
+    problem: str | None = json.loads(line)
+    return problem
+
+
+def _end(process: subprocess.Popen[bytes], grace_s: float = GRACE_S) -> int:
     """End a worker, and any agent that it leaves behind in its process group."""
     assert process.stdin is not None
     with contextlib.suppress(OSError):
         process.stdin.close()
     with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(GRACE_S)
+        process.wait(grace_s)
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     return process.wait()

@@ -1,13 +1,15 @@
 """A sweep's worker process. It runs one episode after another, with its env and models kept warm.
 
 Requests come pickled on standard input, from the process that started it. Each is answered on
-standard output with None, or with the error that kept the episode from running.
+standard output with a line of JSON: null, or the error that kept the episode from running.
+Meanwhile a space every second shows that the worker is not frozen.
 """
 
 from __future__ import annotations
 
 import contextlib
 import importlib
+import json
 import logging
 import os
 import pickle
@@ -30,6 +32,7 @@ from rpent.spec import EnvSpec, RobotOptions
 
 # How long a worker whose sweep has ended may take to stop its robot and its planner.
 GRACE_S = 8.0
+_PULSE_EVERY_S = 1.0
 
 
 class WarmEnv:
@@ -66,6 +69,7 @@ def main(robot_name: str, log: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
+    threading.Thread(target=_pulse, args=(replies,), daemon=True).start()
     robot = load_robot(robot_name)
     env = WarmEnv(robot.get_env_spec(), Path(log))
     models: Models | None = None
@@ -83,7 +87,7 @@ def main(robot_name: str, log: str) -> None:
             problem = str(error)
             env.stop()
         with contextlib.suppress(BrokenPipeError):
-            pickle.dump(problem, replies)
+            replies.write(f"{json.dumps(problem)}\n".encode())
     env.stop()
     if models is not None:
         models.close()
@@ -98,6 +102,13 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(GRACE_S)
     os.killpg(0, signal.SIGKILL)
+
+
+def _pulse(replies: BinaryIO) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        while True:
+            replies.write(b" ")
+            time.sleep(_PULSE_EVERY_S)
 
 
 if __name__ == "__main__":

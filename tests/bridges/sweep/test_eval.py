@@ -1,17 +1,23 @@
 """`rpent eval` with real workers and env processes, on a robot that starts at once."""
 
+import contextlib
 import json
 import os
 import re
 import signal
 import subprocess
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from bridges import planners
 from bridges.cli import main
+from bridges.planners.flags import PlannerFlags
 from bridges.sweep import folder as sweep_folder
+from bridges.sweep import local
+from rpent.errors import Fault
 from tests.support import slider
 from tests.support.netns import loopback_only
 from tests.support.processes import ROOT, RPENT, has_ended, started, wait_until
@@ -172,6 +178,33 @@ def test_a_killed_worker_is_replaced_and_a_second_sweep_kept_out(bench, monkeypa
         assert sweep.wait(120) == 0
     assert bench.summary()["solved"] == 3
     assert bench.results()["t1_s1"]["attempts"] > 1
+
+
+def test_a_frozen_worker_is_ended(bench, monkeypatch):
+    signs_of_life, late, wait = [], threading.Event(), local.wait
+
+    def wait_until_late(pipes, timeout_s):
+        wait_until(lambda: wait(pipes, 0) or late.is_set())
+        signs_of_life.append(timeout_s)
+        return wait(pipes, 0)
+
+    monkeypatch.setattr(local, "wait", wait_until_late)
+    (bench.root / "t1_s0.hold").touch()
+    flags = PlannerFlags(planner="replay", recipe=bench.recipe)
+    worker = local.LocalWorker("slider", flags, bench.root / "worker.log", cores=1)
+    options = slider.SliderOptions(task_id=1, stage=str(bench.root))
+    with ThreadPoolExecutor() as threads, contextlib.ExitStack() as cleanup:
+        cleanup.callback(worker.stop)
+        running = threads.submit(worker.run, options, bench.out)
+        env, pid = bench.await_hold("t1_s0")
+        # One that only waits for its robot is not silent.
+        signs_of_life.clear()
+        wait_until(lambda: len(signs_of_life) > 1)
+        os.kill(pid, signal.SIGSTOP)
+        late.set()
+        with pytest.raises(Fault, match="The worker froze"):
+            running.result(120)
+    wait_until(lambda: has_ended(pid) and has_ended(env))
 
 
 def test_faults_are_counted_apart_and_run_again_on_resuming(bench):
