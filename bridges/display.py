@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from rich.text import Text
 
 from rpent.records.jsonfiles import dumps, plain
 from rpent.spec import Check
+
+# An agent writes much of what is shown, and may not steer the terminal that the operator reads.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Display:
@@ -26,9 +30,9 @@ class Display:
         if not self._spins:
             return
         if self._spinner is None:
-            self._spinner = self.console.status(Text(doing))
+            self._spinner = self.console.status(_text(doing))
             self._spinner.start()
-        self._spinner.update(Text(doing))
+        self._spinner.update(_text(doing))
 
     def idle(self) -> None:
         if self._spinner is not None:
@@ -36,13 +40,13 @@ class Display:
             self._spinner = None
 
     def say(self, text: str, style: str = "") -> None:
-        self.console.print(Text(text, style))
+        self.console.print(_text(text, style))
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> None:
         shown = " ".join(
             f"{name}={dumps(plain(value, 3)):.70}" for name, value in arguments.items()
         )
-        self.console.print(Text.assemble(("> ", "dim"), (tool, "bold"), " ", shown))
+        self.console.print(Text.assemble(("> ", "dim"), _text(tool, "bold"), " ", _text(shown)))
         self.busy(tool)
 
     def result(self, data: Mapping[str, Any]) -> None:
@@ -55,6 +59,10 @@ class Display:
             self.say(f"  {', '.join(notes)}", "green" if outcome.get("reached") else "yellow")
         elif data.get("world_xyz"):
             self.say(f"  at {dumps(plain(data['world_xyz'], 3))}", "green")
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(_CONTROL.sub("", text), style)
 
 
 def show_checks(title: str, checks: Iterable[Check]) -> bool:

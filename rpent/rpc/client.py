@@ -154,4 +154,4 @@ class RpcClient:
         return True
 
     def _fault(self, what: str) -> Fault:
-        return Fault(f"The {self.name} service at {self.endpoint} {what}.".replace("..", "."))
+        return Fault(f"The {self.name} service at {self.endpoint} {what.removesuffix('.')}.")

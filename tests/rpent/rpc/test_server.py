@@ -183,3 +183,12 @@ def test_addresses():
     for text in ("", "localhost", "ftp://localhost:1", "localhost:99999", "[::1:80"):
         with pytest.raises(BadInput, match="HOST:PORT"):
             Endpoint.parse(text)
+
+
+def test_a_fault_keeps_the_dots_in_a_path():
+    def load():
+        raise Fault("Cannot read ../weights.")
+
+    with running("socket", methods={"load": load}) as client, pytest.raises(Fault) as caught:
+        client.call("load")
+    assert str(caught.value).endswith("failed in load: Cannot read ../weights.")
