@@ -90,10 +90,15 @@ class Context:
         thread, so it must not touch the robot. Its `Fault` becomes a `ModelFault`.
         """
         reply: futures.Future[T] = futures.Future()
+        connected = threading.Event()
+
+        def ask(client: Any) -> T:
+            connected.set()
+            return call(client)
 
         def work() -> None:
             try:
-                reply.set_result(self.episode.models.use(name, call))
+                reply.set_result(self.episode.models.use(name, ask))
             except Exception as error:  # noqa: BLE001 - raised again below
                 reply.set_exception(error)
 
@@ -104,7 +109,9 @@ class Context:
                 if self.moved and self.info.guarded:
                     self.episode.robot.heartbeat()
         self.caller.status = before
-        if isinstance(error := reply.exception(), ModelFault):
+        # A service that refuses to start, as over a bad checkpoint, has failed too.
+        never_started = self.has_model(name) and not connected.is_set()
+        if isinstance(error := reply.exception(), ModelFault) or never_started:
             self.episode.run.event("model_fault", model=name, error=str(error))
         return reply.result()
 

@@ -33,7 +33,7 @@ def make_video(
     run: Run, spec: EnvSpec, progress: Callable[[str], None], python: str | None = None
 ) -> Path | None:
     """Write `episode.mp4`, and any step images that nobody asked for during the run."""
-    if not run.steps:
+    if not (run.steps and run.last("ready").get("cameras")):
         return None
     options = run.options(spec.options)
     if not (options.simulated() and run.attempts):

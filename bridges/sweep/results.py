@@ -53,9 +53,13 @@ def read_result(job: Job, run: Run) -> Result | None:
     if run.success:
         return result_for(job, "solved", success=True, **measured)
     if run.error or planner.get("ending") == "fault":
-        return result_for(job, "fault", error=run.error or planner["error"], **measured)
+        return result_for(job, "fault", error=run.problem, **measured)
     if not (planner and run.last("outcome")) or planner.get("ending") == "interrupted":
         return None
+    if model := run.last("model_fault"):
+        # An agent goes on after such a call, so its planner reports no fault.
+        error = f"The {model['model']} model failed. {model['error']}"
+        return result_for(job, "fault", error=error, **measured)
     if run.steps and run.steps[-1]["truncated"]:
         reason = f"The episode used all its {len(run.actions)} control steps."
         return result_for(job, "out_of_steps", reason=reason, **measured)

@@ -104,6 +104,11 @@ class Run:
         return bool(self.steps and self.steps[-1]["terminated"])
 
     @property
+    def outcome_known(self) -> bool:
+        """An evaluator keeps the outcome to itself. `success` is then False, whatever happened."""
+        return not self.task.get("evaluated")
+
+    @property
     def verdicts(self) -> list[dict[str, Any]]:
         """The operator's, in the order in which they were given."""
         return [event for event in self.all("operator") if event["kind"] == "verdict"]
