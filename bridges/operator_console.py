@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from bridges.client import RobotClient, connected
+from bridges.tasks import running
 from rpent.errors import BadInput, Fault, Refused, RpentError, unknown
 
 if TYPE_CHECKING:
@@ -94,13 +95,13 @@ class Console:
     @contextlib.asynccontextmanager
     async def following(self) -> AsyncIterator[asyncio.Task[None]]:
         """Show what happens during the block. Yields a task that ends when the server does."""
-        async with _running(self._follow()) as task:
+        async with running(self._follow()) as task:
             yield task
 
     @contextlib.asynccontextmanager
     async def attending(self) -> AsyncIterator[None]:
         """Leaving the block, or dying in it, aborts the episode."""
-        async with _running(self._attend()) as task:
+        async with running(self._attend()) as task:
             while not ((await self.look())["attended"] or task.done()):
                 await asyncio.sleep(0.02)
             yield
@@ -186,7 +187,7 @@ async def at_the_keyboard(handover: Handover, host: ToolHost | None = None) -> A
 
     Give the `host` if it goes on to other episodes than the handover's.
     """
-    running = host or handover
+    current = host or handover
     async with connected(handover.url, operator=True) as server:
         console = Console(server, handover.transcript.display.say)
         await console.look(silently=True)
@@ -195,31 +196,21 @@ async def at_the_keyboard(handover: Handover, host: ToolHost | None = None) -> A
             await asyncio.wait([reading])
             await console.settled()
             # Piped chat for a simulated robot simply runs out.
-            while (episode := running.episode) and episode.spec.judged_by_operator:
+            while (episode := current.episode) and episode.spec.judged_by_operator:
                 with contextlib.suppress(RpentError):
                     await asyncio.to_thread(episode.operator.abort_unattended)
                 # An exploration that was just between two sessions must not begin the next.
-                while running.episode is episode:
+                while current.episode is episode:
                     await asyncio.sleep(0.05)
 
         with handover.episode.operator.attending():
             async with (
                 console.following(),
                 handover.typed.listening(console.submit) as reading,
-                _running(abort_when_closed()),
+                running(abort_when_closed()),
             ):
                 yield
             await console.settled()
-
-
-@contextlib.asynccontextmanager
-async def _running(work: Coroutine[Any, Any, None]) -> AsyncIterator[asyncio.Task[None]]:
-    task = asyncio.create_task(work)
-    try:
-        yield task
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
 
 
 def _choices(request: Mapping[str, Any], *, exploring: bool) -> str:

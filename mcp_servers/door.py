@@ -25,6 +25,26 @@ if TYPE_CHECKING:
     from mcp_servers.agent import ToolHost
 
 
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot listen on {host}:{port}: {error.strerror}. "
+            "Give another port, or port 0 for a free one."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    """The root URL at which this machine reaches a listening socket."""
+    host, port = listener.getsockname()[:2]
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
+
+
 class Door:
     def __init__(self, address: str | None = None) -> None:
         """Listen at `HOST:PORT` or `PORT`, under `RPENT_TOKEN` if that is set.
@@ -43,15 +63,9 @@ class Door:
         self.operator_token = os.environ.pop(OPERATOR_TOKEN_VARIABLE, "") or new_token()
         if self.operator_token == self.token:
             raise BadInput(f"{OPERATOR_TOKEN_VARIABLE} must differ from {TOKEN_VARIABLE}.")
-        family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
-        try:
-            self._listener = socket.create_server((endpoint.host, endpoint.port), family=family)
-        except OSError as error:
-            raise BadInput(
-                f"Cannot listen on {endpoint.host}:{endpoint.port}: {error.strerror}. "
-                "Give another port, or port 0 for a free one."
-            ) from error
-        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.dashboard: str | None = None
+        """The link to this server's own dashboard, to be listed with it."""
+        self._listener = listen(endpoint.host, endpoint.port)
 
     @contextlib.asynccontextmanager
     async def open(self, server: FastMCP, host: ToolHost, robot: str) -> AsyncIterator[str]:
@@ -74,6 +88,7 @@ class Door:
                 robot=robot,
                 title=title,
                 operator_token=self.operator_token,
+                dashboard=self.dashboard,
             )
             with listed(listing):
                 yield url

@@ -17,6 +17,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mcp_servers.door import url_of
 from rpent.access import http_objection, token_matches
 from rpent.errors import Fault
 
@@ -67,7 +68,7 @@ async def serving(mounts: Sequence[Mount], listener: socket.socket) -> AsyncIter
             guard = guards.get(scope["path"].rstrip("/"), guards[mounts[0].path])
             await guard(scope, receive, send)
 
-        yield await stack.enter_async_context(_listening(route, listener)) + mounts[0].path
+        yield await stack.enter_async_context(listening(route, listener)) + mounts[0].path
 
 
 @contextlib.asynccontextmanager
@@ -91,14 +92,17 @@ async def _living(app: Starlette) -> AsyncIterator[None]:
 
 
 @contextlib.asynccontextmanager
-async def _listening(app: ASGIApp, listener: socket.socket) -> AsyncIterator[str]:
-    host, port = listener.getsockname()[:2]
+async def listening(
+    app: ASGIApp, listener: socket.socket, *, websockets: bool = False
+) -> AsyncIterator[str]:
+    """Serve any app for the length of the block. Yields the root URL."""
     config = uvicorn.Config(
         app,
         lifespan="off",
         log_config=None,
         access_log=False,
-        ws="none",
+        ws="websockets-sansio" if websockets else "none",
+        ws_per_message_deflate=False,
         timeout_graceful_shutdown=1,
     )
     # Streams that are still open at shutdown are cut on purpose.
@@ -109,8 +113,7 @@ async def _listening(app: ASGIApp, listener: socket.socket) -> AsyncIterator[str
         while not web.started:
             if (await asyncio.wait([task], timeout=0.002))[0]:
                 raise Fault(f"The HTTP server did not start: {task.exception()}")
-        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        yield f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"
+        yield url_of(listener)
     finally:
         web.should_exit = True
         web.leaving.set()

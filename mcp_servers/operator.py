@@ -14,6 +14,7 @@ from pydantic import Field
 
 from mcp_servers import SERVER_NAME
 from mcp_servers.agent import HostedTools, ToolHost
+from mcp_servers.watching import view_cameras, watch_over
 from rpent import __version__
 from rpent.arguments import Number, between
 from rpent.context import Caller, Context
@@ -128,6 +129,17 @@ def abort(context: Context, note: str = "") -> dict[str, Any]:
 
 
 @tool("writes")
+def steer(context: Context, text: Annotated[Note, Field(min_length=1)]) -> dict[str, Any]:
+    """Say something to the agent. It hears it once the call that it is making has returned.
+
+    Args:
+        text: The message.
+    """
+    context.episode.steering.send(text)
+    return _status(context.episode)
+
+
+@tool("writes")
 def attend(context: Context) -> dict[str, Any]:
     """Keep watch: this call lasts until the episode ends, and aborts it if your client goes away.
 
@@ -141,26 +153,26 @@ def attend(context: Context) -> dict[str, Any]:
     return _status(episode)
 
 
+_TOOLS = (
+    view_status,
+    view_cameras,
+    answer_request,
+    end_exploration,
+    stop,
+    clear_stop,
+    enable_motion,
+    abort,
+    steer,
+    attend,
+)
+
+
 class _Desk:
     """A `ToolHost` for the operator's tools, on whichever episode the agent's host has now."""
 
-    toolkit = Toolkit(
-        [
-            view_status,
-            answer_request,
-            end_exploration,
-            stop,
-            clear_stop,
-            enable_motion,
-            abort,
-            attend,
-        ],
-        arms=[],
-        cameras=[],
-    )
-
     def __init__(self, host: ToolHost) -> None:
-        self._host = host
+        self._host, self._watch = host, watch_over(host)
+        self.toolkit = Toolkit([*_TOOLS, self._watch], arms=[], cameras=[])
 
     @property
     def episode(self) -> Episode | None:
@@ -169,9 +181,12 @@ class _Desk:
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         found, episode = self.toolkit.get(name), self.episode
         parsed = self.toolkit.parse(found, arguments)
-        if episode is None:
+        if found is self._watch:
+            reply = found.function(caller or Caller())
+        elif episode is None:
             raise Refused("No task is running.")
-        reply = found.function(Context(episode, caller or Caller()), **parsed)
+        else:
+            reply = found.function(Context(episode, caller or Caller()), **parsed)
         return reply if isinstance(reply, Reply) else Reply(reply)
 
 
@@ -196,6 +211,12 @@ def _status(episode: Episode) -> dict[str, Any]:
         "tag": episode.run.tag,
         "task_language": episode.info.task_language if started else None,
         "step": episode.observations.latest if started else None,
+        "control_steps": episode.run.action_count,
+        "cameras": episode.info.cameras if started else [],
+        "output_dir": episode.run.folder,
+        "simulated": episode.options.simulated(),
+        "judged_by_operator": episode.spec.judged_by_operator,
+        "steerable": episode.steering.heard,
         "moving": episode.mover is not None,
         **safety,
         "request": asked,

@@ -26,6 +26,8 @@ class Listing(BaseModel):
     title: str
     """The task's tag, to tell servers apart."""
     operator_token: str | None = None
+    dashboard: str | None = None
+    """The link to its own dashboard, with that one's token."""
 
 
 def state_dir() -> Path:

@@ -24,6 +24,7 @@ from rpent.rpc.client import RpcClient
 from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.service import Service, attach
 from rpent.spec import EnvSpec, RobotOptions
+from rpent.steering import Steering
 
 if TYPE_CHECKING:
     from rpent.context import Caller
@@ -85,6 +86,7 @@ class Episode:
         """Whether the start has worked."""
         self.attempts = Attempts(self, session) if session else None
         self.operator = ExploringOperator(self, self.attempts) if self.attempts else Operator(self)
+        self.steering = Steering(self, hosted=planner is not None)
         self._service: Service | None = None
         header = {"robot": spec.name, "task": options.task_fields(), "planner": planner}
         if session is not None:

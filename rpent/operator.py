@@ -71,7 +71,7 @@ class Operator:
 
     @property
     def attended(self) -> bool:
-        """Whether a console is keeping watch."""
+        """Whether a console or a page is keeping watch."""
         return self._attendants > 0
 
     @contextlib.contextmanager
@@ -190,6 +190,17 @@ class Operator:
     def abort_unattended(self) -> None:
         """The console has closed. A verdict that was given on it still holds."""
         self.abort("The console was closed.", keep_verdict=True)
+
+    def stop_unattended(self) -> None:
+        """A page that kept watch has gone. The robot stops, unless someone else is watching."""
+        if self.attended:
+            return
+        reason = "The operator's page was closed, or lost its connection."
+        if self._episode.closed:
+            # This record is complete, but an episode that follows takes the stop over.
+            self.stopped = self.stopped or reason
+        else:
+            self.stop(reason)
 
     def stop(self, reason: str) -> None:
         """Latch the stop. It records only once the robot has been told."""

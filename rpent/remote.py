@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
@@ -26,16 +27,13 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
         }
         return state_to_wire(robot().tick(wanted))
 
-    def capture(cameras: Sequence[str]) -> dict[str, Any]:
-        return {name: _frame_to_wire(frame) for name, frame in robot().capture(cameras).items()}
-
     return {
         "robot.info": lambda: asdict(robot().info()),
         "robot.state": lambda: state_to_wire(robot().state()),
         "robot.tick": tick,
         "robot.act": lambda action: state_to_wire(robot().act(vector(action))),
         "robot.halt": lambda: robot().halt(),
-        "robot.capture": capture,
+        "robot.capture": lambda cameras: frames_to_wire(robot().capture(cameras)),
         "robot.actions": lambda: robot().actions(),
     }
 
@@ -46,6 +44,8 @@ class RemoteRobot:
     def __init__(self, rpc: RpcClient) -> None:
         self.rpc = rpc
         self._timeout_s = RobotInfo.step_timeout_s
+        # The time that a preview takes must not count against a control step's deadline.
+        self._turn = threading.Lock()
 
     def info(self) -> RobotInfo:
         wire = self.rpc.call("robot.info")
@@ -68,14 +68,20 @@ class RemoteRobot:
 
     def step(self, method: str, *args: Any) -> RobotState:
         """Call any method that runs one control step and returns the state."""
-        return _state(self.rpc.call(method, *args, timeout_s=self._timeout_s, watch=False))
+        with self._turn:
+            return _state(self.rpc.call(method, *args, timeout_s=self._timeout_s, watch=False))
 
     def halt(self, wait: bool = True) -> None:
         self.rpc.call("robot.halt", timeout_s=self._timeout_s if wait else 0.5, watch=False)
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
-        wire = self.rpc.call("robot.capture", list(cameras))
-        return {name: Frame(**frame) for name, frame in wire.items()}
+        return _frames(self.rpc.call("robot.capture", list(cameras)))
+
+    def preview(self, cameras: Sequence[str], *, guarded: bool) -> dict[str, Frame]:
+        """Frames for a person to watch. A safety layer may leave some out, and latches nothing."""
+        method = "safety.preview" if guarded else "robot.capture"
+        with self._turn:
+            return _frames(self.rpc.call(method, list(cameras)))
 
     def actions(self) -> Sequence[Sequence[float]]:
         return list(self.rpc.call("robot.actions"))
@@ -132,5 +138,12 @@ def _state(wire: dict[str, Any]) -> RobotState:
     return RobotState(arms, **{key: value for key, value in wire.items() if key != "arms"})
 
 
-def _frame_to_wire(frame: Frame) -> dict[str, Any]:
-    return {field.name: getattr(frame, field.name) for field in fields(frame)}
+def frames_to_wire(frames: Mapping[str, Frame]) -> dict[str, Any]:
+    return {
+        name: {field.name: getattr(frame, field.name) for field in fields(frame)}
+        for name, frame in frames.items()
+    }
+
+
+def _frames(wire: Mapping[str, Any]) -> dict[str, Frame]:
+    return {name: Frame(**frame) for name, frame in wire.items()}

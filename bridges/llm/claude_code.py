@@ -143,7 +143,7 @@ class _ClaudeCode:
             max_budget_usd=chat.budget_usd,
             effort=None if effort == "none" else effort,
             thinking={"type": "disabled"} if effort == "none" else None,
-            hooks={"PostToolUse": steer, "PostToolUseFailure": steer} if flags.interactive else {},
+            hooks={"PostToolUse": steer, "PostToolUseFailure": steer},
             cwd=folder,
             env=env,
             extra_args={"no-session-persistence": None},

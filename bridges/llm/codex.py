@@ -178,7 +178,7 @@ class _Codex:
             steering.cancel()
 
     async def _steer(self, turn: str) -> None:
-        while await self._chat.typed.wait():
+        while await self._chat.typed.wait(past_the_end=True):
             text = self._chat.typed.take()
             try:
                 await self._client.turn_steer(self._thread, turn, text)

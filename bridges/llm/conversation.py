@@ -46,7 +46,10 @@ class AgentPlanner:
         chat = Conversation(handover, self.flags, self._budget_usd)
         clock = asyncio.timeout(_START_TIMEOUT_S)
         try:
-            with _Doorkeeper(images=not self.flags.no_images).posted(handover) as door:
+            with (
+                _Doorkeeper(images=not self.flags.no_images).posted(handover) as door,
+                handover.episode.steering.passed_to(handover.typed.add),
+            ):
                 async with clock, self.start(chat) as ask:
                     # The time that the client took to start is not the agent's.
                     clock.reschedule(asyncio.get_running_loop().time() + self._timeout_s)

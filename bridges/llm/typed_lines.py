@@ -39,16 +39,18 @@ class TypedLines:
 
     def take(self) -> str:
         """Every waiting line, as one text."""
-        text = "\n".join(self._lines)
-        self._lines.clear()
-        return text
+        return "\n".join([self._lines.popleft() for _ in range(len(self._lines))])
+
+    def add(self, text: str) -> None:
+        """Words from elsewhere than the keyboard. Any thread may call this."""
+        self._lines.append(text)
 
     def put_back(self, text: str) -> None:
         self._lines.appendleft(text)
 
-    async def wait(self) -> bool:
-        """Wait for a line. Returns False at the end of the input."""
-        while not (self._lines or self.ended):
+    async def wait(self, *, past_the_end: bool = False) -> bool:
+        """Wait for a line. Returns False at the end of the input, unless told to wait on."""
+        while not self._lines and (past_the_end or not self.ended):
             await asyncio.sleep(_POLL_S)
         return bool(self._lines)
 

@@ -120,6 +120,15 @@ class Guard:
                 raise Fault(problem)
             return self.rig.capture(cameras)
 
+    def preview(self, cameras: Sequence[str]) -> Mapping[str, Frame]:
+        """The fresh frames. It never comes between two control steps of real arms, where it would
+        delay the next and keep the watchdog quiet."""
+        if self.interlock.in_motion and not self.rig.simulated:
+            return {}
+        with self.interlock.serving():
+            ages, oldest = self.rig.camera_ages(), self.limits.max_camera_age_s
+            return self.rig.capture([camera for camera in cameras if ages[camera] <= oldest])
+
     def check_sensors(self) -> None:
         """Unlike a motion's check, this passes on a robot that is only stopped or disabled."""
         if problem := self._unfit(self.rig.read()):

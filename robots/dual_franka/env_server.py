@@ -13,7 +13,7 @@ from robots.dual_franka.doctor import require_extra
 from robots.dual_franka.robot_file import RobotFile
 from robots.dual_franka.tasks import find_task
 from rpent.errors import BadInput
-from rpent.remote import pose_from_wire, robot_methods, state_to_wire
+from rpent.remote import frames_to_wire, pose_from_wire, robot_methods, state_to_wire
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.server import Methods
 
@@ -48,6 +48,7 @@ class Cell:
             "safety.check_path": lambda arm, goal: self.robot.check_path(arm, pose_from_wire(goal)),
             "franka.begin_reset": lambda: self.robot.begin_reset(),
             "safety.check_sensors": lambda: self.robot.guard.check_sensors(),
+            "safety.preview": lambda cameras: frames_to_wire(self.robot.guard.preview(cameras)),
             "safety.greet": lambda: self.robot.guard.interlock.greet(),
             "safety.enable": lambda: self.robot.guard.interlock.enable(),
             "safety.clear": lambda: self.robot.clear_stop(),
