@@ -50,9 +50,9 @@ def unknown(what: str, value: object, valid: Iterable[str], listed_by: str = "")
 
 def missing_extra(extra: str, purpose: str) -> BadInput:
     """An error that gives the command which installs an optional dependency."""
-    return BadInput(
-        f'{purpose} needs the {extra} extra. In the clone, run: pip install ".[{extra}]"'
-    )
+    from rpent.installation import install_here
+
+    return BadInput(f"{purpose} needs the {extra} extra. Run: {install_here(extra)}")
 
 
 def describe(error: BaseException) -> str:

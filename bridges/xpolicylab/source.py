@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import importlib.metadata
-import json
 import re
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -13,10 +12,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-import rpent
+from rpent import installation
 
-DISTRIBUTION = "rpent-mcp"
-ROOT = Path(rpent.__file__).parents[1]
+DISTRIBUTION = installation.DISTRIBUTION
+ROOT = installation.ROOT
 PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges")
 
 
@@ -46,8 +45,7 @@ def fingerprint() -> str:
 
 def origin() -> Origin:
     if not (ROOT / ".git").exists():
-        noted = importlib.metadata.distribution(DISTRIBUTION).read_text("direct_url.json")
-        installed = json.loads(noted or "{}")
+        installed = installation.installed_from()
         commit = installed.get("vcs_info", {}).get("commit_id")
         return Origin(commit, commit and installed["url"], [])
     changes = _git("status", "--porcelain", "--", *PACKAGES, "pyproject.toml").splitlines()

@@ -9,6 +9,7 @@ from robots._shared.versions import installed
 from robots.robocasa import STAND_IN
 from robots.robocasa.kitchen import load_kitchen
 from rpent.errors import BadInput
+from rpent.stacks import how_to_build
 
 
 def simulator_versions() -> dict[str, str]:
@@ -20,9 +21,8 @@ def require_simulator() -> None:
     found = simulator_versions().get("robosuite")
     if found is None or tuple(map(int, found.split(".")[:2])) < (1, 5):
         raise BadInput(
-            f"RoboCasa needs robosuite 1.5, and this Python has {found or 'none'}. In the clone, "
-            'run `make robocasa`; or run `pip install ".[robocasa]"` in another environment, and '
-            "give its Python as --env-python."
+            f"RoboCasa needs robosuite 1.5, and this Python has {found or 'none'}. "
+            + how_to_build("robocasa", "--env-python")
         )
 
 

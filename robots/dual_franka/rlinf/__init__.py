@@ -5,6 +5,7 @@
 """
 
 from rpent.errors import BadInput
+from rpent.stacks import how_to_build
 
 NODE_OF = {"left": 0, "right": 1}
 """The `RLINF_NODE_RANK` of the computer that each arm is wired to."""
@@ -12,7 +13,5 @@ PYTHON_VARIABLE = "RPENT_RLINF_PYTHON"
 
 
 def missing_environment() -> BadInput:
-    return BadInput(
-        "The RLinf backend needs an environment of its own. In the clone, run `make rlinf`, or "
-        f"name a Python that has the rlinf extra in {PYTHON_VARIABLE}."
-    )
+    advice = how_to_build("rlinf", PYTHON_VARIABLE)
+    return BadInput(f"The RLinf backend needs an environment of its own. {advice}")

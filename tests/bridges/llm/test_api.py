@@ -89,5 +89,5 @@ def test_bad_flags_start_nothing(flags, message, tmp_path, capsys, monkeypatch):
 def test_a_missing_extra_is_named(planner, package, extra, user):
     hide = f"import sys; sys.modules[{package!r}] = None"
     output = user.run(*DEMO_FLAGS, *PLANNERS[planner], status=2, first=hide)
-    assert f'pip install ".[{extra}]"' in output
+    assert f"needs the {extra} extra. Run: " in output
     assert not user.out.exists()

@@ -116,7 +116,7 @@ def test_molmo_without_torchvision_names_the_extra():
     if importlib.util.find_spec("torchvision"):
         pytest.skip("torchvision is installed")
     done = rpent("model", "molmo")
-    assert done.returncode == 2 and 'pip install ".[models]"' in done.stderr
+    assert done.returncode == 2 and "needs the models extra. Run: " in done.stderr
 
 
 @pytest.mark.slow

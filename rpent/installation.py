@@ -1,0 +1,49 @@
+"""How this copy was installed, and so how to add an extra to it.
+
+The project is not on PyPI, so a command must say where it is: a clone, a wheel or a git URL.
+"""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+DISTRIBUTION = "rpent-mcp"
+ROOT = Path(__file__).resolve().parents[1]
+"""The folder that holds our packages: a clone, or a site-packages."""
+
+
+def in_clone() -> bool:
+    return (ROOT / "requirements" / "demo.txt").exists()
+
+
+def installed_from() -> dict[str, Any]:
+    """The installer's `direct_url.json`, or nothing. It is found from a service's Python too."""
+    found = next(iter(importlib.metadata.distributions(name=DISTRIBUTION, path=[str(ROOT)])), None)
+    return dict(json.loads((found and found.read_text("direct_url.json")) or "{}"))
+
+
+def pip_install(extra: str) -> str:
+    """The pip command that installs this very copy with an extra."""
+    if in_clone():
+        return f"pip install -e {shlex.quote(f'{ROOT}[{extra}]')}"
+    source = installed_from()
+    if not source:
+        return f"pip install {shlex.quote(f'PATH_TO_CLONE[{extra}]')}"
+    url = source["url"]
+    if repository := source.get("vcs_info"):
+        url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
+    return f"pip install {shlex.quote(f'{DISTRIBUTION}[{extra}] @ {url}')}"
+
+
+def install_here(extra: str) -> str:
+    """The command that adds an extra to this interpreter, whichever environment is active."""
+    python = shlex.quote(sys.executable)
+    if importlib.util.find_spec("pip") is None:
+        return f"uv {pip_install(extra)} --python {python}"
+    return f"{python} -m {pip_install(extra)}"
