@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity
+.PHONY: demo setup test test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -44,6 +44,14 @@ test: lint
 
 test-all: lint models
 	$(BIN)/pytest -n 2 --dist loadfile
+
+conformance: setup .venvs/conformance/installed
+	$(BIN)/pytest -q tests/mcp_servers/test_conformance.py
+
+# The suite and the inspector need Node 22.19 or later.
+.venvs/conformance/installed: requirements/conformance.txt
+	npm install --silent --engine-strict --ignore-scripts --no-package-lock --prefix $(@D) $$(cat $<)
+	@touch $@
 
 test-rlinf: setup rlinf
 	$(BIN)/python -m tests.support.rlinf_cluster $(BIN)/python -m pytest -v -k "rlinf and not twin" \
@@ -101,8 +109,9 @@ browser:
 	$(UV) pip install --quiet --python $(@D)/bin/python --no-deps $(WHEELS) -r $<
 	@touch $@
 
+# With pip in it, the docs' `pip install` lines reach this environment and not the system's.
 $(BIN)/python: | $(UV)
-	$(UV) venv --quiet --python 3.11 .venv
+	$(UV) venv --quiet --seed --python 3.11 .venv
 
 .uv/bin/uv:
 	python3 -m venv .uv
