@@ -26,6 +26,7 @@ from prompts import episode_prompt
 from robots import arx_x5
 from robots.arx_x5.options import ArxOptions
 from robots.arx_x5.tasks import PICK, STACK
+from rpent.env_process import load_task
 from rpent.episode import Episode
 from rpent.errors import BadInput
 from rpent.gate import Gate
@@ -62,16 +63,15 @@ class Trial:
 
 
 async def trial(env: RpcClient, options: ArxOptions, folder: Path) -> Trial:
-    env.call("env.load", **options.task_fields())
+    load_task(env, options)
     truth = env.call("truth.objects")["red_block"]
     top = np.add(truth["centre"], [0, 0, truth["halves"][2]])
     with Episode(arx_x5.get_env_spec(), options, folder, env=env) as episode:
         server = agent_server(Gate(episode, arx_x5.get_toolkit()), episode_prompt(episode))
         async with Client(server) as mcp:
             agent = RobotClient(mcp)
-            head = np.asarray(
-                Image.open(io.BytesIO((await agent.call("view_env_state")).images[0]))
-            )
+            view = await agent.call("view_env_state")
+            head = np.asarray(Image.open(io.BytesIO(view.images[0])))
             seen = await agent.call("segment", {"point": pixel_of("red", head)}, images=False)
             said = [await _tell(agent, call) for call in calls_for(options.task_id, head)]
     done = Trial(episode.success, episode.run.action_count, math.dist(seen.data["world_xyz"], top))
@@ -94,18 +94,17 @@ def main() -> None:
     parser.add_argument("--contract", choices=["xpolicylab", "native"], default="xpolicylab")
     parser.add_argument("--output-dir", type=Path, help="keep the run folders here")
     flags = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        service = Service("env", "benchmarks.arx_truth_env", [], Path(scratch, "env.log"))
-        try:
-            env, root = service.connect(), flags.output_dir or Path(scratch)
-            for task in flags.tasks:
-                trials = []
-                for seed in range(*flags.seeds):
-                    options = ArxOptions(task_id=task, seed=seed, contract=flags.contract)
-                    trials.append(asyncio.run(trial(env, options, root / f"t{task}_s{seed}")))
-                _summarise(task, trials)
-        finally:
-            service.stop()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Service("env", "benchmarks.arx_truth_env", [], Path(scratch, "env.log")) as service,
+    ):
+        env, root = service.connect(), flags.output_dir or Path(scratch)
+        for task in flags.tasks:
+            trials = []
+            for seed in range(*flags.seeds):
+                options = ArxOptions(task_id=task, seed=seed, contract=flags.contract)
+                trials.append(asyncio.run(trial(env, options, root / f"t{task}_s{seed}")))
+            _summarise(task, trials)
 
 
 def _summarise(task: int, trials: list[Trial]) -> None:

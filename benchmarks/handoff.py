@@ -18,6 +18,7 @@ from mcp_servers.door import Door
 from prompts import episode_prompt
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
+from rpent.env_process import load_task
 from rpent.episode import Episode
 from rpent.errors import BadInput
 from rpent.gate import Gate
@@ -68,7 +69,7 @@ async def judge(operator: RobotClient, env: RpcClient, whole_desk: bool) -> None
 
 async def trial(env: RpcClient, seed: int, folder: Path, whole_desk: bool = False) -> bool:
     options, door = DualFrankaOptions(task_id=1, seed=seed), Door()
-    env.call("env.load", **options.task_fields())
+    load_task(env, options)
     with Episode(dual_franka.get_env_spec(), options, folder, env=env) as episode:
         gate = Gate(episode, dual_franka.get_toolkit())
         async with (
@@ -92,16 +93,15 @@ def main() -> None:
     parser.add_argument("--whole-desk", action="store_true", help="carry all five pieces")
     parser.add_argument("--output-dir", type=Path, help="keep the run folders here")
     flags = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        service = Service("env", "benchmarks.twin_truth_env", [], Path(scratch, "env.log"))
-        try:
-            env, root = service.connect(), flags.output_dir or Path(scratch)
-            solved = [
-                asyncio.run(trial(env, seed, root / f"seed_{seed}", flags.whole_desk))
-                for seed in range(*flags.seeds)
-            ]
-        finally:
-            service.stop()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Service("env", "benchmarks.twin_truth_env", [], Path(scratch, "env.log")) as service,
+    ):
+        env, root = service.connect(), flags.output_dir or Path(scratch)
+        solved = [
+            asyncio.run(trial(env, seed, root / f"seed_{seed}", flags.whole_desk))
+            for seed in range(*flags.seeds)
+        ]
     print(f"Solved {sum(solved)} of {len(solved)}.")
 
 

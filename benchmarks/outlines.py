@@ -15,6 +15,7 @@ from scipy import ndimage
 
 from benchmarks import truth_env
 from robots.libero.options import LiberoOptions
+from rpent.env_process import load_task
 from rpent.geometry.vectors import Mask
 from rpent.remote import RemoteRobot
 from rpent.rpc.client import RpcClient
@@ -60,21 +61,18 @@ def overlaps(env: RpcClient, sam: SamClient) -> Iterator[tuple[str, list[float]]
 
 
 def main(checkpoint: str = SAM2) -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        env = truth_env.start(Path(scratch, "env.log"))
-        flags = [f"--model-path={checkpoint}"]
-        sam = Service("sam3", "skills.models.sam_server", flags, Path(scratch, "sam.log"))
-        try:
-            for suite, task in SCENES:
-                options = LiberoOptions(suite=suite, task=task, seed=SEED)
-                env.connect().call("env.load", timeout_s=300, watch=False, **options.task_fields())
-                for name, row in overlaps(env.connect(), SamClient(sam.connect())):
-                    print(options.tag(), name, *(f"{iou:.2f}" for iou in row), flush=True)
-                    rows.append(row)
-        finally:
-            env.stop()
-            sam.stop()
+    rows, flags = [], [f"--model-path={checkpoint}"]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        truth_env.start(Path(scratch, "env.log")) as env,
+        Service("sam3", "skills.models.sam_server", flags, Path(scratch, "sam.log")) as sam,
+    ):
+        for suite, task in SCENES:
+            options = LiberoOptions(suite=suite, task=task, seed=SEED)
+            load_task(env.connect(), options)
+            for name, row in overlaps(env.connect(), SamClient(sam.connect())):
+                print(options.tag(), name, *(f"{iou:.2f}" for iou in row), flush=True)
+                rows.append(row)
     for way, ious in zip(WAYS, np.transpose(rows), strict=True):
         good = (ious >= GOOD_IOU).sum()
         print(f"{way}: {good} of {len(ious)} reach IoU {GOOD_IOU}; the mean is {ious.mean():.2f}")

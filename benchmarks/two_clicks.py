@@ -17,6 +17,7 @@ from bridges.client import RobotClient
 from mcp_servers.agent import agent_server
 from robots import libero
 from robots.libero.options import LiberoOptions
+from rpent.env_process import load_task
 from rpent.episode import Episode
 from rpent.errors import BadInput
 from rpent.gate import Gate
@@ -27,7 +28,7 @@ SEEDS = (10, 11, 12)
 
 
 async def attempt(env: RpcClient, options: LiberoOptions, folder: Path) -> bool:
-    env.call("env.load", timeout_s=300, watch=False, **options.task_fields())
+    load_task(env, options)
     thing, basket = env.call("truth.clicks")
     with Episode(libero.get_env_spec(), options, folder, env=env) as episode:
         async with Client(agent_server(Gate(episode, libero.get_toolkit()), "")) as mcp:
@@ -43,17 +44,14 @@ async def attempt(env: RpcClient, options: LiberoOptions, folder: Path) -> bool:
 
 
 async def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        service = truth_env.start(Path(scratch, "env.log"))
-        try:
-            solved = []
-            for suite, task, seed in itertools.product(SUITES, range(10), SEEDS):
-                options = LiberoOptions(suite=suite, task=task, seed=seed)
-                solved.append(
-                    await attempt(service.connect(), options, Path(scratch, options.tag()))
-                )
-        finally:
-            service.stop()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        truth_env.start(Path(scratch, "env.log")) as service,
+    ):
+        solved = []
+        for suite, task, seed in itertools.product(SUITES, range(10), SEEDS):
+            options = LiberoOptions(suite=suite, task=task, seed=seed)
+            solved.append(await attempt(service.connect(), options, Path(scratch, options.tag())))
     print(f"Solved {sum(solved)} of {len(solved)}.")
 
 

@@ -24,15 +24,13 @@ def libero_env(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def truth(tmp_path_factory):
-    service = truth_env.start(tmp_path_factory.mktemp("truth") / "env.log")
-    yield TruthEnv(service.connect())
-    service.stop()
+    with truth_env.start(tmp_path_factory.mktemp("truth") / "env.log") as service:
+        yield TruthEnv(service.connect())
 
 
 @pytest.fixture(scope="session")
 def twin_env(tmp_path_factory):
     """An RPC client of the dual Franka's twin."""
     log = tmp_path_factory.mktemp("twin") / "env.log"
-    service = Service("env", "tests.support.twin_service", [], log)
-    yield service.connect()
-    service.stop()
+    with Service("env", "tests.support.twin_service", [], log) as service:
+        yield service.connect()

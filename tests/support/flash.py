@@ -4,13 +4,14 @@ from bridges.planners.flags import PlannerFlags
 from bridges.runner import run_episode
 from robots import libero
 from robots.libero.options import LiberoOptions
+from rpent.env_process import load_task
 
 PLANS = libero.get_env_spec().plan_dir
 
 
 def load(rpc, suite, task, seed):
     options = LiberoOptions(suite=f"libero_{suite}", task=task, seed=seed)
-    rpc.call("env.load", timeout_s=300, watch=False, **options.task_fields())
+    load_task(rpc, options)
     return options
 
 

@@ -70,8 +70,9 @@ def simulated_cell(folder):
     with network, RobotiqEmulator() as robotiq, contextlib.ExitStack() as stack:
         path = folder / "cell.yaml"
         path.write_text(yaml.dump(cell_file(folder, robotiq.port)))
-        sim = Service("sim", "tests.support.franky_sim", [], folder / "sim.log")
-        stack.callback(sim.stop)
+        sim = stack.enter_context(
+            Service("sim", "tests.support.franky_sim", [], folder / "sim.log")
+        )
         cell = SimulatedCell(path, sim.connect(), robotiq)
         if BACKEND == "franky":
             stack.enter_context(_remote_controller(path))

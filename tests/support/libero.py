@@ -1,22 +1,15 @@
 """A real LIBERO env process that tests share, and servers attached to it."""
 
-import contextlib
 import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
 
-from fastmcp import Client
-
-from bridges.client import RobotClient
-from mcp_servers.agent import agent_server
-from prompts import episode_prompt
 from robots import libero
 from robots.libero.options import LiberoOptions
-from rpent.episode import Episode
-from rpent.gate import Gate
+from rpent.env_process import load_task
 from rpent.rpc.service import attach
+from tests.support.served import serve
 
 DEMO = LiberoOptions(suite="libero_object_swap", task=3, seed=10)
 DEMO_FLAGS = ["--robot", "libero", "--suite", DEMO.suite, "--task", "3", "--seed", "10"]
@@ -44,7 +37,7 @@ class WarmEnv:
 
     def load(self, options=DEMO):
         """Begin a fresh episode, and return the flags that attach a server to it."""
-        self.rpc.call("env.load", timeout_s=120, watch=False, **options.task_fields())
+        load_task(self.rpc, options)
         return ["--robot", "libero", *options.env_flags(), "--env-endpoint", self.address]
 
     def stop(self):
@@ -59,31 +52,11 @@ class TruthEnv:
         self.rpc = rpc
 
     def load(self, options=DEMO):
-        self.rpc.call("env.load", timeout_s=300, watch=False, **options.task_fields())
+        load_task(self.rpc, options)
 
     def masks(self):
         return self.rpc.call("truth.masks", timeout_s=300)
 
 
-@dataclass
-class Served:
-    episode: Episode
-    client: RobotClient
-
-    async def data(self, tool, **arguments):
-        """A tool's JSON, with nothing rendered that the tool does not need."""
-        return (await self.client.call(tool, arguments, images=False)).data
-
-    async def result(self, tool, **arguments):
-        """A moving tool's own result."""
-        return (await self.data(tool, **arguments))["log"]["result"]
-
-
-@contextlib.asynccontextmanager
-async def served(env, folder, options=DEMO, **settings):
-    """A fresh episode's server in this process, and an MCP client of it."""
-    env.load(options)
-    with Episode(libero.get_env_spec(), options, folder, env=env.rpc, **settings) as episode:
-        server = agent_server(Gate(episode, libero.get_toolkit()), episode_prompt(episode))
-        async with Client(server) as mcp:
-            yield Served(episode, RobotClient(mcp))
+def served(env, folder, options=DEMO, **settings):
+    return serve(libero, env.rpc, folder, options, **settings)

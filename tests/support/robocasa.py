@@ -14,25 +14,15 @@ from rpent.rpc.program import Backend, run_service, service_parser
 
 @contextlib.asynccontextmanager
 async def served(env, folder, seed=0, **flags):
-    """A fresh episode's server in this process, and an MCP client of it."""
-    from fastmcp import Client
-
-    from bridges.client import RobotClient
-    from mcp_servers.agent import agent_server
-    from prompts import episode_prompt
+    # The env's own Python has none of these.
     from robots import robocasa
     from robots.robocasa.options import RoboCasaOptions
-    from rpent.episode import Episode
-    from rpent.gate import Gate
-    from tests.support.libero import Served
+    from tests.support.served import serve
 
     options = RoboCasaOptions(task_name="Lift", seed=seed, **flags)
-    env.call("env.load", timeout_s=300, watch=False, **options.task_fields())
-    with Episode(robocasa.get_env_spec(), options, folder, env=env) as episode:
-        episode.ready.wait()
-        server = agent_server(Gate(episode, robocasa.get_toolkit()), episode_prompt(episode))
-        async with Client(server) as mcp:
-            yield Served(episode, RobotClient(mcp))
+    async with serve(robocasa, env, folder, options) as robot:
+        robot.episode.ready.wait()
+        yield robot
 
 
 def red_pixel(jpeg):

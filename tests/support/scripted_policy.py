@@ -9,25 +9,25 @@ from rpent.rpc.service import Service
 from skills.models.contract import DUAL_FRANKA, LIBERO
 
 
-class Script:
+class Replies:
     """A reply is a chunk, "die", "raise", or "hang", which answers with the next once released."""
 
     def __init__(self):
-        self.declares = {}
-        self.released = threading.Event()
-        self.write([])
+        self.waiting, self.released = [], threading.Event()
 
-    def write(self, replies, declares=None):
-        self.replies, self.seen, self.resets = list(replies), [], 0
-        if declares is not None:
-            self.declares.clear()
-            self.declares.update(declares)
+    def write(self, replies):
+        """The last is repeated. A call that hangs is let go."""
+        self.waiting = list(replies)
+        self.release()
+        self.released = threading.Event()
+
+    def release(self):
         self.released.set()
-        self.released = threading.Event()
 
-    def predict(self, observation, options):
-        released, replies = self.released, self.replies
-        self.seen.append(observation)
+    def take(self, seen, request):
+        """Add `request` to `seen`, for which the test may be waiting, and answer it."""
+        released, replies = self.released, self.waiting
+        seen.append(request)
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
         word = reply if isinstance(reply, str) else None
         if word == "die":
@@ -38,6 +38,22 @@ class Script:
             released.wait()
             return replies.pop(0)
         return reply
+
+
+class Script:
+    def __init__(self):
+        self.declares, self.replies = {}, Replies()
+        self.write([])
+
+    def write(self, replies, declares=None):
+        self.seen, self.resets = [], 0
+        if declares is not None:
+            self.declares.clear()
+            self.declares.update(declares)
+        self.replies.write(replies)
+
+    def predict(self, observation, options):
+        return self.replies.take(self.seen, observation)
 
     def reset(self):
         self.resets += 1
@@ -65,10 +81,8 @@ class ScriptedPolicy:
 @contextlib.contextmanager
 def scripted_policy(log):
     policy = ScriptedPolicy(log)
-    try:
+    with policy.service:
         yield policy
-    finally:
-        policy.service.stop()
 
 
 def main():
@@ -89,7 +103,7 @@ def main():
     immediate = {
         "test.write": script.write,
         "test.seen": lambda: list(script.seen),
-        "test.release": lambda: script.released.set(),
+        "test.release": script.replies.release,
         "test.resets": lambda: script.resets,
         "test.about": lambda: {"pid": os.getpid(), **vars(flags)},
     }

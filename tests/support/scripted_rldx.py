@@ -5,7 +5,6 @@ Its ZeroMQ side is written from RLDX's server, and shares no code with our clien
 
 import contextlib
 import io
-import os
 import threading
 from types import SimpleNamespace
 
@@ -16,6 +15,7 @@ import zmq
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.service import Service
 from skills.models.rldx.server import backend
+from tests.support.scripted_policy import Replies
 
 OFFSETS = [-6, -4, -2, 0]
 KEYS = {
@@ -45,16 +45,13 @@ def chunk(shift=(0, 0, 0), close=0.0, base=(0, 0, 0, 0), mode=0.0, steps=16):
 
 
 class Script:
-    """A reply is a chunk, "die", "raise", or "hang", which answers with the next once released."""
-
     def __init__(self):
-        self.released = threading.Event()
+        self.replies = Replies()
         self.write([], {})
 
     def write(self, replies, keys):
-        self.replies, self.keys, self.requests, self.resets = list(replies), KEYS | keys, [], []
-        self.released.set()
-        self.released = threading.Event()
+        self.keys, self.requests, self.resets = KEYS | keys, [], []
+        self.replies.write(replies)
 
     def get_modality_config(self):
         return {
@@ -65,17 +62,7 @@ class Script:
         }
 
     def get_action(self, observation, options):
-        released, replies = self.released, self.replies
-        self.requests.append([observation, options])
-        reply = replies.pop(0) if len(replies) > 1 else replies[0]
-        if reply == "die":
-            os._exit(9)
-        if reply == "raise":
-            raise RuntimeError("CUDA out of memory")
-        if reply == "hang":
-            released.wait()
-            reply = replies.pop(0)
-        return reply, {}
+        return self.replies.take(self.requests, [observation, options]), {}
 
     def reset(self, options):
         self.resets += options["session_ids"]
@@ -124,10 +111,8 @@ class ScriptedRldx:
 @contextlib.contextmanager
 def scripted_rldx(log):
     policy = ScriptedRldx(log)
-    try:
+    with policy.service:
         yield policy
-    finally:
-        policy.service.stop()
 
 
 def main():
@@ -142,7 +127,7 @@ def main():
         "test.write": script.write,
         "test.requests": lambda: list(script.requests),
         "test.resets": lambda: list(script.resets),
-        "test.release": lambda: script.released.set(),
+        "test.release": script.replies.release,
     }
     # Like RPent's server, it declares nothing.
     run_service(flags, lambda: Backend(backend(script, "script").methods, immediate))

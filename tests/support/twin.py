@@ -13,7 +13,7 @@ from robots.dual_franka.options import DualFrankaOptions
 from robots.dual_franka.robot_file import EXAMPLE
 from rpent.episode import Episode
 from rpent.gate import Gate
-from tests.support.libero import Served
+from tests.support.served import Served
 
 # It would take a thousand control steps, so something else always ends it.
 LONG_MOVE = {"arm": "right", "xyz": [0.7, -0.4, 0.2], "step_clip": 0.001, "max_steps": 1000}
