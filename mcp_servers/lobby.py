@@ -45,8 +45,9 @@ class Lobby:
         self._switching = threading.Lock()
         self._closed = False
         self._own = (Tool(self.list_tasks, "reads"), Tool(self.start_task, "writes"))
-        sources = spec.options.model_construct(**shared).models()
-        self.toolkit = toolkit.given([source.name for source in sources]).plus(self._own)
+        options = spec.options.model_construct(**shared)
+        offered = toolkit.under(options.contract).given([each.name for each in options.models()])
+        self.toolkit = offered.plus(self._own)
         if shared.get("env_endpoint"):
             raise BadInput("An env server at --env-endpoint has one task. Name it with its flags.")
 

@@ -17,7 +17,6 @@ from bridges.planners.handover import Planner
 from bridges.runner import Interrupted
 from bridges.signals import signals_as_ctrl_c
 from rpent.attempts import Session
-from rpent.contracts import check_memory
 from rpent.env_process import load_task
 from rpent.episode import Episode
 from rpent.errors import BadInput, RpentError
@@ -172,7 +171,6 @@ def _prepared(
         )
     if flags.memory_profile not in (None, "local"):
         raise BadInput(f"--explore writes to --memory-dir, not to the {flags.memory_profile} one.")
-    check_memory(options.contract, flags.memory_dir or DEFAULT_MEMORIES)
     check_robot(spec, options)
     parse_seeds(settings.trial_seeds)
     options.check()

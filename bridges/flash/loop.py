@@ -75,21 +75,25 @@ class FlashLoop:
         while index < len(self._steps):
             step = self._steps[index]
             try:
-                try:
-                    await self._run_step(step)
-                    index += 1
-                except _NoHold as failure:
-                    grasp = next((i for i in range(index, -1, -1) if self._steps[i].closes), None)
-                    if grasp is None or self._supervised or tries[grasp] == GRASP_TRIES:
-                        raise
-                    tries[grasp] += 1
-                    self._robot.transcript.text("system", f"{failure} Looking again.")
-                    index = await self._back_to(grasp)
+                index = await self._step_from(index, tries)
             except (_StepFailed, Refused) as failure:
                 about = f"{step.action}, {step.anchor}" if step.anchor else step.action
                 raise GaveUp(
                     f"Flash stopped at step {index + 1} of {len(self._steps)} ({about}): {failure}"
                 ) from None
+
+    async def _step_from(self, index: int, tries: dict[int, int]) -> int:
+        """Run a step, and return the next: an earlier one if a grasp is to be tried again."""
+        try:
+            await self._run_step(self._steps[index])
+        except _NoHold as failure:
+            grasp = next((i for i in range(index, -1, -1) if self._steps[i].closes), None)
+            if grasp is None or self._supervised or tries[grasp] == GRASP_TRIES:
+                raise
+            tries[grasp] += 1
+            self._robot.transcript.text("system", f"{failure} Looking again.")
+            return await self._back_to(grasp)
+        return index + 1
 
     async def _run_step(self, step: Step) -> None:
         if step.action == LOCATE:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from fastmcp.client.transports import StdioTransport
 
 from bridges.cli import main
 from bridges.client import RobotClient
+from mcp_servers.lobby import Lobby
+from robots import arx_x5
 from robots.libero.instructions import instructions
 from rpent.errors import BadInput, Refused
 from rpent.records.run import Run
@@ -87,3 +90,9 @@ print(json.dumps([get_problem_info(_find(*a).bddl)["language_instruction"] for a
 def test_half_a_task_is_refused(flags, message, capsys):
     assert main(["serve", "--robot", "libero", *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_tools_are_those_of_the_chosen_contract():
+    spec = replace(arx_x5.get_env_spec(), tasks=dict)
+    assert "list_dir" not in Lobby(spec, arx_x5.get_toolkit(), {}).toolkit
+    assert "list_dir" in Lobby(spec, arx_x5.get_toolkit(), {"contract": "native"}).toolkit
