@@ -146,8 +146,11 @@ class Arm:
 
     def grip(
         self, opening: float | None, steps: int | None = None, pose: Pose | None = None
-    ) -> None:
-        """Hold the hand still and work the fingers, for `steps` or else until they rest."""
+    ) -> bool:
+        """Hold the hand still and work the fingers, for `steps` or else until they rest.
+
+        Returns whether `steps` ran out while the fingers were still closing.
+        """
         pose = pose or self.pose
         gaps = [self.state.opening]
         wait_s = _FINGER_TRAVEL_S if self.context.info.senses_opening else _UNFELT_TRAVEL_S
@@ -156,7 +159,8 @@ class Arm:
             self._tick(pose.at(self.pose.position + ahead), opening)
             gaps.append(self.state.opening)
             if steps is None and self._fingers_rest(opening, gaps):
-                return
+                break
+        return steps is not None and gaps[-2] - gaps[-1] > 0.0005
 
     def note_grip(self, opening: float | None) -> None:
         """Remember the gap that a control step has just asked of the fingers, if it asked one."""

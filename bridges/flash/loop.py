@@ -193,7 +193,7 @@ class FlashLoop:
 def _check(step: Step, result: Mapping[str, Any]) -> None:
     reason = str(result.get("stop_reason")).replace("_", " ")
     must_hold = step.expect.holding if step.expect else step.action in ("pick", "grasp")
-    if reason == "dropped" or (must_hold and not result.get("holding")):
+    if reason == "dropped" or (must_hold and result.get("holding", False) is False):
         raise _NoHold(f"the hand holds nothing ({'dropped' if reason == 'reached' else reason}).")
     within = step.expect.within_m if step.expect else None
     if step.expect is None and step.action.startswith("move_"):

@@ -31,7 +31,11 @@ def set_gripper(
     if width is not None and gripper:
         raise BadInput("set_gripper: give gripper or width, not both.")
     check_width(hand, width)
-    reason = _grip(hand, hand.opening_for(gripper) if width is None else width, steps)
+    reason, closing = "reached", False
+    try:
+        closing = hand.grip(hand.opening_for(gripper) if width is None else width, steps)
+    except Stopped as stopped:
+        reason = stopped.reason
     if reason == "reached" and gripper == 1 and not hand.holding:
         reason = "empty_grasp"
     return {
@@ -40,7 +44,7 @@ def set_gripper(
         "gripper": gripper,
         "steps": context.ticks,
         "opening": hand.state.opening,
-        "holding": hand.felt_holding,
+        "holding": None if closing and hand.holding else hand.felt_holding,
     }
 
 
@@ -77,11 +81,3 @@ def release(context: Context, arm: str | None = None, max_steps: Steps = 20) -> 
 def check_width(hand: Arm, width: float | None) -> None:
     if width is not None and not 0 <= width <= hand.info.max_opening:
         raise BadInput(f"width={width:g} must be 0 to {hand.info.max_opening:g} metres.")
-
-
-def _grip(hand: Arm, opening: float | None, steps: int | None) -> str:
-    try:
-        hand.grip(opening, steps)
-    except Stopped as stopped:
-        return stopped.reason
-    return "reached"

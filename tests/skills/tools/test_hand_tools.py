@@ -100,11 +100,19 @@ async def test_the_fingers_take_a_width_and_keep_it(robot):
     assert (await robot.result("set_gripper", gripper="open", steps=3))["steps_used"] == 3
 
 
+async def test_fingers_that_are_still_closing_on_air_do_not_claim_to_hold(robot):
+    early = await robot.result("set_gripper", gripper=1, steps=5)
+    assert early["opening"] > 0.02 and early["holding"] is None
+    shut = await robot.result("set_gripper", gripper=1, steps=30)
+    assert (shut["holding"], shut["stop_reason"]) == (False, "empty_grasp")
+
+
 async def test_a_grasp_from_basic_tools_holds_until_release(robot):
     x, y, top = (await robot.data("segment", point=SAUCE))["world_xyz"]
     await robot.data("move_to", xyz=[x, y, top + 0.08])
     await robot.data("move_to", xyz=[x, y, top - 0.03], tol=0.004)
     assert (await robot.result("set_gripper", gripper="close"))["holding"]
+    assert (await robot.result("set_gripper", gripper="close", steps=1))["holding"]
     lifted = await robot.data("move_to", xyz=[x, y, top + 0.03])
     released = await robot.result("release")
     assert released["start_gripper_opening"] == approx(gap(lifted), abs=3e-4)
