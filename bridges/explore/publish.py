@@ -45,8 +45,8 @@ def publish(
 
 
 def describe_merge(report: Mapping[str, Any]) -> Iterator[str]:
-    words = {"global": "New", "suite": "New", "task": "Solved", "evidence": "More evidence"}
-    words |= {"conflicts": "Conflict", "skipped": "Skipped"}
+    words = {"global": "New note", "suite": "New note", "task": "New solved run"}
+    words |= {"evidence": "More evidence", "conflicts": "Conflict", "skipped": "Skipped"}
     lines = [f"{word}: {entry}" for key, word in words.items() for entry in report[key]]
     yield from lines or [f"{report['cell']} had nothing new to merge."]
 

@@ -87,7 +87,9 @@ def assert_the_other_commands_read(out, memory, capsys, *, video):
     page = (out / "report.html").read_text()
     assert "I put it on the floor." in page
     assert all((out / path).is_file() for path in re.findall(r'(?:href|src)="([^"#]+)', page))
-    assert "Attempt 2 begins" in (out / "sessions/session_002/report.html").read_text()
+    page = (out / "sessions/session_002/report.html").read_text()
+    folded_prompt = page.partition("The prompt</summary>")[2].partition("</details>")[0]
+    assert "Attempt 2 begins" in page and "Closing the hand did nothing." in folded_prompt
     assert main(["verify", str(out)]) == 0
     assert re.search("session_002: confirmed, solved .* of attempt 2", capsys.readouterr().out)
 
