@@ -43,9 +43,7 @@ class Display:
         self.console.print(_text(text, style))
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> None:
-        shown = " ".join(
-            f"{name}={dumps(plain(value, 3)):.70}" for name, value in arguments.items()
-        )
+        shown = " ".join(f"{name}={_brief(value)}" for name, value in arguments.items())
         self.console.print(Text.assemble(("> ", "dim"), _text(tool, "bold"), " ", _text(shown)))
         self.busy(tool)
 
@@ -63,6 +61,14 @@ class Display:
 
 def _text(text: str, style: str = "") -> Text:
     return Text(_CONTROL.sub("", text), style)
+
+
+def _brief(value: Any) -> str:
+    """A value that fits in a line. The run folder has it whole."""
+    text = dumps(plain(value, 3))
+    if len(text) <= 70:
+        return text
+    return "{...}" if isinstance(value, Mapping) else f"{text[:66]}...{text[-1]}"
 
 
 def show_checks(title: str, checks: Iterable[Check]) -> bool:

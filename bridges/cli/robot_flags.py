@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from cyclopts import CycloptsError, Parameter
-from pydantic import ValidationError, create_model
+from pydantic import Field, ValidationError, create_model
 
 from rpent.errors import BadInput
 from rpent.registry import load_robot, robot_names
@@ -50,7 +50,9 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     spec = None if name is None else load_robot(name).get_env_spec()
     model = RobotOptions if spec is None else spec.options
     may_choose = old.annotation is OptionalTask and spec is not None and spec.tasks is not None
-    if old.annotation is SharedOptions or (may_choose and not (helping or _has_task(model, words))):
+    if may_choose and helping:
+        model = _task_not_required(model)
+    elif old.annotation is SharedOptions or (may_choose and not _has_task(model, words)):
         model = _shared(model)
     flags = Annotated[model, Parameter(name="*", group="Robot")]  # type: ignore[valid-type]
     optional = old.default is old.empty and not any(
@@ -81,6 +83,16 @@ def _shared(model: type[RobotOptions]) -> type[RobotOptions]:
         if name not in swept
     }
     return create_model("SharedOptions", __base__=SharedOptions, **fields)
+
+
+def _task_not_required(model: type[RobotOptions]) -> type[RobotOptions]:
+    """For the help of a command that may be given no task."""
+    fields: dict[str, Any] = {
+        name: (field.annotation, Field(None, description=field.description))
+        for name, field in model.model_fields.items()
+        if field.is_required()
+    }
+    return create_model(model.__name__, __base__=model, **fields)
 
 
 def describe_usage_error(error: CycloptsError, words: Sequence[str]) -> str:

@@ -90,6 +90,13 @@ def test_bad_usage_gets_one_line_and_status_2(run, tmp_path, monkeypatch, words,
     assert not list(tmp_path.iterdir())
 
 
+def test_help_calls_the_task_required_only_where_it_is(capsys):
+    for command, required in [("connect", False), ("serve", False), ("run", True)]:
+        assert main([command, "--robot", "libero", "--help"]) == 0
+        usage, _, flags = capsys.readouterr().out.partition("\n")
+        assert ("--suite" in usage) == required and "The suite, like" in flags
+
+
 def test_doctor_passes_here_and_names_the_packages_without_graphics(run, monkeypatch):
     status, out, _ = run("doctor", "--robot", "libero")
     assert status == 0 and "libero_object_swap" in out and "FAIL" not in out
