@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def tasks() -> list[RlTask]:
     return [
         RlTask("reach", partial(_make, "reach"), "Bring a Franka's fingertips to a point"),
+        RlTask("push", partial(_make, "push"), "Slide a round object to a point with a Franka"),
     ]
 
 

@@ -21,6 +21,7 @@ from robots.dual_franka.rl.model import ARM, CAMERA
 from robots.dual_franka.rl.physics import Physics
 from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import BadInput, unknown
+from rpent.geometry.clusters import Indices
 from rpent.geometry.vectors import Array, Mask
 from rpent.rl import terms
 from rpent.rl.description import EnvDescription
@@ -28,8 +29,8 @@ from rpent.rl.env import EnvCfg, Observations
 from rpent.rl.terms import Situation
 
 _IMAGE_SIZE = (360, 480)
-# Drawing one start costs about as much as drawing hundreds.
-_STARTS_AT_ONCE = 512
+# Drawing one start costs as much as drawing dozens, so each env has some in stock.
+_STARTS_KEPT = 4
 # A vector's mirror image has the opposite y. Joints that turn about an upright axis turn back.
 _MIRROR_SIGNS = {1: [1], 2: [1, -1], 3: [1, -1, 1], 7: [-1, 1, -1, 1, -1, 1, -1]}
 
@@ -87,7 +88,7 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
     def seed(self, seed: int = -1) -> int:
         seed = secrets.randbits(31) if seed < 0 else seed
         self._random = np.random.default_rng(seed)
-        self._starts: list[Array] = []
+        self._starts: list[list[Array]] = [[] for _ in range(self.num_envs)]
         return seed
 
     def reset(
@@ -150,8 +151,8 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
         """One for each env. The arm's joints come first."""
 
     @abstractmethod
-    def _draw(self, count: int) -> Array:
-        """Random starts, a row each: the target and then `qpos`."""
+    def _draw(self, envs: Indices) -> Array:
+        """A random start for each of these envs: the target and then `qpos`."""
 
     @abstractmethod
     def _judge(self, before: Situation, after: Situation) -> Outcome: ...
@@ -180,14 +181,18 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
         self._last_action = action
 
     def _restart(self, which: Mask) -> None:
-        count = int(which.sum())
-        if len(self._starts) < count:
-            self._starts += list(self._draw(max(count, _STARTS_AT_ONCE)))
-        starts = np.array([self._starts.pop() for _ in range(count)])
+        starts = self._next_starts(np.flatnonzero(which))
         self.targets[which], self.physics.qpos[which] = starts[:, :3], starts[:, 3:]
         self.physics.qvel[which] = self._hand_velocity[which] = self._last_action[which] = 0
         self.episode_length_buf = self.episode_length_buf * torch.from_numpy(~which)
         self._posture = self.chain.posture(self.physics.qpos[:, :7].copy())
+
+    def _next_starts(self, envs: Indices) -> Array:
+        if not all(self._starts[env] for env in envs):
+            wanted = np.repeat(range(self.num_envs), [_STARTS_KEPT - len(s) for s in self._starts])
+            for env, start in zip(wanted, self._draw(wanted), strict=True):
+                self._starts[env].append(start)
+        return np.array([self._starts[env].pop() for env in envs])
 
     def _observe(self) -> Observations:
         """The critic's last term is the joints' velocities. The others are as for a policy."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from robots.dual_franka.rl.env import ArmEnv, Outcome
 from robots.dual_franka.rl.model import CONTROL_PERIOD_S, arm_spec
+from rpent.geometry.clusters import Indices
 from rpent.geometry.vectors import Array
 from rpent.rl.description import Action, EnvDescription, Goal, Term
 from rpent.rl.terms import Situation, norms
@@ -36,8 +37,8 @@ class Reach(ArmEnv):
     def _models(self) -> list[Any]:
         return [arm_spec().compile()] * self.num_envs
 
-    def _draw(self, count: int) -> Array:
-        targets, hands = self._random.uniform(_GOAL.low, _GOAL.high, (2, count, 3))
+    def _draw(self, envs: Indices) -> Array:
+        targets, hands = self._random.uniform(_GOAL.low, _GOAL.high, (2, len(envs), 3))
         return np.concatenate([targets, self.chain.solve(hands)], axis=1)
 
     def _judge(self, before: Situation, after: Situation) -> Outcome:
