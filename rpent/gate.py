@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 class Gate:
     def __init__(self, episode: Episode, toolkit: Toolkit) -> None:
         self.episode = episode
-        self.toolkit = toolkit.under(episode.options.contract).given(episode.models)
+        options = episode.options
+        self.toolkit = toolkit.under(options.contract).given(episode.models).plus(options.tools())
 
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         """Run a tool to its end. Any thread may call. Refusals and faults are `RpentError`s."""

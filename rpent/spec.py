@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rpent.records.run import Run
     from rpent.rl.tasks import RlTask
     from rpent.robot import Robot
+    from rpent.tool import Tool
 
 
 class RobotOptions(BaseModel):
@@ -51,6 +52,14 @@ class RobotOptions(BaseModel):
 
     def models(self) -> Sequence[ModelSource]:
         """The models that the flags configure. Raises `BadInput` for one that cannot be had."""
+        return ()
+
+    def tools(self) -> Sequence[Tool]:
+        """The tools that the flags add to the robot's own."""
+        return ()
+
+    def files(self) -> Sequence[Path]:
+        """Files that the outcome depends on, besides those of flags that are a `Path`."""
         return ()
 
     def simulated(self) -> bool:

@@ -48,5 +48,5 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
             raise
         raise missing_extra(EXTRAS[flags.planner], f"--planner {flags.planner}") from error
     offered = toolkit.under(options.contract).given([source.name for source in options.models()])
-    planner: Planner = module.prepare(flags, spec, options, offered)
+    planner: Planner = module.prepare(flags, spec, options, offered.plus(options.tools()))
     return planner

@@ -28,7 +28,8 @@ class Settings(BaseModel):
     """The robot's flags that every episode shares."""
     planner: dict[str, Any]
     files: dict[str, str]
-    """The SHA-256 of the recipe, plans or robot file that each flag names."""
+    """The SHA-256 of the recipe, plans or robot file that each flag names, and of other files by
+    their paths."""
 
     @property
     def episodes(self) -> int:
@@ -43,9 +44,9 @@ class Settings(BaseModel):
             if old.get(name, value) != value
         ]
         found += [
-            f"{new[name]} has changed"
+            f"{new.get(name, name)} has changed"
             for name, digest in wanted.files.items()
-            if self.files.get(name, digest) != digest and old.get(name) == new[name]
+            if self.files.get(name, digest) != digest and old.get(name) == new.get(name)
         ]
         if self.rpent != wanted.rpent:
             found.append(f"rpent-mcp was {self.rpent}, not {wanted.rpent}")
@@ -59,6 +60,7 @@ class Settings(BaseModel):
 
 def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Settings:
     options, paths = jobs[0].options, named_paths(flags)
+    others = {str(path): path for path in options.files()}
     return Settings(
         robot=robot,
         suites=list(dict.fromkeys(job.suite for job in jobs)),
@@ -68,7 +70,7 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
         files={
             name: _digest(path, flags.planner)
-            for name, path in (paths | named_paths(options)).items()
+            for name, path in (paths | named_paths(options) | others).items()
         },
     )
 

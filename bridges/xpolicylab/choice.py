@@ -28,6 +28,8 @@ def choose(robot: str, options: dict[str, Any], flags: PlannerFlags) -> AgentCon
     options, services = dict(options), {}
     if (contract := options.pop("contract", XPOLICYLAB)) != XPOLICYLAB:
         raise BadInput(f"--contract {contract} is outside what an evaluated policy sees.")
+    if options.get("skill"):
+        raise BadInput("--skill names a file or a service that the evaluator lacks. Leave it out.")
     for name in list(options):
         flag = f"--{name.replace('_', '-')}"
         if _OF_THIS_MACHINE.fullmatch(name):

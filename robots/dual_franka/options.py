@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field
 
@@ -13,11 +13,18 @@ from robots.dual_franka.vla_options import VlaOptions
 from rpent.arguments import Seed
 from rpent.errors import BadInput, Refused
 from rpent.spec import Check
+from skills.trained.options import SkillOptions
+
+if TYPE_CHECKING:
+    from rpent.context import Context
+    from rpent.geometry.pose import Pose
 
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
-class DualFrankaOptions(VlaOptions):
+class DualFrankaOptions(SkillOptions, VlaOptions):
+    robot_name = "dual_franka"
+
     task_id: Annotated[int, Field(ge=0)] = 0
     """0 is the smoke test, with small moves only; 1 clears the desk."""
     robot_config: UserPath | None = None
@@ -82,6 +89,13 @@ class DualFrankaOptions(VlaOptions):
                 f"The env server at {self.env_endpoint} does not declare explicit_reset_only, so "
                 "it might move the robot unasked. Run `python -m robots.dual_franka.env_server`."
             )
+
+    def arm_base(self, context: "Context", arm: str) -> "Pose":
+        from robots.dual_franka.tools.setup import cell_setup
+        from rpent.geometry.pose import Pose
+
+        base = cell_setup(context)["base_poses"][arm]
+        return Pose.from_quat(base[:3], base[3:])
 
     def _real_cell(self) -> tuple[BackendName, Path, Path | None] | None:
         """The backend, the robot file and the calibration, unless the twin is to run."""

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from rpent.records.jsonfiles import check_version
+from rpent.validation import validated
 
 if TYPE_CHECKING:
     from rpent.rl.env import BatchedEnv
@@ -90,6 +95,13 @@ class PolicyDescription(_Part):
                 raise ValueError(f"the input {name} holds {min(missing)!r}, which is no group")
         return self
 
+    def terms(self, name: str) -> list[Term]:
+        """What an input holds."""
+        return [term for group in self.inputs[name] for term in self.env.observations[group]]
+
+    def input_size(self, name: str) -> int:
+        return sum(map(self.env.size, self.inputs[name]))
+
     @property
     def input_names(self) -> list[str]:
         return [*self.inputs, *(f"{name}_in" for name in self.state)]
@@ -97,6 +109,11 @@ class PolicyDescription(_Part):
     @property
     def output_names(self) -> list[str]:
         return [ACTIONS, *(f"{name}_out" for name in self.state)]
+
+
+def read_description(content: Mapping[str, Any], source: Path | str) -> PolicyDescription:
+    check_version(content, Path(source), FORMAT_VERSION)
+    return validated(PolicyDescription, content, source)
 
 
 def describe_env(env: BatchedEnv, task: str) -> EnvDescription:

@@ -96,6 +96,16 @@ class Survey:
         holders = [blob for blob in self.blobs if index in blob.indices]
         return min(holders, key=lambda blob: len(blob.indices), default=None)
 
+    def object_at(self, pixel: Sequence[int]) -> Blob:
+        """The same, where a caller means an object."""
+        blob = self.blob_at(pixel)
+        if blob is None:
+            raise Refused(
+                f"Pixel {list(pixel)} is on the bare surface or outside the workspace, not on an "
+                "object. Pixels are [row, col]; view_zoom helps to choose one."
+            )
+        return blob
+
     def _standing_on(self, base: Blob) -> Iterator[Blob]:
         if np.ptp(base.points[:, :2], axis=0).max() < 0.12:
             return

@@ -55,7 +55,7 @@ def pick(
     locator = locator_for(context) if point is None else None
     hand.require_empty()
     scene = survey(context, context.frame(camera, step))
-    blob = _named(context, locator, scene, phrase) if locator else _clicked(scene, point or [])
+    blob = _named(context, locator, scene, phrase) if locator else scene.object_at(point or [])
     others = scene.obstacles[~np.isin(scene.raised, blob.indices)]
     grasp = plan_grasp(blob, others, hand.info, yaw, depth, side)
     outcome = transfer.pick(hand, blob, grasp, scene.obstacles, lift)
@@ -118,16 +118,6 @@ def place(
     way_in = None if entry is None else vector(entry)
     outcome = transfer.place(hand, spot, rotation, scene.obstacles, way_in)
     return outcome | {"holding": hand.holding, "target_xyz": spot}
-
-
-def _clicked(scene: Survey, pixel: list[int]) -> Blob:
-    blob = scene.blob_at(pixel)
-    if blob is None:
-        raise Refused(
-            f"Pixel {pixel} is on the bare surface or outside the workspace, not on an object. "
-            "Pixels are [row, col]; view_zoom helps to choose one."
-        )
-    return blob
 
 
 def _named(context: Context, locator: Locator, scene: Survey, phrase: str) -> Blob:

@@ -18,6 +18,7 @@ def command(
     schema: str | None = None,
     robot: Annotated[str | None, Parameter(alias="--env")] = None,
     contract: ContractName | None = None,
+    skill: tuple[str, ...] = (),
     url: str | None = None,
 ) -> None:
     """List the tools of a running server or of a robot, or print one tool's schema.
@@ -26,11 +27,13 @@ def command(
         schema: The tool whose description and arguments to print, as JSON.
         robot: List this robot's tools, with no server.
         contract: With --robot: the observation contract, if not the robot's usual one.
+        skill: With --robot: NAME=FILE adds a trained policy as the tool NAME. It may be repeated.
         url: The server, if more than one is running or it is on another machine.
     """
-    if contract and not robot:
-        raise BadInput("--contract goes with --robot. A running server has its own.")
-    tools = _of_robot(robot, contract) if robot else asyncio.run(_of_server(url))
+    if (contract or skill) and not robot:
+        flag = "--contract" if contract else "--skill"
+        raise BadInput(f"{flag} goes with --robot. A running server has its own.")
+    tools = _of_robot(robot, contract, skill) if robot else asyncio.run(_of_server(url))
     if schema is None:
         width = max(map(len, tools))
         for name, (description, _) in tools.items():
@@ -42,13 +45,19 @@ def command(
         raise unknown("tool", schema, tools)
 
 
-def _of_robot(name: str, contract: ContractName | None) -> Listing:
+def _of_robot(name: str, contract: ContractName | None, skills: tuple[str, ...]) -> Listing:
     robot = load_robot(name)
-    toolkit, usual = robot.get_toolkit(), robot.get_env_spec().options.model_fields["contract"]
+    toolkit, options = robot.get_toolkit(), robot.get_env_spec().options
+    usual = options.model_fields["contract"]
     if contract not in (None, usual.default):
         if contract not in toolkit.by_contract:
             raise BadInput(f"The {name} robot has no {contract} contract, only {usual.default}.")
         toolkit = toolkit.under(contract)
+    if skills:
+        if "skill" not in options.model_fields:
+            raise BadInput(f"The {name} robot runs no trained policy. Leave out --skill.")
+        flags: dict[str, Any] = {"skill": skills}
+        toolkit = toolkit.plus(options.model_construct(**flags).tools())
     return {tool.name: (tool.description, toolkit.schema(tool)) for tool in toolkit}
 
 

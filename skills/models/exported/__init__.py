@@ -1,0 +1,1 @@
+"""A policy that `rpent train` exported, run by onnxruntime with no torch."""
