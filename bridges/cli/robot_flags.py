@@ -37,6 +37,11 @@ def named_robot(words: Sequence[str]) -> str | None:
     return None
 
 
+def require_skills(robot: str, model: type[RobotOptions]) -> None:
+    if "skill" not in model.model_fields:
+        raise BadInput(f"The {robot} robot runs no trained policy. Leave out --skill.")
+
+
 def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Callable[..., Any]:
     """`command`, with its `options` parameter typed as the named robot's options."""
     signature = inspect.signature(command)
@@ -49,6 +54,8 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
         raise BadInput(f"Give --robot: {', '.join(robot_names())}.")
     spec = None if name is None else load_robot(name).get_env_spec()
     model = RobotOptions if spec is None else spec.options
+    if name is not None and "--skill" in {word.partition("=")[0] for word in words}:
+        require_skills(name, model)
     may_choose = old.annotation is OptionalTask and spec is not None and spec.tasks is not None
     if may_choose and helping:
         model = _task_not_required(model)

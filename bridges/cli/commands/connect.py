@@ -35,6 +35,7 @@ def command(
     spec, choosing = load_robot(robot).get_env_spec(), isinstance(options, SharedOptions)
     if not choosing:
         options.check()
+        options.tools()
     given = options.model_dump(exclude_unset=True)
     flags = _flags({"robot": robot, **given, "memory_dir": memory_dir})
     # -P keeps a project's own `robots` or `prompts` folder from being imported as ours.

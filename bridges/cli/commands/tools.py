@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from bridges.cli.robot_flags import require_skills
 from rpent.contracts import ContractName
 from rpent.errors import BadInput, unknown
 from rpent.records.jsonfiles import dumps
@@ -54,8 +55,7 @@ def _of_robot(name: str, contract: ContractName | None, skills: tuple[str, ...])
             raise BadInput(f"The {name} robot has no {contract} contract, only {usual.default}.")
         toolkit = toolkit.under(contract)
     if skills:
-        if "skill" not in options.model_fields:
-            raise BadInput(f"The {name} robot runs no trained policy. Leave out --skill.")
+        require_skills(name, options)
         flags: dict[str, Any] = {"skill": skills}
         toolkit = toolkit.plus(options.model_construct(**flags).tools())
     return {tool.name: (tool.description, toolkit.schema(tool)) for tool in toolkit}
