@@ -39,7 +39,7 @@ class Lobby:
         self._tasks = spec.tasks
         self._robot_tools = toolkit
         self._shared = shared
-        self._folder = folder
+        self._folder = folder and folder.expanduser()
         self._memory_dir = memory_dir
         self._gate: Gate | None = None
         self._switching = threading.Lock()
@@ -58,8 +58,7 @@ class Lobby:
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         tool = self.toolkit.get(name)
         if tool in self._own:
-            reply = tool.function(caller or Caller(), **self.toolkit.parse(tool, arguments))
-            return reply if isinstance(reply, Reply) else Reply(reply)
+            return tool.run(caller or Caller(), self.toolkit.parse(tool, arguments))
         if self._gate is None:
             raise Refused("No task is running. Call start_task; list_tasks shows the choices.")
         return self._gate.call(name, arguments, caller)

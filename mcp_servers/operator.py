@@ -182,12 +182,10 @@ class _Desk:
         found, episode = self.toolkit.get(name), self.episode
         parsed = self.toolkit.parse(found, arguments)
         if found is self._watch:
-            reply = found.function(caller or Caller())
-        elif episode is None:
+            return found.run(caller or Caller(), parsed)
+        if episode is None:
             raise Refused("No task is running.")
-        else:
-            reply = found.function(Context(episode, caller or Caller()), **parsed)
-        return reply if isinstance(reply, Reply) else Reply(reply)
+        return found.run(Context(episode, caller or Caller()), parsed)
 
 
 def operator_server(host: ToolHost) -> FastMCP:

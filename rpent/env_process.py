@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 
+from rpent.errors import BadInput
 from rpent.rpc.client import RpcClient
+from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
 from rpent.spec import EnvSpec, RobotOptions
+
+
+def check_env_flags(options: RobotOptions) -> None:
+    """Refuse an address or an interpreter that cannot work, before a run folder is spent on it."""
+    if options.env_endpoint:
+        Endpoint.parse(options.env_endpoint)
+    elif options.env_python and shutil.which(options.env_python) is None:
+        raise BadInput(
+            f"Cannot run {options.env_python}. Give --env-python the path of a Python interpreter."
+        )
 
 
 def start_env(spec: EnvSpec, options: RobotOptions, log: Path) -> Service:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rpent.attempts import Attempts, Session
 from rpent.contracts import NATIVE, check_memory
-from rpent.env_process import start_env
+from rpent.env_process import check_env_flags, start_env
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
 from rpent.final_verdict import ExploringOperator
 from rpent.memory.folder import Memory
@@ -21,7 +21,6 @@ from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.records.writer import RunWriter
 from rpent.rpc.client import RpcClient
-from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.service import Service, attach
 from rpent.spec import EnvSpec, RobotOptions
 from rpent.steering import Steering
@@ -67,8 +66,8 @@ class Episode:
         options.check()
         check_memory(options.contract, memory_dir)
         sources = options.models()
-        if options.env_endpoint:
-            Endpoint.parse(options.env_endpoint)
+        if env is None:
+            check_env_flags(options)
         self.spec = spec
         self.options = options
         self.memory_dir = memory_dir and Memory(memory_dir).root

@@ -154,10 +154,9 @@ def _is_robot_fault(error: RpentError) -> bool:
 
 def _invoke(tool: Tool, context: Context, arguments: dict[str, Any]) -> Reply:
     try:
-        reply = tool.function(context, **arguments)
+        return tool.run(context, arguments)
     except RpentError:
         raise
     except Exception as error:
         log.exception("%s failed", tool.name)
         raise Fault(f"{tool.name} failed with a bug, {describe(error)}.") from error
-    return reply if isinstance(reply, Reply) else Reply(reply)

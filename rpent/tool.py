@@ -81,6 +81,11 @@ class Tool:
             raise BadInput(f"{self.name}: {' '.join(lines)}") from None
         return {name: getattr(parsed, name) for name in given}
 
+    def run(self, context: object, arguments: Mapping[str, Any]) -> Reply:
+        """Call the function with parsed arguments. Its bare JSON object becomes a reply too."""
+        reply = self.function(context, **arguments)
+        return reply if isinstance(reply, Reply) else Reply(reply)
+
     def variant(self, name: str | None = None, about: str | None = None, **defaults: Any) -> Tool:
         """This tool with other defaults, and perhaps another name and description."""
         function = functools.wraps(self.function)(functools.partial(self.function, **defaults))

@@ -17,7 +17,7 @@ from bridges.planners.handover import Planner
 from bridges.runner import Interrupted
 from bridges.signals import signals_as_ctrl_c
 from rpent.attempts import Session
-from rpent.env_process import load_task
+from rpent.env_process import check_env_flags, load_task
 from rpent.episode import Episode
 from rpent.errors import BadInput, RpentError
 from rpent.memory import WIP
@@ -175,6 +175,7 @@ def _prepared(
     parse_seeds(settings.trial_seeds)
     options.check()
     options.models()
+    check_env_flags(options)
     plain = flags.model_copy(update={"explore": False, "memory_dir": None})
     return planners.prepare(plain, spec, options, robot.get_toolkit())
 

@@ -30,7 +30,7 @@ def find_plan(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
         return flags.plan
     if profile == "hf":
         return _downloaded(spec.name, cell)
-    folder = spec.plan_dir if flags.memory_dir is None else flags.memory_dir / PLANS
+    folder = spec.plan_dir if flags.memory_dir is None else flags.memory_dir.expanduser() / PLANS
     if flags.memory_dir is not None and not (folder and folder.is_dir()):
         raise BadInput(f"{flags.memory_dir} has no flash folder. `rpent flash generate` fills one.")
     if folder is None or not (folder / f"{cell}{PLAN_SUFFIX}").is_file():

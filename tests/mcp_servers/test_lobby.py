@@ -1,5 +1,6 @@
 """The server with no task, as the repository's .mcp.json starts it."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -16,8 +17,10 @@ from bridges.client import RobotClient
 from mcp_servers.lobby import Lobby
 from robots import arx_x5
 from robots.libero.instructions import instructions
+from rpent.episode_tools import view_env_state
 from rpent.errors import BadInput, Refused
 from rpent.records.run import Run
+from tests.support import slider
 from tests.support.libero import BASKET, DEMO, SAUCE
 from tests.support.processes import ROOT
 
@@ -96,3 +99,13 @@ def test_the_tools_are_those_of_the_chosen_contract():
     spec = replace(arx_x5.get_env_spec(), tasks=dict)
     assert "list_dir" not in Lobby(spec, arx_x5.get_toolkit(), {}).toolkit
     assert "list_dir" in Lobby(spec, arx_x5.get_toolkit(), {"contract": "native"}).toolkit
+
+
+def test_a_task_is_started_twice_in_a_folder_that_no_shell_has_expanded(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    spec, toolkit = replace(slider.get_env_spec(), tasks=dict), slider.get_toolkit()
+    lobby = Lobby(spec, toolkit.plus([view_env_state]), {"stage": str(tmp_path)}, Path("~/runs"))
+    with contextlib.closing(lobby):
+        for _ in range(2):
+            lobby.call("start_task", {"task": 1})
+    assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == ["t1_s0", "t1_s0_2"]

@@ -96,8 +96,7 @@ def _within_validity(general: Tool) -> Tool:
 
     @functools.wraps(general.function)
     def checked(context: Context, **arguments: Any) -> Reply:
-        reply = general.function(context, **arguments)
-        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        reply = general.run(context, arguments)
         data = reply.data
         if data["world_xyz"] is not None:
             xyz, name = vector(data["world_xyz"]), arguments.get("prompt")

@@ -12,6 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from bridges.cli import main
+from bridges.flash.library import find_plan
+from bridges.planners.flags import PlannerFlags
+from robots import libero
 from skills.flash.plan import read_plan
 from tests.support.flash import PLANS
 from tests.support.libero import DEMO_FLAGS
@@ -40,6 +43,16 @@ def test_flags_that_contradict_flash_are_refused(capsys, memory):
     both = ("--memory-profile", "hf", "--memory-dir", memory)
     assert "--memory-profile local" in refusal(capsys, memory, *both)
     assert "--memory-dir" in refusal(capsys, memory, "--memory-profile", "local")
+
+
+def test_a_mistyped_interpreter_leaves_the_run_folder_free(capsys, memory):
+    assert "Cannot run /no/python" in refusal(capsys, memory, "--env-python", "/no/python")
+
+
+def test_a_memory_may_be_named_from_the_home_folder(memory, monkeypatch):
+    monkeypatch.setenv("HOME", str(memory))
+    plan = find_plan(PlannerFlags(planner="flash", memory_dir="~"), libero.get_env_spec(), CELL)
+    assert plan.parent == memory / "flash"
 
 
 def test_a_missing_file_is_named(capsys, memory):
