@@ -1,12 +1,13 @@
 """Argument types that tools share. Each accepts what is unambiguous and names likely mistakes."""
 
 import contextlib
-import json
 import math
 import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from rpent import bounded_json
 
 _GRIP_WORDS = {"open": -1, "hold": 0, "close": 1}
 
@@ -16,15 +17,15 @@ def _as_list(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        return json.loads(f"[{value.strip().strip('[]()')}]")
+        return bounded_json.loads(f"[{value.strip().strip('[]()')}]")
     except ValueError:
         raise ValueError("must be a list of numbers") from None
 
 
 def as_json(value: Any) -> Any:
     """Read a nested list or object that came as JSON text, as some models send it."""
-    with contextlib.suppress(TypeError, ValueError):
-        return json.loads(value)
+    with contextlib.suppress(ValueError):
+        return bounded_json.loads(value) if isinstance(value, str) else value
     return value
 
 

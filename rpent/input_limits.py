@@ -11,6 +11,8 @@ MAX_CONFIG_CHARS = 4 * MIB
 """Of YAML and TOML, whose parsers are written in Python."""
 MAX_REQUEST_BYTES = 64 * MIB
 MAX_REPLY_BYTES = 512 * MIB
+MAX_IMAGE_PIXELS = 8192 * 8192
+"""Of a PNG or JPEG in a message."""
 MAX_DEPTH = 100
 """Of lists and objects inside each other."""
 MAX_VALUES = 4_000_000

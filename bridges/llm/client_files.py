@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import math
 import shutil
 import tomllib
 from collections.abc import MutableMapping, Sequence
@@ -10,12 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from bridges.llm.codex_settings import SERVER_OPTIONS
 from bridges.llm.flags import TOOL_TIMEOUT_S
 from mcp_servers import SERVER_NAME
+from rpent import bounded_json
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import read_text
+from rpent.records.jsonfiles import read_config_text, read_text
+from rpent.records.tomlfiles import parse_toml
 
 Files = dict[Path, str]
 """The new text of each file. All are worked out before any is written."""
@@ -57,20 +62,21 @@ def claude_files(config: Path, command: Sequence[str], skill: str, *, approve: b
 
 def codex_files(config: Path, command: Sequence[str], skill: str, *, approve: bool) -> Files:
     """`config` is a config.toml. Its comments and layout stay."""
-    text = read_text(config) if config.exists() else ""
-    if isinstance(error := _parsed(text), Exception):
-        raise BadInput(f"{config} is not valid TOML, so nothing was changed: {error}.")
+    text = read_config_text(config) if config.exists() else ""
+    try:
+        before = parse_toml(text, config)
+    except BadInput as error:
+        raise BadInput(f"{error} Nothing was changed.") from error
     # Among dotted keys, tomlkit would put a new table above keys that then fall into it.
-    appended = f"{text.rstrip()}\n\n[mcp_servers.{SERVER_NAME}]\n".lstrip()
-    document = tomlkit.parse(text if isinstance(_parsed(appended), Exception) else appended)
-    entry = _server_entry(_member(document, "mcp_servers", {}, config), command, config)
-    entry.update(SERVER_OPTIONS, tool_timeout_sec=TOOL_TIMEOUT_S)
-    entry["default_tools_approval_mode"] = "approve" if approve else "auto"
-    for name in _CODEX_PASSES.split():
-        _include(_member(entry, "env_vars", [], config), name)
-    if _parsed(merged := tomlkit.dumps(document)) != document.unwrap():
-        raise BadInput(f"{config} cannot be edited safely. Give each server a [table] of its own.")
-    return {config: merged} | _skill_file(config.parent, skill)
+    with contextlib.suppress(BadInput):
+        parse_toml(appended := f"{text.rstrip()}\n\n[mcp_servers.{SERVER_NAME}]\n".lstrip(), config)
+        text = appended
+    with contextlib.suppress(TOMLKitError, tomllib.TOMLDecodeError):
+        document = _with_codex_entry(tomlkit.parse(text), config, command, approve)
+        after = tomllib.loads(merged := tomlkit.dumps(document))
+        if after == document.unwrap() and _not_ours(after) == _not_ours(before):
+            return {config: merged} | _skill_file(config.parent, skill)
+    raise BadInput(f"{config} cannot be edited safely. Give each server a [table] of its own.")
 
 
 def skill_text(robot: str, prompt: str) -> str:
@@ -93,6 +99,19 @@ def save(path: Path, text: str) -> None:
         if draft.is_file():
             draft.unlink()
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _with_codex_entry(document: Any, config: Path, command: Sequence[str], approve: bool) -> Any:
+    entry = _server_entry(_member(document, "mcp_servers", {}, config), command, config)
+    entry.update(SERVER_OPTIONS, tool_timeout_sec=TOOL_TIMEOUT_S)
+    entry["default_tools_approval_mode"] = "approve" if approve else "auto"
+    for name in _CODEX_PASSES.split():
+        _include(_member(entry, "env_vars", [], config), name)
+    return document
+
+
+def _not_ours(settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {"mcp_servers": settings.get("mcp_servers", {}) | {SERVER_NAME: None}}
 
 
 def _server_entry(servers: Any, command: Sequence[str], path: Path) -> Any:
@@ -119,29 +138,39 @@ def _include(items: list[str], item: str) -> None:
         items.append(item)
 
 
-def _parsed(toml: str) -> dict[str, Any] | tomllib.TOMLDecodeError:
-    try:
-        return tomllib.loads(toml)
-    except tomllib.TOMLDecodeError as error:
-        return error
-
-
 def _read_json(path: Path) -> dict[str, Any]:
     """Strictly, as Claude Code does: a comment would be lost on the way back out."""
     text = read_text(path) if path.exists() else ""
     try:
-        content = json.loads(text if text.strip() else "{}")
-    except json.JSONDecodeError as error:
-        raise BadInput(
-            f"{path}, line {error.lineno}: not valid JSON ({error.msg}), so nothing was changed."
-        ) from error
+        content = bounded_json.loads(
+            text.rstrip() or "{}", object_pairs_hook=_members, parse_float=_finite
+        )
+    except ValueError as error:
+        where = f"{path}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else path
+        why = getattr(error, "msg", error)
+        raise BadInput(f"{where}: not valid JSON ({why}), so nothing was changed.") from error
     if not isinstance(content, dict):
         raise BadInput(f"{path} should hold a JSON object, so nothing was changed.")
     return content
 
 
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A pasted snippet often repeats `mcpServers`, and only the last would be written back."""
+    content = dict(pairs)
+    if lost := [key for key, value in pairs if value != content[key]]:
+        raise ValueError(f"{lost[0]} is given twice; join the two")
+    return content
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"{text:.40} is too large a number")
+    return number
+
+
 def _json_text(content: dict[str, Any]) -> str:
-    return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _skill_file(folder: Path, text: str) -> Files:

@@ -40,6 +40,8 @@ def read_observation(obs: Mapping[str, Any]) -> Observation:
         )
     except KeyError as error:
         raise BadInput(f"The observation has no {error}.") from None
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+        raise BadInput(f"The observation is not in XPolicyLab's form: {error}.") from error
 
 
 def write_action(targets: Mapping[str, Posture]) -> Action:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
-from rpent.input_limits import check_nesting
+from rpent.input_limits import MAX_DEPTH, check_depth, check_nesting
 from rpent.records.jsonfiles import read_config_text
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+# tomllib takes gigabytes for a dotted key of some thousand parts.
+_DEEP_KEY = re.compile(rf"^[ \t]*+\[*+(?:{_KEY_PART}){{{MAX_DEPTH}}}", re.MULTILINE)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -17,6 +22,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
     try:
+        if _DEEP_KEY.search(text):
+            check_depth(MAX_DEPTH + 1)
         content = tomllib.loads(text)
         check_nesting(content)
     except (ValueError, RecursionError) as error:

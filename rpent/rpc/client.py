@@ -41,7 +41,7 @@ class RpcClient:
         health = self.call("healthz", timeout_s=PROBE_TIMEOUT_S, watch=False)
         if not isinstance(health, dict) or health.get("status") != "ok":
             raise self._fault(f"is not healthy: {health!r}")
-        if "time" in health:
+        if isinstance(health.get("time"), (int, float)):
             self._clock_offset = health["time"] - time.time()
         self._keeps_alive = bool(health.get("keep_alive"))
         self.declares = health.get("declares", {})

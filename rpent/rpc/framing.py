@@ -5,14 +5,14 @@ from __future__ import annotations
 import socket
 
 from rpent.errors import BadInput
-
-MAX_REQUEST_BYTES = 64 * 2**20
-MAX_REPLY_BYTES = 512 * 2**20
+from rpent.input_limits import MAX_REPLY_BYTES as MAX_REPLY_BYTES
+from rpent.input_limits import MAX_REQUEST_BYTES as MAX_REQUEST_BYTES
+from rpent.input_limits import MIB
 
 
 def check_size(size: int, limit: int) -> None:
     if not 0 <= size <= limit:
-        raise BadInput(f"The message has {size} bytes; the limit is {limit // 2**20} MiB.")
+        raise BadInput(f"The message has {size} bytes; the limit is {limit // MIB} MiB.")
 
 
 def send_frame(connection: socket.socket, data: bytes) -> None:
@@ -28,7 +28,7 @@ def read_frame(connection: socket.socket, limit: int) -> bytes:
 def _read(connection: socket.socket, size: int) -> bytes:
     parts = []
     while size:
-        part = connection.recv(min(size, 2**20))
+        part = connection.recv(min(size, MIB))
         if not part:
             raise ConnectionError("the connection closed")
         parts.append(part)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rpent import bounded_json
 from rpent.errors import BadInput
 from rpent.rpc.arrays import array_from_bytes, numeric_dtype
 
@@ -18,7 +19,7 @@ def encode(value: Any) -> bytes:
 
 def decode(data: bytes) -> Any:
     try:
-        return json.loads(data, object_hook=_untag)
+        return bounded_json.loads(data.decode(json.detect_encoding(data)), object_hook=_untag)
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise BadInput(f"The message is not valid JSON with arrays: {error}") from error
 

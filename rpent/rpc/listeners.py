@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import pickle
+import re
 import socket
 import socketserver
 from collections.abc import Callable
@@ -122,7 +123,7 @@ class _HttpHandler(BaseHTTPRequestHandler):
     def _answer(self, request_from: Callable[[Any], Any]) -> Reply:
         try:
             length = self.headers.get("Content-Length", "")
-            if not length.isdecimal():
+            if not re.fullmatch("[0-9]{1,20}", length):
                 raise BadInput("The request needs a Content-Length.")
             check_size(int(length), MAX_REQUEST_BYTES)
             return self.server.answer(request_from(json_codec.decode(self.rfile.read(int(length)))))

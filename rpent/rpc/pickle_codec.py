@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import io
 import pickle
-import pickletools
 from collections.abc import Callable
 from typing import Any
 
 from rpent.errors import BadInput
+from rpent.input_limits import MAX_REPLY_BYTES, check_count, check_depth
 from rpent.rpc.arrays import array_from_bytes
+from rpent.rpc.pickle_scan import check_pickle
 
 _SCALARS = (type(None), bool, int, float, str, bytes, bytearray)
 _NUMPY_NAMES = {
@@ -31,17 +32,10 @@ def encode(value: Any) -> bytes:
 
 def decode(data: bytes) -> Any:
     try:
-        _check_sizes(data)
+        check_pickle(data)
         return _Builder(budget=len(data)).build(_Unpickler(io.BytesIO(data)).load())
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise BadInput(f"The message is not a pickle of plain data: {error}") from error
-
-
-def _check_sizes(data: bytes) -> None:
-    """The unpickler allocates whatever a length or a memo index says, so those are read first."""
-    for opcode, argument, _ in pickletools.genops(data):
-        if opcode.name in ("PUT", "LONG_BINPUT") and not 0 <= (argument or 0) <= len(data):
-            raise ValueError("a memo index is larger than the message")
 
 
 class _StandIn:
@@ -67,19 +61,23 @@ class _Builder:
     """Walks a decoded value. The budget stops a few bytes of references from filling memory."""
 
     def __init__(self, budget: int) -> None:
-        self._budget = 16 * budget + 1024
+        self._budget = min(16 * budget + 1024, MAX_REPLY_BYTES)
+        self._count = 0
 
-    def build(self, value: Any) -> Any:
-        self._spend(1)
+    def build(self, value: Any, depth: int = 1) -> Any:
         if isinstance(value, _SCALARS):
             return value
-        if isinstance(value, dict):
-            return {self.build(key): self.build(item) for key, item in value.items()}
-        if isinstance(value, (list, tuple)):
-            return type(value)(self.build(item) for item in value)
         if isinstance(value, _StandIn):
             return self._array(value)
-        raise ValueError(f"a {type(value).__name__} is not allowed")
+        if not isinstance(value, (dict, list, tuple)):
+            raise ValueError(f"a {type(value).__name__} is not allowed")
+        self._spend(len(value))
+        self._count += len(value)
+        check_count(self._count)
+        check_depth(depth)
+        if isinstance(value, dict):
+            return {self.build(k, depth + 1): self.build(v, depth + 1) for k, v in value.items()}
+        return type(value)(self.build(item, depth + 1) for item in value)
 
     def _array(self, call: _StandIn) -> Any:
         if call.name == "_reconstruct":
@@ -92,7 +90,8 @@ class _Builder:
         else:
             raise ValueError(f"a bare numpy {call.name} is not allowed")
         self._spend(len(data))
-        array = array_from_bytes(data, dtype.state[1] + dtype.arguments[0], shape, fortran)
+        name = "".join([dtype.state[1], dtype.arguments[0]])
+        array = array_from_bytes(data, name, shape, fortran)
         return array[()] if call.name == "scalar" else array
 
     def _spend(self, amount: int) -> None:

@@ -17,8 +17,9 @@ from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from rpent.errors import BadInput, Fault
+from rpent.input_limits import MAX_REPLY_BYTES
 from rpent.rpc.arrays import array_from_bytes
-from rpent.rpc.framing import MAX_REPLY_BYTES
+from skills.models import msgpack_codec
 from skills.models.contract import Contract, Observation
 
 T = TypeVar("T")
@@ -109,9 +110,9 @@ class OpenPiPolicy:
         if isinstance(message, str):
             raise self._fault(f"failed: {_last_line(message)}")
         try:
-            reply = msgpack.unpackb(message, object_hook=_unpacked, strict_map_key=False)
-        except (ValueError, TypeError, KeyError) as error:
-            raise self._fault(f"did not reply in openpi's format: {error!r}") from error
+            reply = msgpack_codec.decode(message, _unpacked)
+        except BadInput as error:
+            raise self._fault(f"did not reply in openpi's format: {error}") from error
         if not isinstance(reply, dict):
             raise self._fault(f"did not reply in openpi's format: {reply!r:.60}")
         return reply

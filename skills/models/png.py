@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rpent.errors import BadInput
+from rpent.input_limits import MAX_IMAGE_PIXELS
 
 VIEWS = {"main": "main_images", "wrist": "wrist_images", "extra": "extra_view_images"}
 """An observation's images, by their names in RPent's older policy method, `predict`."""
@@ -25,6 +26,9 @@ def decode(text: str, name: str) -> NDArray[np.uint8]:
     """(H, W, 3), from a PNG or a JPEG. `name` is what an error calls the text."""
     try:
         file = io.BytesIO(base64.b64decode(text, validate=True))
-        return np.array(Image.open(file, formats=["PNG", "JPEG"]).convert("RGB"))
-    except (TypeError, ValueError, OSError, Image.DecompressionBombError):
+        image = Image.open(file, formats=["PNG", "JPEG"])
+        if image.width * image.height > MAX_IMAGE_PIXELS:
+            raise BadInput(f"{name} has more than {MAX_IMAGE_PIXELS:,} pixels. Scale it down.")
+        return np.array(image.convert("RGB"))
+    except (TypeError, ValueError, OSError, SyntaxError, Image.DecompressionBombError):
         raise BadInput(f"{name} is not a PNG or JPEG file in base64: {text!r:.40}") from None

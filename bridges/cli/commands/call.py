@@ -1,7 +1,6 @@
 """`rpent call`"""
 
 import asyncio
-import json
 import os
 import time
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from rpent.directory import state_dir
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import dumps, write_whole
+from rpent.records.jsonfiles import dumps, parse_json, write_whole
 from rpent.tool import Reply
 
 _KEPT_IMAGES = 200
@@ -39,14 +38,11 @@ def command(
 
 
 def _arguments(params: str) -> dict[str, Any]:
-    example = """like --params '{"xyz": [0, 0, 0.3]}'"""
     try:
-        arguments = json.loads(params)
-    except ValueError as error:
-        raise BadInput(f"--params is not valid JSON ({error}). Write it {example}.") from error
-    if not isinstance(arguments, dict):
-        raise BadInput(f"--params must be a JSON object, {example}.")
-    return arguments
+        return parse_json(params, "--params")
+    except BadInput as error:
+        example = """--params '{"xyz": [0, 0, 0.3]}'"""
+        raise BadInput(f"{error} Write it like {example}.") from error
 
 
 async def _call(url: str | None, tool: str, arguments: dict[str, Any], *, images: bool) -> Reply:

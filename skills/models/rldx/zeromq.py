@@ -10,9 +10,13 @@ from typing import Any
 import msgpack
 import numpy as np
 import zmq
+from numpy.lib import format as npy
 
 from rpent.access import SERVICE_TOKEN_VARIABLE
-from rpent.errors import Fault
+from rpent.errors import BadInput, Fault
+from rpent.input_limits import MAX_REPLY_BYTES
+from rpent.rpc.arrays import array_from_bytes
+from skills.models import msgpack_codec
 
 
 class ZeromqClient:
@@ -28,8 +32,8 @@ class ZeromqClient:
             request["api_token"] = self._token
         message = self._exchange(endpoint, msgpack.packb(request, default=_packed), timeout_s)
         try:
-            reply = msgpack.unpackb(message, object_hook=_unpacked)
-        except (ValueError, TypeError, LookupError, EOFError) as error:
+            reply = msgpack_codec.decode(message, _unpacked)
+        except BadInput as error:
             raise self._fault(f"did not reply to {endpoint} in RLDX's format") from error
         if isinstance(reply, dict) and "error" in reply:
             raise self._fault(f"failed in {endpoint}: {reply['error']}")
@@ -44,6 +48,7 @@ class ZeromqClient:
             socket.get_monitor_socket(lost) as losses,
         ):
             socket.linger, socket.ipv6 = 0, "[" in self.address
+            socket.maxmsgsize = MAX_REPLY_BYTES
             try:
                 socket.connect(self.address)
             except zmq.ZMQError as error:
@@ -71,5 +76,13 @@ def _packed(array: np.ndarray[Any, Any]) -> dict[str, Any]:
 
 def _unpacked(entry: dict[str, Any]) -> Any:
     if "__ndarray_class__" in entry:
-        return np.load(io.BytesIO(entry["as_npy"]), allow_pickle=False)
+        return _array(io.BytesIO(entry["as_npy"]))
     return entry["as_json"] if "__ModalityConfig_class__" in entry else entry
+
+
+def _array(file: io.BytesIO) -> np.ndarray[Any, Any]:
+    """`np.load` would allocate whatever the header's shape says."""
+    old = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
+    return array_from_bytes(file.read(), dtype.str, shape, fortran)

@@ -96,6 +96,12 @@ def test_claudes_files_keep_the_rest(project):
     assert DEMO.tag() in skill and "start_task" not in skill and "{{" not in skill
 
 
+def test_half_an_emoji_is_written_back(project):
+    (project / ".mcp.json").write_text(r'{"cut": "\ud83d"}')
+    assert main(["connect", "claude"]) == 0
+    assert json.loads((project / ".mcp.json").read_text())["cut"] == "\ud83d"
+
+
 def test_a_real_robot_is_not_approved_in_advance(project):
     assert main(["connect", "claude"]) == 0
     files = claude_files(project / ".mcp.json", ["rpent"], "", approve=False)
@@ -144,6 +150,8 @@ def test_each_way_to_write_toml_is_merged(text, project):
     [
         ("claude", ".mcp.json", '{\n// mine\n"mcpServers": {}}', "line 2: not valid JSON"),
         ("claude", ".mcp.json", '{"mcpServers": []}', "mcpServers should be a table"),
+        ("claude", ".mcp.json", '{"mcpServers": {"a": {}}, "mcpServers": {}}', "given twice"),
+        ("claude", ".mcp.json", '{"timeout": 1e999}', "too large a number"),
         ("claude", ".claude/settings.local.json", "[]", "should hold a JSON object"),
         ("codex", "codex/config.toml", "model = gpt\n", "not valid TOML"),
     ],

@@ -144,6 +144,18 @@ def test_an_oversized_request_is_refused_by_both_sides(transport):
     assert "limit is 64 MiB" in reply["error"]
 
 
+def test_a_length_that_is_no_size_is_refused():
+    with running("http") as client:
+        reply = post(client, b"", headers={"Content-Length": "9" * 5000})[1]
+    assert "needs a Content-Length" in reply["error"]
+
+
+def test_a_clock_in_another_form_is_passed_over(monkeypatch):
+    monkeypatch.setattr("rpent.rpc.server._health", lambda: {"status": "ok", "time": "noon"})
+    with running("http") as client:
+        assert client.call("echo", 1) == [[1], {}]
+
+
 def test_a_call_that_timed_out_never_runs_later(transport):
     busy, go, ran = threading.Event(), threading.Event(), []
     methods = {"block": lambda: busy.set() or go.wait(60), "note": ran.append}
