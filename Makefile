@@ -50,7 +50,8 @@ conformance: setup .venvs/conformance/installed
 
 # The suite and the inspector need Node 22.19 or later.
 .venvs/conformance/installed: requirements/conformance.txt
-	npm install --silent --engine-strict --ignore-scripts --no-package-lock --prefix $(@D) $$(cat $<)
+	npm install --loglevel error --engine-strict --ignore-scripts --no-package-lock \
+		--prefix $(@D) $$(cat $<)
 	@touch $@
 
 test-rlinf: setup rlinf

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from robots._shared.graphics import select_any_backend
+from robots.libero.suites import libero_folder
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, task_files
 from robots.libero.versions import simulator_versions
 from rpent.errors import BadInput
@@ -51,6 +52,7 @@ def replay(task: Mapping[str, Any], actions: Sequence[Sequence[float]]) -> dict[
 
 
 def _load() -> Backend:
+    libero_folder()
     select_any_backend()
     return Backend({"verify.replay": replay})
 
