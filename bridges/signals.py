@@ -30,9 +30,29 @@ def on_ending_signal(react: Callable[[], object]) -> Iterator[None]:
 @contextlib.contextmanager
 def signals_as_ctrl_c() -> Iterator[None]:
     """Raise `KeyboardInterrupt` on any of them, for code that has no event loop."""
+    with _handled_by(signal.default_int_handler):
+        yield
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Set the event on any of them, for code that stops when it can. Ctrl-C again raises."""
+    asked = threading.Event()
+
+    def ask(number: int, _: object) -> None:
+        if asked.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        asked.set()
+
+    with _handled_by(ask):
+        yield asked
+
+
+@contextlib.contextmanager
+def _handled_by(handler: Callable[[int, Any], object]) -> Iterator[None]:
     before = _handlers()
     for number in before:
-        signal.signal(number, signal.default_int_handler)
+        signal.signal(number, handler)
     try:
         yield
     finally:

@@ -37,10 +37,10 @@ def make_video(
         return None
     options = run.options(spec.options)
     if not (options.simulated() and run.attempts):
-        return _encode(run.folder / VIDEO, _slides(run))
+        return encode_video(run.folder / VIDEO, _slides(run))
     # A run folder may come from someone else, so the interpreter that it names is never run.
     options = options.model_copy(update={"env_endpoint": None, "env_python": python})
-    return _encode(run.folder / VIDEO, _resimulated(run, spec, options, progress))
+    return encode_video(run.folder / VIDEO, _resimulated(run, spec, options, progress))
 
 
 def _resimulated(
@@ -117,7 +117,7 @@ def _compose(images: list[Rgb], caption: str) -> Rgb:
     return np.asarray(shot)
 
 
-def _encode(path: Path, shots: Iterable[Rgb]) -> Path | None:
+def encode_video(path: Path, shots: Iterable[Rgb], fps: float = FPS) -> Path | None:
     draft = path.with_name(f".{path.name}")
     writer = None
     try:
@@ -126,7 +126,7 @@ def _encode(path: Path, shots: Iterable[Rgb]) -> Path | None:
                 writer = imageio_ffmpeg.write_frames(
                     str(draft),
                     shot.shape[1::-1],
-                    fps=FPS,
+                    fps=fps,
                     macro_block_size=2,
                     quality=None,
                     output_params=["-preset", "veryfast", "-movflags", "+faststart"],

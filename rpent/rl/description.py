@@ -81,9 +81,11 @@ class PolicyDescription(_Part):
     format_version: Literal[1] = 1
     env: EnvDescription
     library: str
+    iterations: int | None = None
+    """How long it was trained."""
     inputs: Annotated[dict[str, list[str]], Field(min_length=1)] = {OBSERVATION: ["policy"]}
     """For each ONNX input, the groups that it holds side by side. They go in unnormalised.
-    `actions` comes out unclipped, and is the mean of the policy's distribution."""
+    `actions` is the mean of the policy's distribution, clipped only if its library clipped it."""
     state: dict[str, tuple[PositiveInt, PositiveInt]] = {}
     """A recurrent policy's memory, as layers and width by name: `h`, and for an LSTM also `c`.
     It is (layers, batch, width), starts as zeros, goes in as `h_in` and comes out as `h_out`."""

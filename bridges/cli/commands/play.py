@@ -1,0 +1,42 @@
+"""`rpent play`"""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from bridges.rl import require_extra
+from bridges.rl.flags import PlayFlags
+
+
+def command(
+    run: Annotated[str | None, Parameter(name="--load_run", alias="--load-run")] = None,
+    *,
+    flags: Annotated[PlayFlags | None, Parameter(name="*")] = None,
+) -> None:
+    """Score a trained policy on fresh episodes, and print the means as JSON.
+
+    Args:
+        run: A run's folder, or a regular expression for its name under logs/. Default: the latest.
+    """
+    require_extra("Playing a policy")
+    from bridges.rl.callback import call_back
+    from bridges.rl.runs import find_run
+    from rpent.records.jsonfiles import dumps, plain
+    from rpent.rl.tasks import find_task
+
+    flags = flags or PlayFlags()
+    call_back(flags.external_callback)
+    found = find_run(run, flags.rl_library, flags.task)
+    task = find_task(flags.task or found.record.task)
+    from bridges.rl.play import policy_of, score
+    from bridges.rl.train import opened
+    from bridges.rl.video import Clips
+
+    # The env that films comes first, since MuJoCo chooses its renderer once.
+    with opened(task, flags.num_envs, flags.seed, flags.video) as env:
+        file = policy_of(found, flags.load_checkpoint)
+        clips = Clips(env, found.folder / "videos/play", flags.video_length, flags.video_length)
+        scores = score(file, env, clips if flags.video else None)
+    about = {"policy": file, "task": task.name, "episodes": flags.num_envs}
+    video = {"video": clips.written[0]} if clips.written else {}
+    print(dumps(plain(about | scores | video, 4), indent=2))

@@ -1,0 +1,40 @@
+"""The config of skrl's `Runner`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from bridges.rl.configs.base import SAVE_INTERVAL, SEED, AgentConfig, Open, Plan
+
+
+class _Experiment(Open):
+    checkpoint_interval: NonNegativeInt | Literal["auto"] = "auto"
+
+
+class _Agent(Open):
+    kind: Literal["PPO", "ppo"] = Field("PPO", alias="class")
+    rollouts: PositiveInt = 16
+    experiment: _Experiment = _Experiment()
+
+
+class _Trainer(Open):
+    kind: str = Field("SequentialTrainer", alias="class")
+    timesteps: PositiveInt
+    """Of each env."""
+
+
+class RunnerCfg(AgentConfig, Open):
+    seed: NonNegativeInt = SEED
+    models: dict[str, Any]
+    memory: dict[str, Any] = Field(default={"class": "RandomMemory", "memory_size": -1})
+    agent: _Agent
+    trainer: _Trainer
+
+    def plan(self, num_envs: int) -> Plan:
+        horizon, steps = self.agent.rollouts, self.agent.experiment.checkpoint_interval
+        interval = SAVE_INTERVAL if steps == "auto" else math.ceil(steps / horizon)
+        iterations = math.ceil(self.trainer.timesteps / horizon)
+        return Plan(horizon, iterations, self.seed, interval or SAVE_INTERVAL)

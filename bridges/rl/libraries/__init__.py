@@ -1,0 +1,1 @@
+"""Drives each library's own PPO. A module here has one class, `Learner`."""
