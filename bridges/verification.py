@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bridges.sweep import SUMMARY
+from bridges.sweep import FORMAT_VERSION, SUMMARY
 from bridges.sweep.folder import Sweep
 from bridges.sweep.results import Result
 from bridges.sweep.summary import tally
@@ -97,7 +97,7 @@ def verify_totals(sweep: Sweep) -> None:
             raise Mismatch(f"{result.episode} repeats an episode, or is not one of the sweep's.")
         free.remove(cell)
     if (sweep.folder / SUMMARY).exists():
-        stated, counted = read_json(sweep.folder / SUMMARY), tally(results)
+        stated, counted = read_json(sweep.folder / SUMMARY, FORMAT_VERSION), tally(results)
         for name in ("solved", "scored", "success_rate"):
             if stated.get(name) != counted[name]:
                 raise Mismatch(

@@ -19,7 +19,7 @@ from bridges.llm.flags import TOOL_TIMEOUT_S
 from mcp_servers import SERVER_NAME
 from rpent import bounded_json
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import read_config_text, read_text
+from rpent.records.jsonfiles import json_mistake, read_config_text, read_text
 from rpent.records.tomlfiles import parse_toml
 
 Files = dict[Path, str]
@@ -145,10 +145,11 @@ def _read_json(path: Path) -> dict[str, Any]:
         content = bounded_json.loads(
             text.rstrip() or "{}", object_pairs_hook=_members, parse_float=_finite
         )
+    except json.JSONDecodeError as error:
+        problem = f"line {error.lineno}: not valid JSON ({json_mistake(error)})"
+        raise BadInput(f"{path}, {problem}, so nothing was changed.") from error
     except ValueError as error:
-        where = f"{path}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else path
-        why = getattr(error, "msg", error)
-        raise BadInput(f"{where}: not valid JSON ({why}), so nothing was changed.") from error
+        raise BadInput(f"{path}: {error}. Nothing was changed.") from error
     if not isinstance(content, dict):
         raise BadInput(f"{path} should hold a JSON object, so nothing was changed.")
     return content
@@ -157,7 +158,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A pasted snippet often repeats `mcpServers`, and only the last would be written back."""
     content = dict(pairs)
-    if lost := [key for key, value in pairs if value != content[key]]:
+    if lost := [key for key, value in pairs if repr(value) != repr(content[key])]:
         raise ValueError(f"{lost[0]} is given twice; join the two")
     return content
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from rpent.errors import BadInput
 from rpent.memory import CONFLICTS, GLOBAL, INBOXES, INDEX, SOLVED, SUITE
 from rpent.memory.note import Note, checked_name, read_note, task_of
-from rpent.records.jsonfiles import read_json
+from rpent.records.audit import read_audit
 from rpent.records.recipe import read_recipe
 
 _NOT_NOTES = (INDEX, "README.md")
@@ -95,7 +95,7 @@ class Memory:
                 yield f"{note.path}: {first} has the same id. Rename one."
         for audit in self._audits():
             try:
-                read_json(self.check_holds(audit))
+                read_audit(self.check_holds(audit))
                 if (recipe := recipe_beside(audit)) is None:
                     raise BadInput(f"{audit}: its recipe, {audit.stem}_recipe.jsonl, is missing.")
                 read_recipe(self.check_holds(recipe))

@@ -13,7 +13,8 @@ from rpent.memory.evidence import Draft, Measured, parse_draft, united, with_evi
 from rpent.memory.folder import Memory, Pair
 from rpent.memory.index import add_index
 from rpent.memory.note import checked_name, format_note, make_note, note_text
-from rpent.records.jsonfiles import read_json, read_text
+from rpent.records.audit import read_audit
+from rpent.records.jsonfiles import read_text
 from rpent.records.recipe import read_recipe
 
 
@@ -91,7 +92,7 @@ class _Merger:
 
     def add_pair(self, pair: Pair) -> None:
         """The first pair of a cell stays. The audit comes last, so one that exists is whole."""
-        read_json(pair.audit)
+        read_audit(pair.audit)
         read_recipe(pair.recipe)
         if any(known.audit.stem == self._tag for known in self._memory.pairs(self._tag)):
             return

@@ -16,7 +16,7 @@ from rpent.errors import BadInput
 from rpent.memory.briefing import briefing, fitted
 from rpent.memory.folder import Memory
 from rpent.memory.note import note_text, split_note
-from rpent.records.jsonfiles import read_json
+from rpent.records.audit import read_audit
 from rpent.tool import tool
 
 _RESULT_CHARS = 24_000
@@ -81,7 +81,7 @@ def _entries(memory: Memory) -> Iterator[dict[str, Any]]:
             yield _entry(path, "conflict", title, split_note(path, note_text(path))[1])
     for pair in memory.pairs():
         with contextlib.suppress(BadInput):
-            audit = read_json(pair.audit)
+            audit = read_audit(pair.audit)
             text = "\n".join(str(audit[key]) for key in _AUDIT_KEYS if audit.get(key))
             yield _entry(pair.audit, "solved run", pair.audit.stem, text) | {"recipe": pair.recipe}
 

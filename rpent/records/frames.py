@@ -61,7 +61,7 @@ def load_frame(folder: Path, step: int, camera: str) -> Frame | None:
     path = image_path(folder, step, camera)
     if not path.exists():
         return None
-    calibration = read_json(path.with_suffix(".json"))
+    calibration = read_json(path.with_suffix(".json"), FORMAT_VERSION)
     depth = None
     if unit := calibration["depth_unit_m"]:
         depth = (_pixels(path.with_suffix(".depth.png")) * unit).astype(np.float32)

@@ -20,6 +20,8 @@ from rpent import bounded_json
 from rpent.errors import BadInput, Fault
 from rpent.input_limits import MAX_CONFIG_CHARS, MAX_FILE_BYTES, MAX_VALUES, MIB
 
+_SPREAD = {"[": "a JSON array", "{": "an object over several lines"}
+
 log = logging.getLogger(__name__)
 
 
@@ -96,10 +98,16 @@ def read_config_text(path: Path) -> str:
     return text
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """A file that holds one JSON object. Whole-line comments are allowed."""
+def read_json(path: Path, newest: int | None = None) -> dict[str, Any]:
+    """A file that holds one JSON object. Whole-line comments are allowed.
+
+    `newest` is the last known `format_version`.
+    """
     lines = ["" if _is_comment(line) else line for line in _lines(path)]
-    return parse_json("\n".join(lines), path)
+    content = parse_json("\n".join(lines), path)
+    if newest is not None:
+        check_version(content, path, newest)
+    return content
 
 
 def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -113,8 +121,8 @@ def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, 
     else:
         lines = _lines(path)
     for number, line in enumerate(lines, 1):
-        if line.strip() == "[" and not may_be_torn:
-            raise BadInput(f"{path}, line {number}: this is a JSON array. Put one object a line.")
+        if (spread := _SPREAD.get(line.strip())) and not may_be_torn:
+            raise BadInput(f"{path}, line {number}: this is {spread}. Put one object a line.")
         if line.strip() and not _is_comment(line):
             try:
                 yield number, parse_json(line, path, number)
@@ -135,12 +143,28 @@ def parse_json(text: str, source: Path | str, first_line: int = 1) -> dict[str, 
 
     try:
         value = bounded_json.loads(text, object_pairs_hook=members)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise BadInput(f"{source}, line {line}: not valid JSON ({json_mistake(error)}).") from error
     except ValueError as error:
-        line, why = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
-        raise BadInput(f"{source}, line {line}: not valid JSON ({why}).") from error
+        raise BadInput(f"{source}, line {first_line}: not valid JSON ({error}).") from error
     if not isinstance(value, dict):
         raise BadInput(f"{source}, line {first_line}: expected a JSON object.")
     return value
+
+
+def json_mistake(error: json.JSONDecodeError) -> str:
+    """The parser's words, or plainer ones for what people often type."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if rest.startswith(("}", "]")) and before.endswith(","):
+        return f"remove the comma before {rest[0]}"
+    if rest.startswith(tuple("'\u2018\u2019\u201c\u201d")):
+        return f'use " in place of {rest[0]}'
+    if rest.startswith(("True", "False", "None")):
+        return "write true, false and null"
+    if rest.startswith(("//", "/*", "#")):
+        return "remove the comment"
+    return error.msg if before or rest else "it is empty"
 
 
 def check_version(content: Mapping[str, Any], path: Path, newest: int) -> None:

@@ -42,8 +42,7 @@ class Run:
         self.folder = folder
         if not (folder / HEADER).is_file():
             raise BadInput(f"{folder} is not a run folder: it has no {HEADER}.")
-        self.header = read_json(folder / HEADER)
-        check_version(self.header, folder / HEADER, FORMAT_VERSION)
+        self.header = read_json(folder / HEADER, FORMAT_VERSION)
         for key in ("tag", "robot", "task", "options"):
             if key not in self.header:
                 raise BadInput(f"{folder / HEADER} lacks {key!r}.")
@@ -147,4 +146,7 @@ class Run:
 
     def _lines(self, name: str) -> list[dict[str, Any]]:
         path = self.folder / name
-        return [line for _, line in read_lines(path, may_be_torn=True)] if path.exists() else []
+        lines = [line for _, line in read_lines(path, may_be_torn=True)] if path.exists() else []
+        for line in lines:
+            check_version(line, path, FORMAT_VERSION)
+        return lines

@@ -16,6 +16,8 @@ from typing import Any
 
 import yaml
 from pydantic import ValidationError
+from yaml.parser import ParserError
+from yaml.scanner import ScannerError
 
 from rpent.errors import BadInput
 from rpent.input_limits import MAX_YAML_VALUES, check_count, check_depth
@@ -30,10 +32,6 @@ _GUESSED = {_TAG + kind for kind in ("int", "float", "bool", "timestamp")}
 _CODE_FENCE = re.compile(r"^```.*", re.MULTILINE)
 _JSON_START = re.compile(r"(\s|//.*\n)*+\{")
 _JSON_COMMENT = re.compile(r"^ *//.*", re.MULTILINE)
-_ADVICE = {
-    "\\t": " Indent with spaces, not tabs.",
-    "mapping values": " Check the indentation, and put a value that has a colon in quotes.",
-}
 
 log = logging.getLogger(__name__)
 
@@ -160,8 +158,17 @@ def _parse(
     except (yaml.YAMLError, ValueError, LookupError, OverflowError, AttributeError) as error:
         mark, problem = getattr(error, "problem_mark", None), str(getattr(error, "problem", error))
         where = f"{source}, line {mark.line + 1}" if mark else source
-        advice = "".join(words for sign, words in _ADVICE.items() if sign in problem)
-        raise BadInput(f"{where}: not valid {kind} ({problem:.200}).{advice}") from error
+        raise BadInput(
+            f"{where}: not valid {kind} ({problem:.200}).{_advice(error, kind)}"
+        ) from error
+
+
+def _advice(error: Exception, kind: str) -> str:
+    if kind == "JSON" or not isinstance(error, ScannerError | ParserError):
+        return ""
+    if "\\t" in str(error.problem):
+        return " Indent with spaces, not tabs."
+    return " Check the indentation, and put text that has a colon or other signs in quotes."
 
 
 def _without_blanks(content: Any) -> Any:

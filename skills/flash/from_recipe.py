@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from rpent.arguments import Xyz
 from rpent.errors import BadInput
@@ -21,7 +22,7 @@ from skills.flash.plan import Anchor, Step
 SAME_PLACE_M = 0.03
 ATTACH_WITHIN_M = 0.20
 _LOOKS = ("segment", "back_project", "fit_shape", "locate", "point", "check_pose", "finish")
-_XYZ: TypeAdapter[list[float]] = TypeAdapter(Xyz)
+_XYZ: TypeAdapter[list[float]] = TypeAdapter(Xyz, config=ConfigDict(allow_inf_nan=False))
 
 
 def plan_from_recipe(
@@ -68,10 +69,17 @@ def read_segments(path: Path) -> list[dict[str, Any]]:
         found = [entry for _, entry in read_lines(path)]
     else:
         found = [read_json(path)]
-    readings = [entry for entry in found if entry.get("prompt") and entry.get("world_xyz")]
+    readings = [entry for entry in found if entry.get("prompt") and _measured(entry)]
     if not readings:
         raise BadInput(f"{path} has no segment reading with a prompt and a world_xyz.")
     return [entry | {"world_xyz": _xyz(entry["world_xyz"], str(path))} for entry in readings]
+
+
+def _measured(reading: dict[str, Any]) -> bool:
+    """A mask with no depth under it gives a position of NaN, or none."""
+    xyz = reading.get("world_xyz")
+    parts = xyz if isinstance(xyz, list) else []
+    return bool(xyz) and all(math.isfinite(part) for part in parts if isinstance(part, float))
 
 
 def _from_readings(readings: Sequence[dict[str, Any]]) -> list[Anchor]:

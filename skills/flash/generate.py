@@ -7,8 +7,8 @@ from typing import Any
 
 from rpent.errors import BadInput
 from rpent.records import HEADER
+from rpent.records.audit import read_audit
 from rpent.records.exploration import deciding_run, is_exploration
-from rpent.records.jsonfiles import read_json
 from rpent.records.recipe import read_recipe
 from rpent.records.run import Run
 from skills.flash.from_recipe import plan_from_recipe, read_segments
@@ -61,7 +61,7 @@ def generate(
     audit: Path, recipe: Path, destination: Path, segments: Path | None = None
 ) -> list[Path]:
     """The same from an audit and a recipe. If they lie in our run folder, its images are used."""
-    content, calls = read_json(audit), read_recipe(recipe)
+    content, calls = read_audit(audit), read_recipe(recipe)
     tag = _agreed_tag(audit, recipe, content)
     solved = next((content[k] for k in ("libero_terminated", "terminated") if k in content), None)
     if str(solved).lower() != "true":
@@ -89,9 +89,10 @@ def generate(
 def _agreed_tag(audit: Path, recipe: Path, content: Mapping[str, Any]) -> str:
     """The run that the audit's fields and both file names point to, wherever they name one."""
     named = {}
-    if all(key in content for key in ("suite", "task_id", "seed")):
-        suite = str(content["suite"]).removeprefix("libero_")
-        named["the audit's fields"] = f"{suite}_t{content['task_id']}_s{content['seed']}"
+    fields = [content.get(key) for key in ("suite", "task_id", "seed")]
+    if None not in fields:
+        suite, task, seed = (str(field).strip().removesuffix(".0") for field in fields)
+        named["the audit's fields"] = f"{suite.removeprefix('libero_')}_t{task}_s{seed}"
     for path in (audit, recipe):
         if match := _TAG.search(path.stem.removeprefix("recipe_")):
             named[path.name] = match[1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -10,8 +11,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from rpent.arguments import Number, Xy, Xyz
-from rpent.errors import BadInput
-from rpent.records.jsonfiles import check_version, plain, read_json, write_whole
+from rpent.errors import BadInput, unknown
+from rpent.records.jsonfiles import plain, read_json, write_whole
 from rpent.validation import Model, validated
 from skills.flash.look import Stored
 from skills.flash.signature import Signature
@@ -20,6 +21,10 @@ FORMAT_VERSION = 1
 PLAN_SUFFIX, ANCHORS_SUFFIX = "_plan.json", "_anchors.json"
 LOCATE = "locate"
 GRASPS = ("pick", "grasp", "pi0_pick")
+_IDLE_KEYS = {"anchor_distance", "comment", "_comment", "note", "_note"}
+"""RPent's, and people's remarks."""
+
+log = logging.getLogger(__name__)
 
 
 class Expectation(Stored, extra="forbid"):
@@ -133,9 +138,13 @@ def write_plan(folder: Path, cell: str, plan: PlanFile, anchors: AnchorsFile) ->
 
 
 def _read(model: type[Model], path: Path) -> Model:
-    content = read_json(path)
-    check_version(content, path, FORMAT_VERSION)
-    return validated(model, content, path)
+    content = read_json(path, FORMAT_VERSION)
+    parsed = validated(model, content, path)
+    for number, step in enumerate(content["plan"] if model is PlanFile else [], 1):
+        for key in sorted(step.keys() - Step.model_fields.keys() - _IDLE_KEYS):
+            problem = unknown("key", key, Step.model_fields)
+            log.warning("%s, step %d: %s It is left out.", path, number, problem)
+    return parsed
 
 
 def _text(content: _File) -> str:

@@ -14,8 +14,9 @@ from rpent.memory.index import build_index
 from rpent.memory.merge import merge
 from rpent.memory.note import checked_name
 from rpent.records import EXPLORATION, HEADER
+from rpent.records.audit import read_audit
 from rpent.records.exploration import deciding_run
-from rpent.records.jsonfiles import dumps, read_json
+from rpent.records.jsonfiles import dumps
 
 
 def command(
@@ -95,7 +96,7 @@ def _rpent_pair(folder: Path | None, cell: str) -> Pair:
     if folder is None:
         raise BadInput("--solved needs --output-dir, the folder with the audit and the recipe.")
     audit = folder / f"{cell}.json"
-    content = read_json(audit)
+    content = read_audit(audit)
     verdicts = [content[key] for key in ("libero_terminated", "success") if key in content]
     if any(str(verdict).lower() != "true" for verdict in verdicts):
         raise BadInput(f"{audit} says that the run was not solved. Leave out --solved.")
