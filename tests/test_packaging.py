@@ -1,41 +1,46 @@
-"""What users install: the wheel, its generated reference, and a robot of their own."""
+"""What users install: the wheel, its extras, its generated reference, and a robot of their own."""
 
+import importlib.metadata
 import io
-import shutil
-import subprocess
-import sys
+import json
+import re
+import shlex
 import zipfile
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from PIL import Image
 
 from bridges.reference import tool_reference
 from rpent.records.run import Run
 from rpent.registry import robot_names
-from tests.support.careless import over_stdio
-from tests.support.processes import ROOT, environment, rpent
+from tests.support.installing import PINNED, Installation, built_wheel
+from tests.support.processes import ROOT, rpent
+from tests.support.surface import command_paths
 
 PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges")
-
-
-def installed(project, folder):
-    """Build a project's wheel and unpack it, which installs a pure wheel, outside this venv."""
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder / "dist"]
-    subprocess.run(build, cwd=project, check=True, capture_output=True)
-    with zipfile.ZipFile(next(folder.glob("dist/*.whl"))) as wheel:
-        wheel.extractall(folder / "site")
-    return folder / "site"
+NEED_NO_EXTRA = re.compile(r"(rpent|prompts|mcp_servers|bridges\.(cli|dashboard|report))\b")
+TASK = ["--robot", "libero", "--suite", "libero_object_swap", "--task", "3", "--seed", "17"]
+FLASH = ["run", *TASK, "--planner", "flash", "--output-dir", "flash"]
 
 
 @pytest.fixture(scope="module")
-def product(tmp_path_factory):
-    return installed(ROOT, tmp_path_factory.mktemp("product"))
+def wheel(tmp_path_factory):
+    return built_wheel(ROOT, tmp_path_factory.mktemp("dist"))
 
 
 @pytest.fixture(scope="module")
 def gantry(tmp_path_factory):
-    return installed(ROOT / "examples/gantry", tmp_path_factory.mktemp("gantry"))
+    return built_wheel(ROOT / "examples/gantry", tmp_path_factory.mktemp("gantry"))
+
+
+@pytest.fixture(scope="module")
+def user(wheel, gantry, tmp_path_factory):
+    """The base install and a plug-in. The last test that takes it adds the libero extra."""
+    with Installation(tmp_path_factory.mktemp("home"), wheel, gantry, *PINNED) as installation:
+        yield installation
 
 
 def files_in(root):
@@ -43,25 +48,57 @@ def files_in(root):
     return {p.relative_to(root) for p in paths if p.is_file() and "__pycache__" not in p.parts}
 
 
-def test_the_wheel_holds_every_file_of_every_package(product):
-    assert files_in(product) == files_in(ROOT)
-    assert "rpent = bridges.cli:main" in next(product.glob("*/entry_points.txt")).read_text()
+def follow_the_hint(user, *words):
+    """Run a command that lacks an extra, and then the install command that it gives."""
+    done = user.run("rpent", *words)
+    (line,) = done.stderr.splitlines()
+    *command, requirement, _, python = shlex.split(line.partition(" extra. Run: ")[2])
+    assert (done.returncode, command) == (2, ["uv", "pip", "install"]), line
+    assert python == str(user.bin / "python")
+    user.install(requirement, *PINNED)
 
 
-async def test_a_plug_in_is_found_served_solved_and_replayed(
-    product, gantry, tmp_path, monkeypatch
-):
-    """Away from the checkout, so both run from their wheels alone."""
-    monkeypatch.chdir(tmp_path)
-    path = {"PYTHONPATH": f"{product}:{gantry}"}
-    where = [sys.executable, "-c", "import bridges; print(bridges.__file__)"]
-    assert subprocess.check_output(where, env=environment(**path), text=True).startswith(
-        str(product)
-    )
+def solves_with_flash(user, *flags):
+    done = user.run("rpent", *FLASH, *flags)
+    assert done.returncode == 0, done.stderr
+    return Run(user.home / "flash").success
+
+
+def test_the_wheel_holds_every_file_of_every_package(user):
+    assert files_in(user.site) == files_in(ROOT)
+
+
+def test_the_base_install_brings_no_package_of_an_extra(user):
+    found = importlib.metadata.distributions(path=[str(user.site)])
+    installed = {canonicalize_name(each.name): each for each in found}
+    needs = list(map(Requirement, installed["rpent-mcp"].requires))
+    base = {canonicalize_name(need.name) for need in needs if not need.marker}
+    optional = {canonicalize_name(need.name) for need in needs} - base
+    assert {"torch", "mujoco", "ray", "onnxruntime"} <= optional
+    assert not optional & installed.keys()
+
+
+def test_the_base_install_has_the_core_the_servers_and_every_command_s_help(user):
+    commands = [[], *command_paths(), *(["run", "--robot", name] for name in robot_names())]
+    script = ROOT / "tests/support/import_all.py"
+    done = user.run("python", "-P", script, json.dumps(PACKAGES), json.dumps(commands))
+    assert done.returncode == 0, done.stderr
+    lacking = json.loads(done.stdout)
+    assert lacking["robots.libero.fast_step"] == "mujoco"
+    assert {name: lacking[name] for name in filter(NEED_NO_EXTRA.match, lacking)} == {}
+
+
+def test_the_base_install_lists_tools_and_says_what_each_robot_lacks(user, wheel):
+    assert "\npick " in user.run("rpent", "tools", "--robot", "libero").stdout
+    said = user.run("rpent", "doctor").stdout
+    for extra in ("libero", "franka", "arx", "robocasa"):
+        assert f"pip install 'rpent-mcp[{extra}] @ {wheel.as_uri()}'" in said
+    assert "make " not in said and "clone" not in said
+
+
+async def test_a_plug_in_is_found_served_solved_and_replayed(user):
     assert "gantry" not in robot_names()
-
-    flags = ["--robot", "gantry", "--seed", "4"]
-    async with over_stdio(tmp_path / "served", flags, **path) as robot:
+    async with user.serving("--robot", "gantry", "--seed", "4", "--output-dir", "served") as robot:
         assert "The gantry moves a probe" in robot.mcp.instructions
         (image,) = (await robot.call("view_env_state")).images
         red, green, _ = np.asarray(Image.open(io.BytesIO(image))).transpose(2, 0, 1)
@@ -69,21 +106,50 @@ async def test_a_plug_in_is_found_served_solved_and_replayed(
         x, y, _ = (await robot.call("back_project", {"row": row, "col": col})).data["world_xyz"]
         await robot.call("move_to", {"xyz": [x, y, 0.05], "tol": 0.001})
         assert (await robot.call("press", {"depth": 0.048})).data["terminated"]
-    assert Run(tmp_path / "served").success
+    assert Run(user.home / "served").success
 
-    replay = ["run", "--robot", "gantry", "--planner", "replay"]
+    replay = ["rpent", "run", "--robot", "gantry", "--planner", "replay"]
     replay += ["--recipe", "served/gantry_s4_recipe.jsonl"]
-    done = rpent(*replay, "--seed", "4", "--output-dir", "again", "--report", **path)
+    done = user.run(*replay, "--seed", "4", "--output-dir", "again", "--report")
     assert done.returncode == 0, done.stderr
-    assert "press the red button" in (tmp_path / "again/report.html").read_text()
-    assert (tmp_path / "again/episode.mp4").exists()
-    assert rpent(*replay, "--seed", "5", **path).returncode == 1
+    assert "press the red button" in (user.home / "again/report.html").read_text()
+    assert (user.home / "again/episode.mp4").exists()
+    assert user.run(*replay, "--seed", "5").returncode == 1
+
+
+async def test_with_its_extra_the_wheel_runs_flash_and_serves_libero(user):
+    follow_the_hint(user, *FLASH)
+    # Compiling robosuite's kernels would take longer than the rest. The slow tests do it.
+    user.variables["NUMBA_DISABLE_JIT"] = "1"
+    assert solves_with_flash(user)
+    async with user.serving("--robot", "libero") as robot:
+        listed = await robot.call("list_tasks", {"suite": "libero_object_swap"})
+    assert "bbq sauce" in listed.data["tasks"][3]["instruction"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git repository")
+async def test_an_install_from_a_git_url_runs_flash_and_serves_libero(tmp_path):
+    with Installation(tmp_path, f"git+{ROOT.as_uri()}", *PINNED) as user:
+        follow_the_hint(user, *FLASH)
+        assert solves_with_flash(user)
+        async with user.serving(*TASK) as robot:
+            view = await robot.call("view_env_state")
+    assert "bbq sauce" in view.data["task_language"] and len(view.images) == 2
+
+
+@pytest.mark.slow
+def test_the_oldest_versions_that_are_allowed_work(wheel, tmp_path):
+    oldest = ["--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", "--extra", "libero"]
+    with Installation(tmp_path, wheel, *oldest) as user:
+        assert solves_with_flash(user, "--report")
 
 
 def test_a_broken_plug_in_is_named(gantry, tmp_path):
-    site = shutil.copytree(gantry, tmp_path / "site")
-    (site / "rpent_gantry/__init__.py").write_text("import its_missing_driver")
-    done = rpent("doctor", "--robot", "gantry", PYTHONPATH=f"{ROOT}:{site}")
+    with zipfile.ZipFile(gantry) as files:
+        files.extractall(tmp_path)
+    (tmp_path / "rpent_gantry/__init__.py").write_text("import its_missing_driver")
+    done = rpent("doctor", "--robot", "gantry", PYTHONPATH=f"{ROOT}:{tmp_path}")
     assert done.returncode == 2 and "its_missing_driver" in done.stderr
 
 
