@@ -20,8 +20,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from mcp_servers.door import url_of
 from rpent.access import http_objection, token_matches
 from rpent.errors import Fault
+from rpent.input_limits import MAX_MCP_REQUEST_BYTES
 
-MAX_REQUEST_BYTES = 4 * 2**20
+MAX_REQUEST_BYTES = MAX_MCP_REQUEST_BYTES
 _CONNECTION_KEY = "rpent.connection"
 
 
