@@ -47,7 +47,7 @@ class Lobby:
         self._own = (Tool(self.list_tasks, "reads"), Tool(self.start_task, "writes"))
         options = spec.options.model_construct(**shared)
         offered = toolkit.under(options.contract).given([each.name for each in options.models()])
-        self.toolkit = offered.plus(self._own)
+        self.toolkit = offered.plus([*options.tools(), *self._own])
         if shared.get("env_endpoint"):
             raise BadInput("An env server at --env-endpoint has one task. Name it with its flags.")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,12 +75,9 @@ class Driver:
                 self._context.caller.status = f"policy step {step + 1} of {max_steps}"
                 before, last = here, self._ask(now)
                 wanted = self.base.to_world(terms.hand_setpoint(action, last, now))
-                self._context.tick({hand.name: Setpoint(hand.permitted(start.at(wanted)))})
+                inside = start.at(np.clip(wanted, hand.info.low, hand.info.high))
+                self._context.tick({hand.name: Setpoint(hand.permitted(inside))})
         return "max_steps"
-
-    def with_object(self, now: Situation, centre: Array, radius: float) -> Situation:
-        local = self.base.to_local(vector([*centre, self.hand.pose.position[2]]))
-        return replace(now, object_centre=local[:2], object_radius=vector([radius]))
 
     def _ask(self, now: Situation) -> Array:
         skill, about = self._skill, self._skill.description

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,23 +10,30 @@ import numpy as np
 
 from rpent.errors import Refused
 from rpent.geometry.fits import directions
-from rpent.geometry.pose import Pose, from_yaw_pitch, nearer_twin
-from rpent.geometry.vectors import Array, length, vector
+from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, nearer_twin
+from rpent.geometry.vectors import UP, Array, length, vector
 from rpent.rl.terms import Situation
+from rpent.robot import ArmInfo
 from skills import route
+from skills.clearance import hand_hits
 from skills.limits import check_target
 from skills.perception.blob import Blob
 from skills.perception.survey import Survey
 from skills.perception.tracking import RoundObject
 from skills.trained.driver import Driver
 
-# From the object's side to the fingertips as they come down, and from them to anything else.
-_START_GAP_M, _ROOM_M = 0.035, 0.025
+# From the object's side to the fingertips as they come down.
+_START_GAP_M = 0.035
+_STRAY_POINTS = 5
 # Where the hand may come down, as turns from straight behind the object, the best first.
 _SIDES = np.radians([0, 20, -20, 40, -40, 60, -60, 90, -90, 120, -120])
 # The palm is this far above the fingertips, and must pass over the object.
 _PALM_M = 0.036
 _RISE_M = 0.1
+# Fingers that press an object down jam it against the table. So they lean, against their taper,
+# and creep upwards with each step.
+_LEAN_RAD, _CLIMB_M, _MOST_CLIMB_M = 0.3, 0.0003, 0.008
+_DESCEND = replace(route.ARRIVE, tolerance=0.002)
 
 
 class Push:
@@ -40,7 +48,7 @@ class Push:
         self._check_object(blob)
         driver.check_trained("The object's centre", self._object.centre)
         check_target(self._hand.info, self._target, "xy")
-        self._start = self._start_pose()
+        self._start = self._start_pose(scene.obstacles[~np.isin(scene.raised, blob.indices)])
 
     def run(self, tolerance: float, max_steps: int) -> dict[str, Any]:
         report = route.attempt(lambda: self._legs(tolerance, max_steps))
@@ -54,7 +62,7 @@ class Push:
         hand, ending = self._hand, "reached"
         if self._distance > tolerance:
             route.travel(hand, self._start, self._scene.obstacles, opening=0.0)
-            route.leg(hand, "descend", self._start, route.ARRIVE, within=0.01)
+            route.leg(hand, "descend", self._start, _DESCEND, within=0.01)
             ending = self._driver.run(self._target, max_steps, partial(self._review, tolerance))
             self._withdraw()
         return {"reached": ending == "reached", "stop_reason": ending}
@@ -64,7 +72,14 @@ class Push:
             return "lost_object"
         if self._distance <= tolerance:
             return "reached"
-        return self._driver.with_object(now, self._object.centre, self._object.radius)
+        centre = self._driver.base.to_local(vector([*self._object.centre, self._target[2]]))
+        height = np.clip(now.hand[2] + _CLIMB_M, now.target[2], now.target[2] + _MOST_CLIMB_M)
+        return replace(
+            now,
+            target=vector([*now.target[:2], height]),
+            object_centre=centre[:2],
+            object_radius=vector([self._object.radius]),
+        )
 
     def _look(self) -> bool:
         """The camera that last showed the object is asked first."""
@@ -100,15 +115,22 @@ class Push:
                 f"{tallest:.3f} m tall. Nothing moved. Use pick and place."
             )
 
-    def _start_pose(self) -> Pose:
-        """The palm lies across the push, where it hides least of the object."""
-        hand, centre = self._hand, self._object.centre
-        back = centre - self._target[:2]
-        headings = np.arctan2(back[1], back[0]) + _SIDES
-        across, home = from_yaw_pitch(float(headings[0])), from_yaw_pitch(hand.info.home_yaw)
-        for spot in centre + (self._object.radius + _START_GAP_M) * directions(headings):
-            inside = (spot >= hand.info.low[:2]).all() and (spot <= hand.info.high[:2]).all()
-            room = np.linalg.norm(self._scene.obstacles[:, :2] - spot, axis=1).min()
-            if inside and room > _ROOM_M:
-                return Pose(vector([*spot, self._target[2]]), nearer_twin(across, home))
-        raise Refused("The fingers have no room behind that object. Push it another way first.")
+    def _start_pose(self, others: Array) -> Pose:
+        info, centre = self._hand.info, self._object.centre
+        push = self._target[:2] - centre
+        heading = float(np.arctan2(push[1], push[0]))
+        for spot in centre - (self._object.radius + _START_GAP_M) * directions(heading + _SIDES):
+            inside = (spot >= info.low[:2]).all() and (spot <= info.high[:2]).all()
+            pose = _pushing_pose(info, vector([*spot, self._target[2]]), heading)
+            if inside and hand_hits(pose, 0.0, others).sum() < _STRAY_POINTS:
+                return pose
+        raise Refused("The hand has no room behind that object. Push it another way first.")
+
+
+def _pushing_pose(arm: ArmInfo, position: Array, heading: float) -> Pose:
+    """The palm lies across the push. The hand leans back, unless the arm is too short for that."""
+    forward, outward = vector([np.cos(heading), np.sin(heading), 0]), position - arm.shoulder
+    stretched = forward @ outward < 0 and length(outward) > (arm.easy_reach or np.inf)
+    lean = 0.0 if stretched else np.tan(_LEAN_RAD)
+    rotation = from_axes(lean * forward - UP, vector(np.cross(UP, forward)))
+    return Pose(position, nearer_twin(rotation, from_yaw_pitch(arm.home_yaw)))

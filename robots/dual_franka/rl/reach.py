@@ -13,7 +13,7 @@ from rpent.geometry.vectors import Array
 from rpent.rl.description import Action, EnvDescription, Goal, Term
 from rpent.rl.terms import Situation, norms
 
-_GOAL = Goal(low=(0.3, -0.35, 0.03), high=(0.65, 0.35, 0.5), tolerance_m=0.02)
+_GOAL = Goal(low=(0.3, -0.35, 0.03), high=(0.65, 0.35, 0.55), tolerance_m=0.02)
 _STEP_M = 0.02
 _SEEN = [
     Term(name="hand_to_target", shape=(3,), scale=10),

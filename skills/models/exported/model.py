@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,17 +36,14 @@ class ExportedPolicy:
         if text is None:
             raise BadInput(f"{path} does not describe its inputs and outputs. {_EXPORT}")
         self.description = read_description(parse_json(text, path), path)
-        self._inputs = {each.name: _shape(each) for each in self._session.get_inputs()}
         self._check(path)
         self.reset()
 
     def declaration(self) -> dict[str, Any]:
         """A VLA's handshake, with the description as `policy`."""
         about = self.description
-        shapes = {name: self._inputs[name][1:] for name in about.inputs}
-        contract = replace(contract_of(about), observation=shapes)
         policy = about.model_dump(mode="json")
-        return contract.declaration(
+        return contract_of(about).declaration(
             horizon=1, stateful=bool(about.state), policy=policy, sha256=self.sha256
         )
 
@@ -59,7 +55,7 @@ class ExportedPolicy:
         given = obs if isinstance(obs, Mapping) else {}
         feed, batch = {}, None
         for name in self.description.inputs:
-            wanted, values = (batch, *self._inputs[name][1:]), as_numbers(given.get(name))
+            wanted, values = (batch, self.description.input_size(name)), as_numbers(given.get(name))
             if values is None or not fits(values.shape, wanted) or not np.isfinite(values).all():
                 raise BadInput(f"An observation needs {name}: finite numbers, {_text(wanted)}.")
             feed[name], batch = values.astype(np.float32), len(values)
@@ -74,21 +70,20 @@ class ExportedPolicy:
 
     def _check(self, path: Path) -> None:
         about = self.description
+        inputs = {each.name: _shape(each) for each in self._session.get_inputs()}
         outputs = {each.name: _shape(each) for each in self._session.get_outputs()}
-        if set(self._inputs) != set(about.input_names) or set(about.output_names) - set(outputs):
+        if set(inputs) != set(about.input_names) or set(about.output_names) - set(outputs):
             raise BadInput(
-                f"{path} goes from {list(self._inputs)} to {list(outputs)}, but its description "
+                f"{path} goes from {list(inputs)} to {list(outputs)}, but its description "
                 f"says {about.input_names} to {about.output_names}. Export it again."
             )
         described: dict[str, Shape] = {ACTIONS: (None, about.env.action.size)}
         for name, (layers, width) in about.state.items():
             described[f"{name}_in"] = layers, None, width
         for name in about.inputs:
-            # An image's axes are in the order that its library likes.
-            if len(self._inputs[name]) == 2:
-                described[name] = None, about.input_size(name)
+            described[name] = None, about.input_size(name)
         for name, shape in described.items():
-            if not fits(found := (self._inputs | outputs)[name], shape):
+            if not fits(found := (inputs | outputs)[name], shape):
                 raise BadInput(
                     f"In {path}, {name} is {_text(found)}, but its description says "
                     f"{_text(shape)}. Export it again."
