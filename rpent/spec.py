@@ -32,7 +32,7 @@ class RobotOptions(BaseModel):
     env_python: str | None = None
     """The Python interpreter of the env process, if not this one."""
     contract: Annotated[ContractName, AfterValidator(native_only)] = NATIVE
-    """What the agent may see. This robot has only native: all that it senses."""
+    """What the agent may see. Most robots have only native: all that they sense."""
 
     def tag(self) -> str:
         """The episode's short name, used in file names."""
