@@ -17,9 +17,9 @@ from gymnasium import spaces
 from bridges.rl.adapters.contract import group_spaces
 from bridges.rl.configs import read_config
 from bridges.rl.export import export_policy, flatten
+from bridges.rl.foreign import blaming, opened
 from bridges.rl.libraries.base import Setting, make_learner
 from bridges.rl.runs import CONFIG, DESCRIPTION, ONNX, TrainingRun, checkpoints, iteration_of
-from bridges.rl.train import blaming, opened
 from bridges.rl.video import Clips
 from rpent.errors import BadInput
 from rpent.records.jsonfiles import read_json

@@ -12,7 +12,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
 from bridges.rl import Library
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import check_version, read_json
+from rpent.records.jsonfiles import check_version, read_json, write_json
 from rpent.records.writer import claim_folder
 from rpent.validation import validated
 
@@ -99,34 +99,25 @@ def find_run(
 def claimed(folder: Path | None, record: Record, continues: bool = False) -> Iterator[Path]:
     """Hold a new or empty folder, one whose run failed before its first checkpoint, or with
     `continues` one that holds this run."""
-    with contextlib.ExitStack() as stack:
-        if folder is not None and (folder / RECORD).is_file():
-            stack.enter_context(_locked(folder))
-            if not continues and (checkpoints(folder) or (folder / ONNX).exists()):
-                raise BadInput(
-                    f"{folder} already holds a run. Give another --output-dir, "
-                    "or go on with it: --resume."
-                )
-            (folder / RECORD).unlink()
-        elif folder is not None and folder.is_dir() and any(folder.iterdir()):
+    if folder is None or not (folder / RECORD).is_file():
+        if folder is not None and folder.is_dir() and any(folder.iterdir()):
             raise BadInput(f"{folder} is not empty. Give a new folder as --output-dir.")
-        tag, header = f"{record.task}_{record.rl_library}", record.model_dump(exclude={"started"})
-        folder = claim_folder(folder, re.sub(r"[^\w.-]", "_", tag), RECORD, header)
-        stack.enter_context(_locked(folder))
-        yield folder
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+        tag = re.sub(r"[^\w.-]", "_", f"{record.task}_{record.rl_library}")
+        folder = claim_folder(folder, tag, RECORD, record.model_dump(exclude_unset=True))
+    elif not continues and (checkpoints(folder) or (folder / ONNX).exists()):
+        raise BadInput(
+            f"{folder} already holds a run. Give another --output-dir, or go on with it: --resume."
+        )
     try:
-        held = filelock.FileLock(folder.absolute() / ".lock", blocking=False, is_singleton=True)
-        held.acquire()
+        lock = filelock.FileLock(folder / ".lock", blocking=False).acquire()
     except filelock.Timeout as error:
         raise BadInput(f"{folder} is being trained now. Give another --output-dir.") from error
-    try:
-        yield
-    finally:
-        held.release()
+    with lock:
+        yield folder.absolute()
+
+
+def update_record(folder: Path, record: Record) -> None:
+    write_json(folder / RECORD, read_json(folder / RECORD) | record.model_dump(exclude_unset=True))
 
 
 def _matching(pattern: str | None, paths: Sequence[Path], flag: str) -> list[Path]:

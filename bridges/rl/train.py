@@ -7,8 +7,6 @@ import io
 import os
 import tempfile
 import threading
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,154 +14,128 @@ import torch
 import yaml
 
 from bridges.display import Display
-from bridges.rl.adapters.contract import check_env
 from bridges.rl.distributed import Team, find_team
 from bridges.rl.export import export_policy
 from bridges.rl.flags import TrainFlags
+from bridges.rl.foreign import blaming, opened
 from bridges.rl.job import Job
 from bridges.rl.libraries.base import Setting, make_learner
 from bridges.rl.progress import Progress
-from bridges.rl.runs import CONFIG, LOG, checkpoint_path, claimed
+from bridges.rl.runs import CONFIG, LOG, ONNX, checkpoint_path, claimed, update_record
 from bridges.rl.video import Clips
 from bridges.rl.watched import Watched
 from bridges.signals import stop_requests
-from rpent.errors import BadInput, Fault, RpentError, describe
+from rpent.errors import BadInput, Fault
 from rpent.records.jsonfiles import write_whole
 from rpent.rl.description import describe_env
 from rpent.rl.env import BatchedEnv
-from rpent.rl.tasks import RlTask
-
-IO_DESCRIPTORS = "io_descriptors.yaml"
 
 
 class _Halt(Exception):
     """Unwinds the library's loop."""
 
 
-class Training:
+class _Training:
     def __init__(self, job: Job, env: BatchedEnv, folder: Path, team: Team) -> None:
-        self.job, self.env, self.folder, self._team = job, env, folder, team
-        self.leads, self.interrupted = team.rank == 0, False
-        self._steps, self._last = job.done * job.horizon, job.done
+        self._job, self._folder, self._team = job, folder, team
+        self._steps, self.iteration = job.done * job.horizon, job.done
         self._watched: Any = Watched(env, self._before_step)
-        record = job.record
-        setting = Setting(
-            folder / job.library,
-            record.max_iterations,
-            job.done,
-            _seed(job, team),
-            team.device,
-            team.size > 1,
+        total, seed = job.record.max_iterations, _seed(job, team)
+        setting = Setting(folder / job.library, total, job.done, seed, team.device, team.size > 1)
+        with blaming(BadInput, f"{job.library} cannot start with this config", folder / LOG):
+            self.learner = make_learner(job.library, self._watched, job.config, setting)
+
+    def run(self, display: Display, stop: threading.Event, clips: Clips | None) -> bool:
+        """Learn until the last iteration, or the end of the one in which `stop` is set."""
+        job, self._stop, self._clips = self._job, stop, clips
+        batch, total = (
+            job.horizon * job.record.num_envs * self._team.size,
+            job.record.max_iterations,
         )
-        self.learner = make_learner(job.library, self._watched, job.config, setting)
-
-    @property
-    def iteration(self) -> int:
-        """How many are complete, when the library is not in mid-update."""
-        return self._steps // self.job.horizon
-
-    def run(self, display: Display, stop: threading.Event, clips: Clips | None) -> None:
-        """Learn until the last iteration, or the end of the one in which a stop is asked for."""
-        record, self._stop, self._clips = self.job.record, stop, clips
-        batch = self.job.horizon * record.num_envs * self._team.size
-        logs = self.folder / "scores"
-        self._progress = Progress(display, logs, self.job.done, record.max_iterations, batch)
+        self._progress = Progress(display, self._folder / "scores", job.done, total, batch)
         with contextlib.closing(self._progress), contextlib.suppress(_Halt):
             self.learner.learn()
             self._end_iteration(last=True)
+            return True
+        return False
 
     def _before_step(self) -> None:
-        if self.iteration > self._last:
-            self.interrupted = self._team.any(self._stop.is_set())
-            self._end_iteration(last=self.interrupted)
-            if self.interrupted:
+        if self._steps == (self.iteration + 1) * self._job.horizon:
+            stopping = self._team.any(self._stop.is_set())
+            self._end_iteration(last=stopping)
+            if stopping:
                 raise _Halt
         if self._clips:
             self._clips.film(self._steps)
         self._steps += 1
 
     def _end_iteration(self, last: bool) -> None:
-        self._last = self.iteration
-        if last or self.iteration % self.job.save_interval == 0:
+        self.iteration += 1
+        if last or self.iteration % self._job.save_interval == 0:
             file = io.BytesIO()
             self.learner.save(file)
-            path = checkpoint_path(self.folder, self.iteration, self.learner.suffix)
+            path = checkpoint_path(self._folder, self.iteration, self.learner.suffix)
             write_whole(path, file.getvalue())
         self._progress.show(self.iteration, self._watched.take_scores())
 
 
-def train(job: Job, flags: TrainFlags) -> Training:
-    """Of distributed processes, the first keeps the run and the others write nothing that lasts."""
+def train(job: Job, flags: TrainFlags) -> bool:
+    """Print the export's path, and return whether training ran to its end.
+
+    Of distributed processes the first keeps the run, and the others write nothing that lasts.
+    """
     team = find_team(job.library, flags.device, flags.distributed)
     leads = team.rank == 0
-    display, films = Display(quiet=not leads), flags.video and leads
     if "OMP_NUM_THREADS" not in os.environ:
-        # More only spin on networks this small, and take the cores from the physics.
+        # On networks this small, more threads only take the cores from the physics.
         torch.set_num_threads(1)
+    display, films = Display(quiet=not leads), flags.video and leads
     with contextlib.ExitStack() as stack:
         stack.callback(display.idle)
         stack.callback(team.leave)
         display.busy("starting")
         env = stack.enter_context(opened(job.task, job.record.num_envs, _seed(job, team), films))
-        if leads:
-            folder = stack.enter_context(claimed(job.output_dir, job.record, job.continues))
-        else:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        stack.enter_context(contextlib.redirect_stdout(stack.enter_context(_log_of(folder))))
-        with blaming(BadInput, f"{job.library} cannot start with this config", folder / LOG):
-            training = Training(job, env, folder, team)
+        place = (
+            job.output_dir if leads else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        )
+        folder = stack.enter_context(claimed(place, job.record, job.continues))
+        log = stack.enter_context((folder / LOG).open("a", buffering=1, encoding="utf-8"))
+        stack.enter_context(contextlib.redirect_stdout(log))
+        training = _Training(job, env, folder, team)
         stack.callback(training.learner.close)
         if job.checkpoint:
             with blaming(BadInput, f"{job.checkpoint} does not load with this config and task"):
                 training.learner.load(job.checkpoint)
-        _write_yaml(folder / CONFIG, job.config.model_dump(by_alias=True))
-        if flags.export_io_descriptors:
-            _write_yaml(folder / IO_DESCRIPTORS, describe_env(env, job.task.name).model_dump())
+        _keep_settings(job, flags, env, folder)
         clips = Clips(env, folder / "videos/train", flags.video_length, flags.video_interval)
         stack.callback(clips.finish)
         source = f", from {job.checkpoint}" if job.checkpoint else ""
         display.say(f"Training {job.task.name} with {job.library} in {folder}{source}")
-        stop = stack.enter_context(stop_requests())
-        with blaming(Fault, f"{job.library} failed", folder / LOG):
-            training.run(display, stop, clips if films else None)
+        with stop_requests() as stop, blaming(Fault, "Training failed", folder / LOG):
+            finished = training.run(display, stop, clips if films else None)
             display.busy("exporting")
             export_policy(training.learner.policy(), env, job.record, training.iteration, folder)
-    return training
+    if finished:
+        callback = f" --external_callback {flags.external_callback}" * bool(flags.external_callback)
+        display.say(f"Try it: rpent play {folder}{callback}")
+    else:
+        display.say(f"Stopped after iteration {training.iteration}, with nothing lost.")
+        display.say(f"To go on, add: --resume --output-dir {folder}")
+    if leads:
+        print(folder / ONNX)
+    return finished
 
 
-@contextlib.contextmanager
-def opened(task: RlTask, num_envs: int, seed: int, films: bool = False) -> Iterator[BatchedEnv]:
-    with blaming(BadInput, f"The task {task.name} cannot make its env"):
-        env = task.make(num_envs=num_envs, seed=seed, render_mode="rgb_array" if films else None)
-    check_env(env, "close", "step_dt", "max_episode_length")
-    with contextlib.closing(env):
-        yield env
-
-
-@contextlib.contextmanager
-def blaming(kind: type[RpentError], what: str, log: Path | None = None) -> Iterator[None]:
-    """Word whatever a library or a user's code raises. The traceback goes to `log`."""
-    try:
-        yield
-    except RpentError:
-        raise
-    except Exception as error:
-        said = " ".join(describe(error).split())
-        if log:
-            with _log_of(log.parent) as file:
-                traceback.print_exc(file=file)
-        more = f"{log} has the traceback" if log else "--verbose shows the traceback"
-        raise kind(f"{what}: {said:.400}".removesuffix(".") + f". {more}.") from error
+def _keep_settings(job: Job, flags: TrainFlags, env: BatchedEnv, folder: Path) -> None:
+    files = {CONFIG: job.config.model_dump(by_alias=True)}
+    if flags.export_io_descriptors:
+        files["io_descriptors.yaml"] = describe_env(env, job.task.name).model_dump()
+    for name, content in files.items():
+        with blaming(BadInput, f"{name} can hold only numbers, text, lists and dicts"):
+            write_whole(folder / name, yaml.safe_dump(content, sort_keys=False))
+    update_record(folder, job.record)
 
 
 def _seed(job: Job, team: Team) -> int:
     """Neither another process nor a resumed run sees the same episodes again."""
     return job.record.seed + job.done * team.size + team.rank
-
-
-def _log_of(folder: Path) -> Any:
-    return (folder / LOG).open("a", buffering=1, encoding="utf-8")
-
-
-def _write_yaml(path: Path, content: Any) -> None:
-    write_whole(path, yaml.safe_dump(content, sort_keys=False))

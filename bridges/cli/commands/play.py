@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from bridges.rl import require_extra
 from bridges.rl.flags import PlayFlags
+from rpent.errors import Fault
 
 
 def command(
@@ -19,7 +20,7 @@ def command(
         run: A run's folder, or a regular expression for its name under logs/. Default: the latest.
     """
     require_extra("Playing a policy")
-    from bridges.rl.callback import call_back
+    from bridges.rl.foreign import blaming, call_back, opened
     from bridges.rl.runs import find_run
     from rpent.records.jsonfiles import dumps, plain
     from rpent.rl.tasks import find_task
@@ -29,14 +30,14 @@ def command(
     found = find_run(run, flags.rl_library, flags.task)
     task = find_task(flags.task or found.record.task)
     from bridges.rl.play import policy_of, score
-    from bridges.rl.train import opened
     from bridges.rl.video import Clips
 
     # The env that films comes first, since MuJoCo chooses its renderer once.
     with opened(task, flags.num_envs, flags.seed, flags.video) as env:
         file = policy_of(found, flags.load_checkpoint)
         clips = Clips(env, found.folder / "videos/play", flags.video_length, flags.video_length)
-        scores = score(file, env, clips if flags.video else None)
+        with blaming(Fault, "Playing failed"):
+            scores = score(file, env, clips if flags.video else None)
     about = {"policy": file, "task": task.name, "episodes": flags.num_envs}
     video = {"video": clips.written[0]} if clips.written else {}
     print(dumps(plain(about | scores | video, 4), indent=2))

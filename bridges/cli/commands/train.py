@@ -1,6 +1,5 @@
 """`rpent train`"""
 
-import sys
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -15,22 +14,12 @@ def command(*, flags: Annotated[TrainFlags, Parameter(name="*")]) -> int:
     Ctrl-C ends the iteration, saves and exports, and exits with 1.
     """
     require_extra("Training", flags.rl_library)
-    from bridges.rl.callback import call_back
+    from bridges.rl.foreign import call_back
     from bridges.rl.job import make_job
-    from bridges.rl.runs import ONNX
 
     call_back(flags.external_callback)
     job = make_job(flags)
     # Only now, so that a wrong flag or config is answered before torch has loaded.
     from bridges.rl.train import train
 
-    training = train(job, flags)
-    folder, finished = training.folder, not training.interrupted
-    if training.leads:
-        print(folder / ONNX)
-        stopped = (
-            f"Stopped after iteration {training.iteration}, with nothing lost. "
-            f"To go on, add: --resume --output-dir {folder}"
-        )
-        print(f"Try it: rpent play {folder}" if finished else stopped, file=sys.stderr)
-    return 0 if finished else 1
+    return 0 if train(job, flags) else 1

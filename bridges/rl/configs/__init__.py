@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from bridges.rl import Library
-from bridges.rl.callback import import_named
 from bridges.rl.configs.base import AgentConfig
+from bridges.rl.foreign import import_named
 from rpent.errors import BadInput
 from rpent.records.yamlfiles import load_yaml
 from rpent.rl.tasks import RlTask

@@ -16,7 +16,7 @@ params:
       activation: elu
       initializer: {name: default}
   config:
-    max_epochs: 40
+    max_epochs: 60
     horizon_length: 16
     minibatch_size_per_env: 4
     mini_epochs: 5

@@ -1,6 +1,6 @@
 seed: 42
 num_steps_per_env: 16
-max_iterations: 40
+max_iterations: 60
 save_interval: 50
 actor:
   hidden_dims: [64, 64]

@@ -1,6 +1,6 @@
 seed: 42
 policy: MlpPolicy
-n_timesteps: 163840
+n_timesteps: 245760
 n_steps: 16
 n_minibatches: 4
 n_epochs: 5

@@ -28,4 +28,4 @@ agent:
   observation_preprocessor: RunningStandardScaler
   value_preprocessor: RunningStandardScaler
 trainer:
-  timesteps: 640
+  timesteps: 960
