@@ -103,7 +103,8 @@ def claimed(folder: Path | None, record: Record, continues: bool = False) -> Ite
         if folder is not None and folder.is_dir() and any(folder.iterdir()):
             raise BadInput(f"{folder} is not empty. Give a new folder as --output-dir.")
         tag = re.sub(r"[^\w.-]", "_", f"{record.task}_{record.rl_library}")
-        folder = claim_folder(folder, tag, RECORD, record.model_dump(exclude_unset=True))
+        header = {"format_version": FORMAT_VERSION, **record.model_dump(exclude_unset=True)}
+        folder = claim_folder(folder, tag, RECORD, header)
     elif not continues and (checkpoints(folder) or (folder / ONNX).exists()):
         raise BadInput(
             f"{folder} already holds a run. Give another --output-dir, or go on with it: --resume."

@@ -9,7 +9,8 @@ import logging
 import math
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -113,8 +114,8 @@ def read_json(path: Path, newest: int | None = None) -> dict[str, Any]:
 def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each JSON object of a file, with its line number. Blank and comment lines are skipped.
 
-    With `may_be_torn` it is a log of ours, of any length. A last line that a crash cut short is
-    left out.
+    With `may_be_torn` it is a log of ours, to which no limit applies: it holds whatever an agent
+    sent. A last line that a crash cut short is left out.
     """
     if may_be_torn:
         lines = path.read_bytes().decode("utf-8-sig", errors="replace").split("\n")
@@ -125,7 +126,7 @@ def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, 
             raise BadInput(f"{path}, line {number}: this is {spread}. Put one object a line.")
         if line.strip() and not _is_comment(line):
             try:
-                yield number, parse_json(line, path, number)
+                yield number, (_object if may_be_torn else parse_json)(line, path, number)
             except BadInput:
                 if not (may_be_torn and number == len(lines)):
                     raise
@@ -141,16 +142,7 @@ def parse_json(text: str, source: Path | str, first_line: int = 1) -> dict[str, 
             log.warning("%s: %s is given twice. The last counts.", where, key)
         return content
 
-    try:
-        value = bounded_json.loads(text, object_pairs_hook=members)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise BadInput(f"{source}, line {line}: not valid JSON ({json_mistake(error)}).") from error
-    except ValueError as error:
-        raise BadInput(f"{source}, line {first_line}: not valid JSON ({error}).") from error
-    if not isinstance(value, dict):
-        raise BadInput(f"{source}, line {first_line}: expected a JSON object.")
-    return value
+    return _object(text, source, first_line, partial(bounded_json.loads, object_pairs_hook=members))
 
 
 def json_mistake(error: json.JSONDecodeError) -> str:
@@ -174,6 +166,21 @@ def check_version(content: Mapping[str, Any], path: Path, newest: int) -> None:
             f"{path} has format_version {version!r:.40}; this release reads up to {newest}. "
             "Upgrade rpent-mcp."
         )
+
+
+def _object(
+    text: str, source: Path | str, first_line: int, loads: Callable[[str], Any] = json.loads
+) -> dict[str, Any]:
+    try:
+        value = loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise BadInput(f"{source}, line {line}: not valid JSON ({json_mistake(error)}).") from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{source}, line {first_line}: not valid JSON ({error}).") from error
+    if not isinstance(value, dict):
+        raise BadInput(f"{source}, line {first_line}: expected a JSON object.")
+    return value
 
 
 def _is_comment(line: str) -> bool:

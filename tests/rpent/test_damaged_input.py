@@ -1,6 +1,7 @@
 """Whatever bytes come, a decoder gives a value or a BadInput, and spends little on a bomb."""
 
 import io
+import json
 import pickle
 import struct
 import tracemalloc
@@ -137,6 +138,12 @@ def test_a_line_with_no_end_is_given_up(monkeypatch):
     monkeypatch.setattr(jsonfiles, "MAX_FILE_BYTES", 2 * MIB)
     with pytest.raises(BadInput, match="larger than 2 MiB"):
         jsonfiles.read_text(Path("/dev/zero"))
+
+
+def test_a_log_opens_whatever_an_agent_had_sent(tmp_path):
+    refusal = {"event": "refusal", "arguments": json.loads(nested(2 * MAX_DEPTH))}
+    jsonfiles.append_line(path := tmp_path / "events.jsonl", refusal)
+    assert list(jsonfiles.read_lines(path, may_be_torn=True)) == [(1, refusal)]
 
 
 def test_a_deep_argument_that_came_as_text_stays_text():
