@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
     from mcp_servers.agent import ToolHost
 
+NO_TASK = "with no task"
+"""The listed title of a server whose agent chooses the tasks."""
+
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -73,7 +76,7 @@ class Door:
         from mcp_servers.http import Mount, serving
         from mcp_servers.operator import operator_server
 
-        title = host.episode.run.tag if host.episode else "with no task"
+        title = host.episode.run.tag if host.episode else NO_TASK
         mounts = [
             Mount(server, AGENT_PATH, self.token, TOKEN_VARIABLE),
             Mount(

@@ -26,10 +26,14 @@ def rpent(*words, **variables):
 
 
 @contextlib.contextmanager
-def started(*words, **variables):
-    """`rpent` in the background with all three streams piped. It is killed if it outlives us."""
+def started(*words, first="", **variables):
+    """`rpent` in the background with all three streams piped. It is killed if it outlives us.
+
+    `first` is Python code to run in that process, before the command.
+    """
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    command = [*RPENT, *map(str, words)]
+    code = f"{first}\nimport sys, bridges.cli\nsys.exit(bridges.cli.main())"
+    command = [*([sys.executable, "-c", code] if first else RPENT), *map(str, words)]
     with subprocess.Popen(command, text=True, env=environment(**variables), **pipes) as process:
         try:
             yield process

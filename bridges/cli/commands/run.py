@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from bridges.cli.commands.report import report_exploration, report_run
 from bridges.cli.robot_flags import RobotName
+from bridges.dashboard.launch import DashboardFlags, beside, linger
 from bridges.display import Display
 from bridges.explore.flags import ExploreFlags
 from bridges.planners.flags import PlannerFlags
@@ -24,6 +25,7 @@ def command(
     exploring: Annotated[ExploreFlags | None, Parameter(name="*", group="With --explore")] = None,
     output_dir: Path | None = None,
     report: bool = False,
+    page: DashboardFlags | None = None,
 ) -> int:
     """Run one episode with a planner. It exits with 0 if the task was solved, and 1 if not.
 
@@ -32,14 +34,33 @@ def command(
         report: Make the video and the HTML page afterwards.
     """
     flags = flags or PlannerFlags()
-    display = Display(spinner=not flags.interactive)
-    if flags.explore:
-        settings = exploring or ExploreFlags()
-        return _explore(robot, options, flags, settings, output_dir, display, report=report)
-    if exploring is not None and exploring.model_fields_set:
+    if not flags.explore and exploring is not None and exploring.model_fields_set:
         raise BadInput(f"--{min(exploring.model_fields_set).replace('_', '-')} needs --explore.")
+    display = Display(spinner=not flags.interactive)
+    with beside(page, output_dir) as link:
+        if link is not None:
+            display.say(f"Dashboard: {link}", "bold")
+        if flags.explore:
+            settings = exploring or ExploreFlags()
+            status = _explore(robot, options, flags, settings, output_dir, display, report=report)
+        else:
+            status = _run(robot, options, flags, output_dir, display, report=report)
+        if link is not None:
+            linger()
+    return status
+
+
+def _run(
+    robot: str,
+    options: RobotOptions,
+    flags: PlannerFlags,
+    folder: Path | None,
+    display: Display,
+    *,
+    report: bool,
+) -> int:
     try:
-        outcome = run_episode(load_robot(robot), options, flags, output_dir, display=display)
+        outcome = run_episode(load_robot(robot), options, flags, folder, display=display)
     finally:
         display.idle()
     run = outcome.run

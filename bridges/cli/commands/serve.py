@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from bridges.cli.robot_flags import OptionalTask, RobotName, SharedOptions
+from bridges.dashboard.launch import DashboardFlags, beside
 from bridges.signals import on_ending_signal
 from mcp_servers.door import Door
 from prompts import episode_prompt, standing_prompt, with_memory
@@ -28,6 +29,7 @@ def command(
     output_dir: Path | None = None,
     http: str | None = None,
     memory_dir: Path | None = None,
+    page: DashboardFlags | None = None,
 ) -> NoReturn:
     """Run a robot's MCP server, on standard input and output by default.
 
@@ -42,20 +44,21 @@ def command(
     _use_one_heap()
     package, door, stdio = load_robot(robot), Door(http), http is None
     spec = package.get_env_spec()
-    if isinstance(options, SharedOptions):
-        from mcp_servers.lobby import Lobby
+    with beside(page, output_dir) as door.dashboard:
+        if isinstance(options, SharedOptions):
+            from mcp_servers.lobby import Lobby
 
-        shared = options.model_dump(exclude_unset=True)
-        lobby = Lobby(spec, package.get_toolkit(), shared, output_dir, memory_dir)
-        prompt = with_memory(standing_prompt(spec, shared, choosing=True), memory_dir)
-        asyncio.run(_serve(robot, lobby, prompt, lobby.close, door, stdio=stdio))
-    with Episode(spec, options, output_dir, memory_dir=memory_dir) as episode:
-        # This takes seconds to import, which the env process spends starting.
-        from rpent.gate import Gate
+            shared = options.model_dump(exclude_unset=True)
+            lobby = Lobby(spec, package.get_toolkit(), shared, output_dir, memory_dir)
+            prompt = with_memory(standing_prompt(spec, shared, choosing=True), memory_dir)
+            asyncio.run(_serve(robot, lobby, prompt, lobby.close, door, stdio=stdio))
+        with Episode(spec, options, output_dir, memory_dir=memory_dir) as episode:
+            # This takes seconds to import, which the env process spends starting.
+            from rpent.gate import Gate
 
-        gate = Gate(episode, package.get_toolkit())
-        prompt = episode_prompt(episode, as_instructions=True)
-        asyncio.run(_serve(robot, gate, prompt, episode.close, door, stdio=stdio))
+            gate = Gate(episode, package.get_toolkit())
+            prompt = episode_prompt(episode, as_instructions=True)
+            asyncio.run(_serve(robot, gate, prompt, episode.close, door, stdio=stdio))
 
 
 def _use_one_heap() -> None:
@@ -80,6 +83,10 @@ async def _serve(
                 run = episode.run
                 _tell(f"Serving {run.tag} on {where}. The run folder is {run.folder}")
                 tasks.append(asyncio.create_task(_watch_start(episode, None if stdio else over)))
+            if door.dashboard is not None:
+                # On stdio the agent's client reads this stream, and the link is the operator's.
+                hint = "`rpent dashboard --show-access` prints its link."
+                _tell(f"Dashboard: {hint if stdio else door.dashboard}")
             if stdio:
                 tasks.append(asyncio.create_task(server.run_stdio_async(show_banner=False)))
                 tasks[-1].add_done_callback(lambda _: over.set())

@@ -1,0 +1,64 @@
+// The agent's pending request: its question, the images of its step, and the answers.
+
+import { cameras } from "./cameras.js";
+import { busy, command } from "./commands.js";
+import { h, showTheTop, slot } from "./dom.js";
+import { live } from "./live.js";
+import { said, t, term } from "./words.js";
+
+/** A click that was meant for one request must not answer the one that has just replaced it. */
+const SETTLING_MS = 600;
+
+export function request() {
+  const question = slot("div");
+  const views = cameras();
+  const note = h("input", { maxLength: 2000, placeholder: t("note"), ariaLabel: t("note") });
+  const answers = slot("fieldset.buttons");
+  const node = h("section.card.request", question, views.node, h("div.answer", note, answers));
+  let shown = {};
+
+  function update() {
+    const status = live.status;
+    const asked = status?.request;
+    node.hidden = !asked;
+    if (!asked) return;
+    const isNew = shown.id !== asked.id;
+    if (isNew) [shown, note.value] = [{ id: asked.id, since: performance.now() }, ""];
+    question.show(asked.id, () => [
+      h("h2", t(`request_${asked.kind}`)),
+      h("p.question", said(asked.question)),
+    ]);
+    views.show(status.cameras ?? [], live.requestImages, "recorded", t("step_n", asked));
+    const mayMove = status.motion_enabled && !status.stopped;
+    answers.show([asked.id, mayMove], () => choices(asked, status, mayMove, () => note.value));
+    answers.disabled = busy() || performance.now() - shown.since < SETTLING_MS;
+    if (isNew) showTheTop();
+  }
+  return { node, update };
+}
+
+function choices({ id, kind }, { exploration }, mayMove, note) {
+  const reply = (answer) => () =>
+    command("answer_request", { request_id: id, answer, note: note() });
+  if (kind === "reset") {
+    return [
+      h("button.solid", { onclick: reply("done"), disabled: !mayMove }, t("answer_done")),
+      h("span.quiet", t(mayMove ? "done_moves" : "done_needs_motion")),
+    ];
+  }
+  // As in the console, a success ends an exploration, which then keeps what was learnt.
+  const end = () => command("end_exploration", { verdict: "success", note: note() });
+  return [
+    h(
+      "button.solid.good",
+      { onclick: exploration ? end : reply("success") },
+      exploration ? t("answer_success_ends") : term("success"),
+    ),
+    h(
+      "button.bad",
+      { onclick: reply("failure") },
+      exploration ? t("answer_failure_retries") : term("failure"),
+    ),
+    h("button", { onclick: reply("continue") }, t("answer_continue")),
+  ];
+}

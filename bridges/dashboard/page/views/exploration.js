@@ -1,0 +1,78 @@
+// An exploration: its sessions and their attempts, and what it added to the memory.
+
+import { h } from "../dom.js";
+import { said, t, term } from "../words.js";
+import { endingChip, fetched, heading } from "./parts.js";
+
+const MERGED = ["global", "suite", "task", "evidence", "conflicts", "skipped"];
+
+export function explorationView(id) {
+  return fetched("exploration", { id }, (found) => [
+    heading(found.title, endingChip(found.ending), [
+      term("exploration"),
+      found.robot,
+      found.planner,
+      found.folder,
+    ]),
+    found.error && h("p.note.bad", said(found.error)),
+    found.sessions.map(session),
+    memory(found),
+  ]);
+}
+
+function session(each) {
+  const { id, claim, error, attempts } = each;
+  return h(
+    "section.card.session",
+    h(
+      "div.heading",
+      h("h2", t("session", each)),
+      id && h("a", { href: `#/run/${id}` }, t("open_session")),
+    ),
+    attempts.length ? attempts.map((one) => attempt(one, id)) : h("p.quiet", t("no_attempt")),
+    claim &&
+      h("div.line", h("b", t("claim", { status: term(claim.status) })), h("p", claim.summary)),
+    error && h("p.note.warn", said(error)),
+  );
+}
+
+function attempt(each, id) {
+  const { attempt_start_step: first, attempt_end_step: last, operator_verdict: verdict } = each;
+  return h(
+    "div.trial",
+    h(
+      "div.heading",
+      h("a", { href: `#/run/${id}/${last}` }, t("attempt_n", each)),
+      endingChip(each.outcome),
+      h("span.quiet", t("steps_from", { first, last })),
+    ),
+    each.outcome === "reset" && h("p", each.reason),
+    verdict &&
+      h(
+        "p",
+        h("span.quiet", t("verdict_is", { verdict: term(verdict) })),
+        " ",
+        each.operator_notes,
+      ),
+  );
+}
+
+function memory({ not_merged, merge, plan }) {
+  if (!not_merged && !merge) return null;
+  const changes = MERGED.flatMap((kind) => (merge?.[kind] ?? []).map((entry) => [kind, entry]));
+  return h(
+    "section.card.session",
+    h("h2", t("memory")),
+    not_merged && h("p", t("not_merged", { reason: said(not_merged) })),
+    !not_merged && !changes.length && h("p", t("nothing_new")),
+    changes.map(([kind, entry]) =>
+      h("p", h("span.chip", t(`merged_${kind}`)), " ", h("code", entry)),
+    ),
+    plan && h("p", planOutcome(plan)),
+  );
+}
+
+function planOutcome({ error, kept, solved, seeds }) {
+  if (error) return `${t("no_plan_kept")} ${said(error)}`;
+  return t(kept ? "plan_kept" : "plan_dropped", { solved: solved.length, seeds: seeds.length });
+}
