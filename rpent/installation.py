@@ -37,6 +37,8 @@ def pip_install(extra: str) -> str:
         return f"pip install {shlex.quote(f'PATH_TO_CLONE[{extra}]')}"
     url = source["url"]
     if repository := source.get("vcs_info"):
+        # The pip that comes with Python 3.11 refuses a git URL that has no host.
+        url = url.replace("file:///", "file://localhost/")
         url = f"{repository['vcs']}+{url}@{repository['commit_id']}"
     return f"pip install {shlex.quote(f'{DISTRIBUTION}[{extra}] @ {url}')}"
 
