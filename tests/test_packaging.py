@@ -7,6 +7,7 @@ import re
 import shlex
 import zipfile
 
+import httpx2
 import numpy as np
 import pytest
 from packaging.requirements import Requirement
@@ -17,7 +18,7 @@ from bridges.reference import tool_reference
 from rpent.records.run import Run
 from rpent.registry import robot_names
 from tests.support.installing import PINNED, Installation, built_wheel
-from tests.support.processes import ROOT, rpent
+from tests.support.processes import PATIENCE_S, ROOT, rpent
 from tests.support.surface import command_paths
 
 PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges")
@@ -94,6 +95,19 @@ def test_the_base_install_lists_tools_and_says_what_each_robot_lacks(user, wheel
     for extra in ("libero", "franka", "arx", "robocasa"):
         assert f"pip install 'rpent-mcp[{extra}] @ {wheel.as_uri()}'" in said
     assert "make " not in said and "clone" not in said
+
+
+def test_the_base_install_names_the_extra_for_training(user):
+    done = user.run("rpent", "train", "--rl_library", "rsl_rl", "--task", "reach")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2 and "'rpent-mcp[rl] @ " in line
+
+
+def test_the_base_install_serves_the_dashboard(user):
+    with user.started("rpent", "dashboard") as dashboard, httpx2.Client(trust_env=False) as web:
+        url = re.search(r"http://[^/]+", dashboard.stdout.readline())[0]
+        for path in ("/", "/page/main.js", "/page/words/zh-cn.json"):
+            assert web.get(url + path, timeout=PATIENCE_S).is_success, path
 
 
 async def test_a_plug_in_is_found_served_solved_and_replayed(user):

@@ -58,6 +58,16 @@ class Installation:
             command, capture_output=True, text=True, cwd=self.home, env=self.variables
         )
 
+    @contextlib.contextmanager
+    def started(self, program, *words):
+        place = {"cwd": self.home, "env": self.variables}
+        command = [self.bin / program, *words]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **place) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
     @contextlib.asynccontextmanager
     async def serving(self, *flags):
         """An MCP client of `rpent serve` on stdio."""
