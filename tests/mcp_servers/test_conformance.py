@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -38,6 +39,8 @@ both_eras = pytest.mark.parametrize("era", ["legacy", "modern"])
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     """The twin's servers. Until the module ends, this thread has only loopback."""
+    if not re.match(r"v(2[2-9]|[3-9]\d)", found := subprocess.getoutput("node --version")):
+        pytest.skip(f"The suite needs Node 22 or later, not: {found}")
     folder = tmp_path_factory.mktemp("twin")
     variables = {"RPENT_TOKEN": TOKENS[AGENT_PATH], "RPENT_OPERATOR_TOKEN": TOKENS[OPERATOR_PATH]}
     variables["RPENT_STATE_DIR"] = str(folder)
