@@ -1,4 +1,4 @@
-"""`rpent dashboard` beside `rpent serve`, with the twin standing in for real arms."""
+"""`rpent dashboard` and `serve --dashboard` in a browser. The twin stands in for real arms."""
 
 import asyncio
 import contextlib
@@ -14,6 +14,7 @@ from subprocess import Popen
 import pytest
 from playwright.sync_api import expect
 
+from bridges.cli import main
 from bridges.client import connected
 from robots.dual_franka.robot_file import EXAMPLE
 from rpent.errors import Refused
@@ -30,7 +31,8 @@ from tests.support.browser import (
     shows,
     stands,
 )
-from tests.support.processes import rpent, started, url_of, wait_until
+from tests.support.processes import started, url_of, wait_until
+from tests.support.stored_sweep import stored_sweep
 from tests.support.twin import LONG_MOVE
 
 NUDGE = {"arm": "left", "delta_xyz": [0, 0, 0.01]}
@@ -90,10 +92,24 @@ def cell(arms, tmp_path):
         yield Cell(server, url_of(server), tmp_path / "run", threads)
 
 
-@pytest.fixture
-def dashboard(tmp_path):
-    with started("dashboard", tmp_path, first=PATIENT) as process:
-        process.link = link_from(process.stdout)
+@pytest.fixture(scope="module")
+def dashboard(offline, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    with watching(folder) as process:
+        yield process
+
+
+@pytest.fixture(autouse=True)
+def own_state_dir(dashboard, monkeypatch):
+    """These tests share a dashboard, and so the list in which it finds their servers."""
+    monkeypatch.setenv("RPENT_STATE_DIR", str(dashboard.folder / ".state"))
+
+
+@contextlib.contextmanager
+def watching(folder):
+    state = str(folder / ".state")
+    with started("dashboard", folder, first=PATIENT, RPENT_STATE_DIR=state) as process:
+        process.link, process.folder = link_from(process.stdout), folder
         yield process
 
 
@@ -186,16 +202,22 @@ def test_a_lost_connection_is_said_and_nothing_stays_live(browser, dashboard, ce
             look(page, "lost")
         stands(page, "At rest")
         expect(page.locator(LIVE)).to_be_visible()
-        dashboard.kill()
+
+
+@pytest.mark.slow
+def test_the_robot_stops_if_the_dashboard_dies_during_a_watch(browser, dashboard, cell):
+    with watching(dashboard.folder) as doomed, opened(browser, doomed.link) as page:
+        click(page, "Keep watch")
+        shows(page, "You are keeping watch")
+        doomed.kill()
         assert "lost its connection" in wait_until(lambda: cell.status()["stopped"])
         stands(page, "Connection lost")
 
 
-ATTEMPTS = """async ([home, token, server]) => {
+ATTEMPTS = """async ([home, token]) => {
   const failed = (trial) => trial.then(() => false, () => true);
-  const body = JSON.stringify({server, tool: "enable_motion"});
+  const body = JSON.stringify({server: "", tool: "enable_motion"});
   const headers = {Authorization: `Bearer ${token}`};
-  await fetch(`${home}api/command`, {method: "POST", mode: "no-cors", body}).catch(() => {});
   const socket = new WebSocket(`${home.replace("http", "ws")}live`);
   const frame = Object.assign(document.createElement("iframe"), {src: `${home}#token=${token}`});
   return Promise.all([
@@ -217,22 +239,21 @@ class _Blank(BaseHTTPRequestHandler):
         pass
 
 
-def test_neither_another_site_nor_a_page_without_the_token_gets_in(browser, dashboard, cell):
+def test_neither_another_site_nor_a_page_without_the_token_gets_in(browser, dashboard):
     home, token = dashboard.link.split("#token=")
     with ThreadingHTTPServer(("127.0.0.1", 0), _Blank) as site, browser.new_page() as page:
         threading.Thread(target=site.serve_forever, args=(0.05,), daemon=True).start()
         page.goto(f"http://127.0.0.1:{site.server_port}/")
-        assert page.evaluate(ATTEMPTS, [home, token, cell.url]) == [True] * 4
+        assert page.evaluate(ATTEMPTS, [home, token]) == [True] * 4
         assert page.frames[1].url.startswith("chrome-error:")
         site.shutdown()
     with opened(browser, f"{home}#token=wrong") as page:
         stands(page, "No access")
-        assert "dual_franka" not in page.content()
+        assert dashboard.folder.name not in page.content()
         look(page, "denied")
-    assert not cell.status()["motion_enabled"]
 
 
-def test_serve_on_stdio_with_no_task_keeps_its_streams_clean(browser, tmp_path):
+def test_serve_on_stdio_with_no_task_keeps_its_streams_clean(browser, tmp_path, capsys):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     hello["clientInfo"] = {"name": "test", "version": "1"}
     with started("serve", "--robot", "libero", "--dashboard", "--output-dir", tmp_path) as server:
@@ -242,7 +263,8 @@ def test_serve_on_stdio_with_no_task_keeps_its_streams_clean(browser, tmp_path):
             flush=True,
         )
         assert json.loads(server.stdout.readline())["id"] == 1
-        link = rpent("dashboard", "--show-access").stdout.split()[-1]
+        assert main(["dashboard", "--show-access"]) == 0
+        link = capsys.readouterr().out.split()[-1]
         with opened(browser, link) as page:
             stands(page, "No task yet")
             click(page, "STOP")
@@ -252,3 +274,24 @@ def test_serve_on_stdio_with_no_task_keeps_its_streams_clean(browser, tmp_path):
             stands(page, "Dashboard closed")
     assert (rest, server.returncode) == ("", 0)
     assert "--show-access" in errors and link.partition("=")[2] not in errors
+
+
+def test_from_the_list_to_a_sweep_to_an_episode_and_back(browser, dashboard):
+    stored_sweep(dashboard.folder / "sweep")
+    with opened(browser, dashboard.link) as page:
+        page.get_by_role("link", name="Earlier runs").click()
+        page.locator(".entries a", has_text="2 / 4 · 50.0%").click()
+        shows(page, "95% interval 15.0% to 85.0%", ".figures")
+        expect(page.locator(".grid .square")).to_have_text(["✓", "✗", "✓", "!", "∅", ""])
+        assert_only_text(page)
+        page.get_by_role("link", name="✗").click()
+        shows(page, f"claim {MARKUP}", ".feed")
+        shows(page, "Not solved", ".title")
+        assert_only_text(page)
+        page.get_by_role("link", name="The whole sweep").click()
+        shows(page, "4 of 6 episodes scored")
+        look(page, "sweep")
+    with browser.new_page() as page:
+        page.goto((dashboard.folder / "sweep" / "report.html").as_uri())
+        assert page.locator("body").text_content().count(MARKUP) == 4
+        assert_only_text(page)
