@@ -72,7 +72,7 @@ def trial(env: RpcClient, file: Path, seed: int, folder: Path) -> bool | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="a policy.onnx of the push task")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 130), help="first and beyond")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(300, 320), help="first and beyond")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)

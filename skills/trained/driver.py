@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rpent.errors import ModelFault, Refused
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, capped, vector
 from rpent.rl import terms
 from rpent.rl.terms import Situation
 from rpent.robot import Setpoint
@@ -53,11 +53,11 @@ class Driver:
         """Start the policy's service if need be, and have it forget earlier calls."""
         self._context.use_model(self._skill.model, lambda policy: policy.reset())
 
-    def run(self, target: Array, max_steps: int, review: Review) -> str:
+    def run(self, target: Array, max_steps: int, review: Review, lead: float = math.inf) -> str:
         """Gives the stop reason. `target` is in the world frame.
 
         Before each step, `review` gives either the reason to stop, or the situation with whatever
-        it adds. The hand keeps its orientation and its grip.
+        it adds. The hand keeps its orientation and its grip. A step is cut to `lead` metres.
         """
         hand, action = self.hand, self._skill.description.env.action
         start, goal, tick_s = hand.pose, self.base.to_local(target), self._context.info.tick_s
@@ -74,7 +74,8 @@ class Driver:
             if step < max_steps:
                 self._context.caller.status = f"policy step {step + 1} of {max_steps}"
                 before, last = here, self._ask(now)
-                wanted = self.base.to_world(terms.hand_setpoint(action, last, now))
+                gentle = capped(last, lead / action.scale)
+                wanted = self.base.to_world(terms.hand_setpoint(action, gentle, now))
                 inside = start.at(np.clip(wanted, hand.info.low, hand.info.high))
                 self._context.tick({hand.name: Setpoint(hand.permitted(inside))})
         return "max_steps"

@@ -10,10 +10,9 @@ import numpy as np
 
 from rpent.errors import Refused
 from rpent.geometry.fits import directions
-from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, nearer_twin
-from rpent.geometry.vectors import UP, Array, length, vector
+from rpent.geometry.pose import Pose, from_yaw_pitch, nearer_twin
+from rpent.geometry.vectors import Array, length, vector
 from rpent.rl.terms import Situation
-from rpent.robot import ArmInfo
 from skills import route
 from skills.clearance import hand_hits
 from skills.limits import check_target
@@ -30,9 +29,12 @@ _SIDES = np.radians([0, 20, -20, 40, -40, 60, -60, 90, -90, 120, -120])
 # The palm is this far above the fingertips, and must pass over the object.
 _PALM_M = 0.036
 _RISE_M = 0.1
-# Fingers that press an object down jam it against the table. So they lean, against their taper,
-# and creep upwards with each step.
-_LEAN_RAD, _CLIMB_M, _MOST_CLIMB_M = 0.3, 0.0003, 0.008
+# Fingers that drag an object downwards jam it against the table, so they creep up with each step.
+_CLIMB_M, _MOST_CLIMB_M = 0.0008, 0.004
+# With a setpoint no farther ahead than this, a brief jam mostly stays under the force limit.
+_LEAD_M = 0.0075
+# A hand that points down gets this far beyond its easy reach.
+_STRETCH_M = 0.12
 _DESCEND = replace(route.ARRIVE, tolerance=0.002)
 
 
@@ -63,7 +65,8 @@ class Push:
         if self._distance > tolerance:
             route.travel(hand, self._start, self._scene.obstacles, opening=0.0)
             route.leg(hand, "descend", self._start, _DESCEND, within=0.01)
-            ending = self._driver.run(self._target, max_steps, partial(self._review, tolerance))
+            review = partial(self._review, tolerance)
+            ending = self._driver.run(self._target, max_steps, review, _LEAD_M)
             self._withdraw()
         return {"reached": ending == "reached", "stop_reason": ending}
 
@@ -116,21 +119,18 @@ class Push:
             )
 
     def _start_pose(self, others: Array) -> Pose:
+        """The palm lies across the push."""
         info, centre = self._hand.info, self._object.centre
         push = self._target[:2] - centre
         heading = float(np.arctan2(push[1], push[0]))
+        rotation = nearer_twin(from_yaw_pitch(heading), from_yaw_pitch(info.home_yaw))
         for spot in centre - (self._object.radius + _START_GAP_M) * directions(heading + _SIDES):
             inside = (spot >= info.low[:2]).all() and (spot <= info.high[:2]).all()
-            pose = _pushing_pose(info, vector([*spot, self._target[2]]), heading)
-            if inside and hand_hits(pose, 0.0, others).sum() < _STRAY_POINTS:
+            pose = Pose(vector([*spot, self._target[2]]), rotation)
+            near = length(pose.position - info.shoulder) < (info.easy_reach or np.inf) + _STRETCH_M
+            if inside and near and hand_hits(pose, 0.0, others).sum() < _STRAY_POINTS:
                 return pose
-        raise Refused("The hand has no room behind that object. Push it another way first.")
-
-
-def _pushing_pose(arm: ArmInfo, position: Array, heading: float) -> Pose:
-    """The palm lies across the push. The hand leans back, unless the arm is too short for that."""
-    forward, outward = vector([np.cos(heading), np.sin(heading), 0]), position - arm.shoulder
-    stretched = forward @ outward < 0 and length(outward) > (arm.easy_reach or np.inf)
-    lean = 0.0 if stretched else np.tan(_LEAN_RAD)
-    rotation = from_axes(lean * forward - UP, vector(np.cross(UP, forward)))
-    return Pose(position, nearer_twin(rotation, from_yaw_pitch(arm.home_yaw)))
+        raise Refused(
+            "The hand cannot get behind that object: it is too far, or something is in the way. "
+            "Nothing moved. Use pick and place."
+        )

@@ -37,7 +37,7 @@ def arm_spec() -> Any:
     )
     marker = world.add_body(name=MARKER, mocap=True)
     marker.add_geom(name=MARKER, size=[0.02, 0, 0], rgba=[0.9, 0.15, 0.15, 0.6])
-    add_camera(world, CAMERA, [1.15, -0.55, 0.7], [0.4, 0, 0.3], UP)
+    add_camera(world, CAMERA, [1.35, -0.5, 0.75], [0.45, 0, 0.22], UP)
     for geom in spec.geoms:
         geom.contype = geom.conaffinity = 0
     return spec
