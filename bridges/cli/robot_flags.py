@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
@@ -110,5 +111,8 @@ def describe_usage_error(error: CycloptsError, words: Sequence[str]) -> str:
     else:
         error.verbose = False
         text = " ".join(str(error).split())
+        text = re.sub(
+            r'^Command ".*?" parameter (\S+) requires an argument', r"Give \1 a value", text
+        )
     robot = named_robot(words)
     return f"{text} See `rpent {words[0]}{f' --robot {robot}' if robot else ''} --help`."

@@ -67,6 +67,7 @@ def test_an_address_where_nobody_listens_is_a_fault(run):
         (["serve"], "Give --robot"),
         (["serve", "--robot", "libro"], "Did you mean 'libero'"),
         (["serve", "--robot", "libero", "--task", "0"], "--suite"),
+        (["run", "--robot", "libero"], "Give --suite a value."),
         (["serve", "--robot", "libero", "--suite", "object", "--task", "0"], "'libero_object'"),
         (["serve", "--robot", "libero", "--suite", "libero_goal", "--task", "10"], "0 to 9"),
         (["serve", *DEMO_FLAGS, "--max-episode-steps", "0"], "--max-episode-steps"),
