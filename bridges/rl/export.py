@@ -14,8 +14,10 @@ import torch
 from gymnasium import spaces
 
 from bridges.rl.adapters.contract import group_spaces
+from bridges.rl.foreign import blaming
 from bridges.rl.libraries.base import Policy
 from bridges.rl.runs import DESCRIPTION, ONNX, TORCHSCRIPT, Record
+from rpent.errors import BadInput
 from rpent.records.jsonfiles import write_whole
 from rpent.rl.description import ACTIONS, METADATA_KEY, OBSERVATION, PolicyDescription, describe_env
 from rpent.rl.env import BatchedEnv
@@ -34,6 +36,15 @@ class _Exported(torch.nn.Module):  # type: ignore[misc]
     def forward(self, obs: torch.Tensor, *state: torch.Tensor) -> Any:
         actions, after = self._act(_unflatten(obs, self._space), state)
         return (actions, *after) if state else actions
+
+
+def check_exportable(env: BatchedEnv, task: str) -> None:
+    """Find out before training what would stop the export after it."""
+    actions = env.unwrapped.single_action_space
+    if not isinstance(actions, spaces.Box):
+        raise BadInput(f"{task} has the actions {actions}. Only those of a Box can be exported.")
+    with blaming(BadInput, f"The env of {task} cannot be described"):
+        describe_env(env, task)
 
 
 def export_policy(

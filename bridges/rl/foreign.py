@@ -12,7 +12,7 @@ from typing import Any
 
 from rpent.errors import BadInput, RpentError, describe
 from rpent.rl.env import BatchedEnv
-from rpent.rl.tasks import RlTask
+from rpent.rl.tasks import RlTask, find_task
 
 
 @contextlib.contextmanager
@@ -42,6 +42,13 @@ def call_back(name: str | None) -> None:
     if name is not None:
         with blaming(BadInput, f"--external_callback {name} failed"):
             import_named(name, "--external_callback")()
+
+
+def task_named(name: str) -> RlTask:
+    try:
+        return find_task(name)
+    except BadInput as error:
+        raise BadInput(f"{error} A task of your own needs --external_callback.") from None
 
 
 @contextlib.contextmanager

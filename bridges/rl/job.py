@@ -9,9 +9,10 @@ from bridges.rl import Library
 from bridges.rl.configs import default_config, read_config
 from bridges.rl.configs.base import AgentConfig
 from bridges.rl.flags import NUM_ENVS, TrainFlags
+from bridges.rl.foreign import task_named
 from bridges.rl.runs import CONFIG, LOGS, ONNX, Record, TrainingRun, find_run, iteration_of
 from rpent.errors import BadInput
-from rpent.rl.tasks import RlTask, find_task
+from rpent.rl.tasks import RlTask
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Job:
 
 
 def make_job(flags: TrainFlags) -> Job:
-    library, task = flags.rl_library, find_task(flags.task)
+    library, task = flags.rl_library, task_named(flags.task)
     given = read_config(library, flags.agent) if flags.agent else None
     config = given or default_config(library, task)
     folder = flags.output_dir and flags.output_dir.expanduser()

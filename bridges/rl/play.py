@@ -14,10 +14,11 @@ import onnxruntime
 import torch
 from gymnasium import spaces
 
+from bridges.rl import require_extra
 from bridges.rl.adapters.contract import group_spaces
 from bridges.rl.configs import read_config
 from bridges.rl.export import export_policy, flatten
-from bridges.rl.foreign import blaming, opened
+from bridges.rl.foreign import blaming, opened, task_named
 from bridges.rl.libraries.base import Setting, make_learner
 from bridges.rl.runs import CONFIG, DESCRIPTION, ONNX, TrainingRun, checkpoints, iteration_of
 from bridges.rl.video import Clips
@@ -25,7 +26,6 @@ from rpent.errors import BadInput
 from rpent.records.jsonfiles import read_json
 from rpent.rl.description import METADATA_KEY, OBSERVATION, PolicyDescription
 from rpent.rl.env import BatchedEnv, Observations
-from rpent.rl.tasks import find_task
 
 
 class Player:
@@ -87,7 +87,8 @@ def policy_of(run: TrainingRun, pattern: str | None = None) -> Path:
     if pattern is None and _is_exported(run.folder):
         return run.folder / ONNX
     checkpoint = run.checkpoint(pattern)
-    library, task = run.record.rl_library, find_task(run.record.task)
+    library, task = run.record.rl_library, task_named(run.record.task)
+    require_extra("Exporting a checkpoint", library)
     config = read_config(library, run.folder / CONFIG)
     with (
         opened(task, run.record.num_envs, run.record.seed) as env,

@@ -44,13 +44,14 @@ class TrainingRun:
         self.record = validated(Record, content, folder / RECORD)
 
     def checkpoint(self, pattern: str | None = None) -> Path:
-        """The latest whose name matches."""
+        """The latest whose name matches. A number is an iteration."""
+        pattern = rf"model_{pattern}\." if pattern and pattern.isdigit() else pattern
         saved = checkpoints(self.folder)
         if matching := _matching(pattern, saved, "--load_checkpoint"):
             return matching[-1]
         if not saved:
             raise BadInput(f"{self.folder} has no checkpoint yet. Train it without --resume.")
-        raise BadInput(f"No checkpoint of {self.folder} matches {pattern!r}. {_has(saved)}")
+        raise BadInput(f"No checkpoint of {self.folder} matches {pattern!r}.{_latest(saved)}")
 
 
 def checkpoints(folder: Path) -> list[Path]:
@@ -71,8 +72,8 @@ def find_run(
     pattern: str | None, library: str | None, task: str | None, places: Sequence[Path] = (LOGS,)
 ) -> TrainingRun:
     """The run in the folder `pattern`, or else the latest in `places` whose name matches it."""
-    if pattern and (Path(pattern).expanduser() / RECORD).is_file():
-        run = TrainingRun(Path(pattern).expanduser())
+    if pattern and (given := Path(pattern.removesuffix(ONNX)).expanduser() / RECORD).is_file():
+        run = TrainingRun(given.parent)
         if library not in (None, run.record.rl_library):
             raise BadInput(f"{pattern} was trained with {run.record.rl_library}, not {library}.")
         return run
@@ -91,7 +92,7 @@ def find_run(
     raise BadInput(
         f"Found no trained run{''.join(f' {word}' for word in words if word)} in "
         f"{' or '.join(f'{place}/' for place in dict.fromkeys(places))}. "
-        f"{_has(folders) if folders else ''}Give a run's folder, or make one with `rpent train`."
+        f"Give a run's folder, or make one with `rpent train`.{_latest(folders)}"
     )
 
 
@@ -135,5 +136,5 @@ def _matching(pattern: str | None, paths: Sequence[Path], flag: str) -> list[Pat
     return whole or [path for path in paths if form.match(path.name)]
 
 
-def _has(paths: Sequence[Path]) -> str:
-    return f"The latest: {', '.join(path.name for path in paths[-5:])}. "
+def _latest(paths: Sequence[Path]) -> str:
+    return f" The latest: {', '.join(path.name for path in paths[-3:])}." if paths else ""

@@ -15,7 +15,7 @@ import yaml
 
 from bridges.display import Display
 from bridges.rl.distributed import Team, find_team
-from bridges.rl.export import export_policy
+from bridges.rl.export import check_exportable, export_policy
 from bridges.rl.flags import TrainFlags
 from bridges.rl.foreign import blaming, opened
 from bridges.rl.job import Job
@@ -47,7 +47,7 @@ class _Training:
 
     def run(self, display: Display, stop: threading.Event, clips: Clips | None) -> bool:
         """Learn until the last iteration, or the end of the one in which `stop` is set."""
-        job, self._stop, self._clips = self._job, stop, clips
+        job, self._display, self._stop, self._clips = self._job, display, stop, clips
         batch, total = (
             job.horizon * job.record.num_envs * self._team.size,
             job.record.max_iterations,
@@ -65,6 +65,8 @@ class _Training:
             self._end_iteration(last=stopping)
             if stopping:
                 raise _Halt
+        if self._stop.is_set():
+            self._display.busy("ending this iteration; Ctrl-C again stops at once")
         if self._clips:
             self._clips.film(self._steps)
         self._steps += 1
@@ -95,6 +97,7 @@ def train(job: Job, flags: TrainFlags) -> bool:
         stack.callback(team.leave)
         display.busy("starting")
         env = stack.enter_context(opened(job.task, job.record.num_envs, _seed(job, team), films))
+        check_exportable(env, job.task.name)
         place = (
             job.output_dir if leads else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         )

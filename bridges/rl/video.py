@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from pathlib import Path
 
 from bridges.report.video import Rgb, encode_video
@@ -35,10 +36,10 @@ class Clips:
         frames, self._frames = self._frames, []
         if not frames:
             return
-        name, path, count = f"{self._stem}_{self._start}", Path(), 0
+        name, copies = f"{self._stem}_{self._start}", itertools.count(2)
+        path = Path(f"{name}.mp4")
         while path.exists():
-            count += 1
-            path = Path(f"{name}.mp4" if count == 1 else f"{name}_{count}.mp4")
+            path = Path(f"{name}_{next(copies)}.mp4")
         path.parent.mkdir(parents=True, exist_ok=True)
         encode_video(path, frames, 1 / self._env.unwrapped.step_dt)
         self.written.append(path)

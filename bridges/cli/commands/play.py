@@ -20,15 +20,14 @@ def command(
         run: A run's folder, or a regular expression for its name under logs/. Default: the latest.
     """
     require_extra("Playing a policy")
-    from bridges.rl.foreign import blaming, call_back, opened
+    from bridges.rl.foreign import blaming, call_back, opened, task_named
     from bridges.rl.runs import find_run
     from rpent.records.jsonfiles import dumps, plain
-    from rpent.rl.tasks import find_task
 
     flags = flags or PlayFlags()
     call_back(flags.external_callback)
     found = find_run(run, flags.rl_library, flags.task)
-    task = find_task(flags.task or found.record.task)
+    task = task_named(flags.task or found.record.task)
     from bridges.rl.play import policy_of, score
     from bridges.rl.video import Clips
 

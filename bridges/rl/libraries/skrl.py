@@ -25,6 +25,7 @@ class Learner:
 
     def __init__(self, env: BatchedEnv, config: RunnerCfg, setting: Setting) -> None:
         skrl.logger.setLevel(logging.WARNING)
+        skrl.logger.propagate = False
         self.env = SkrlVecEnvWrapper(env)
         if self.env.device.type != torch.device(setting.device).type:
             raise BadInput(f"skrl trains where the env is. Give --device {self.env.device}.")

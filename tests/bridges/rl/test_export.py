@@ -35,6 +35,7 @@ LSTM = {"class_name": "RNNModel", "rnn_hidden_dim": 8, "rnn_num_layers": 2}
 GRU = {"class_name": "RNNModel", "rnn_hidden_dim": 8, "rnn_type": "gru"}
 CNN = {"class_name": "CNNModel", "cnn_cfg": {"output_channels": [4], "kernel_size": 3}}
 VARYING = {"distribution_cfg": {"class_name": "HeteroscedasticGaussianDistribution"}}
+BETA = {"distribution_cfg": {"class_name": "BetaDistribution"}}
 RAMP = {"mode": "linear", "initial_step": 0, "final_step": 64, "final_value": 2.1}
 EXTRAS = {
     "rnd_cfg": {"weight": 1.0, "weight_schedule": RAMP, "state_normalization": True},
@@ -64,7 +65,7 @@ CASES = {
     "rsl_rl": ("reach", {}),
     "rsl_rl-rnd-symmetry": ("reach", {"algorithm": EXTRAS, "actor": VARYING}),
     "rsl_rl-lstm": ("toy", {"actor": LSTM, "critic": LSTM, "clip_actions": 0.05}),
-    "rsl_rl-gru": ("toy", {"actor": GRU, "obs_groups": {"actor": ["policy", "critic"]}}),
+    "rsl_rl-gru": ("toy", {"actor": GRU | BETA, "obs_groups": {"actor": ["policy", "critic"]}}),
     "rsl_rl-cnn": ("toy_image", {"actor": CNN, "obs_groups": {"actor": ["image", "policy"]}}),
     "rl_games": ("reach", {}),
     "rl_games-lstm": ("toy", games_rnn("lstm", separate=True)),

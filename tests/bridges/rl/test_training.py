@@ -78,7 +78,7 @@ def test_ctrl_c_loses_nothing_and_the_run_goes_on(library, monkeypatch, capsys):
     returns = EventAccumulator("run/scores").Reload().Scalars("Episode/return")
     assert sorted(point.step for point in returns) == [1, 2, 3, 4]
 
-    assert play("run", "--load_checkpoint", "model_2") == 0
+    assert play("run/policy.onnx", "--load_checkpoint", 2) == 0
     assert weights("run/exported/model_2/policy.onnx") == stopped, "a checkpoint holds it all"
 
 
@@ -171,17 +171,21 @@ def test_clips_and_descriptors(capsys):
 
 def test_a_callback_in_the_working_folder_registers_a_task(capsys):
     Path("my_tasks.py").write_text(
+        "from gymnasium.spaces import Discrete\n"
         "from rpent.rl.tasks import register_task\n"
         "from tests.support.toy_env import Toy\n"
         "def register():\n"
         "    register_task('mine', Toy, agents={'rsl_rl': {'max_iterations': 1}})\n"
         "    register_task('unbatched', lambda **_: object())\n"
+        "    (choosing := Toy()).single_action_space = Discrete(2)\n"
+        "    register_task('discrete', lambda **_: choosing)\n"
     )
     words = ["train", "--rl_library", "rsl_rl", "--external_callback"]
     assert main([*words, "my_tasks.register", "--task", "mine", "--output-dir", "run"]) == 0
     assert saved("run") == ["model_1"]
     for callback, task, said in [
         ("my_tasks.register", "unbatched", "not a batched env"),
+        ("my_tasks.register", "discrete", "Only those of a Box"),
         ("my_tasks.register", "mien", "Did you mean 'mine'"),
         ("my_task.register", "mine", "No module named 'my_task'"),
     ]:
