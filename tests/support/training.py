@@ -21,5 +21,7 @@ def play(*flags):
 def agent_file(folder, library, changes):
     """The library's default config with these changes."""
     usual = default_config(library, find_task("reach")).model_dump(by_alias=True)
+    if "distribution_cfg" in changes.get("actor", {}):
+        del usual["actor"]["distribution_cfg"]
     (folder / "own.yaml").write_text(yaml.safe_dump(merged(usual, changes)))
     return folder / "own.yaml"

@@ -88,7 +88,8 @@ CASES = {
 
 def rsl_rl(env, config, checkpoint):
     adapter = RslRlVecEnvWrapper(env, config["clip_actions"])
-    config["obs_groups"] = {"actor": ["policy"], "rnd_state": ["policy"]} | config["obs_groups"]
+    usual = {"actor": ["policy"], "critic": ["critic"], "rnd_state": ["policy"]}
+    config["obs_groups"] = usual | config["obs_groups"]
     runner = OnPolicyRunner(adapter, config)
     runner.load(checkpoint)
     policy = runner.get_inference_policy()
