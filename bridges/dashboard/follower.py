@@ -72,7 +72,8 @@ class Follower:
         if self._filmed is None or self._status is None or self._heard_at is None:
             return None
         scene, taken_at = self._filmed
-        frozen = self._status.get("simulated") and scene == _scene(self._status)
+        status = self._status
+        frozen = status.get("simulated") and not status["fault"] and scene == _scene(status)
         return time.monotonic() - (self._heard_at if frozen else taken_at)
 
     async def _follow(self) -> None:

@@ -7,7 +7,8 @@ import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +62,11 @@ class Library:
         """The newest folders first."""
         found = {each for root in (*self._roots, *self._noticed) for each in _under(root, _DEPTH)}
         newest = sorted(found, key=lambda each: (each[0], each[1].name), reverse=True)[:limit]
-        entries = [
+        entries: list[dict[str, Any]] = [
             {"id": self._name(folder), "name": folder.name, "began": began, **summary(folder)}
             for began, folder in newest
         ]
+        entries.sort(key=lambda entry: entry["began"], reverse=True)
         return {"roots": self._roots, "entries": entries, "more": len(found) > limit}
 
     def _name(self, folder: Path) -> str:
@@ -106,12 +108,19 @@ def _summary(folder: Path, kind: str, version: object) -> dict[str, Any]:
     if kind == "exploration":
         overview = Exploration(folder).overview
         first = summary(inside(folder, SESSIONS, "session_001"))
-        about = {key: overview.get(key) for key in ("robot", "planner")}
+        about = _about(overview)
         ending = overview["ending"] or "unfinished"
         return {**about, "title": first.get("title") or overview["tag"], "ending": ending}
     run = Run(folder)
-    about = {"robot": run.robot, "planner": run.header.get("planner")}
-    return {**about, "title": run.task_language or run.tag, "ending": _ending(run)}
+    return {**_about(run.header), "title": run.task_language or run.tag, "ending": _ending(run)}
+
+
+def _about(header: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's own time changes when it is copied, so the header's is the one to show."""
+    about = {key: header.get(key) for key in ("robot", "planner")}
+    if "started" in header:
+        about["began"] = datetime.fromisoformat(header["started"]).timestamp()
+    return about
 
 
 def _ending(run: Run) -> str:
@@ -123,7 +132,7 @@ def _ending(run: Run) -> str:
 
 
 def _under(folder: Path, depth: int) -> Iterator[tuple[float, Path]]:
-    """Each folder of ours, with the time at which it was begun. Links are not followed."""
+    """Each folder of ours, with the time of the file that marks it. Links are not followed."""
     with contextlib.suppress(OSError):
         if kind := _kind(folder):
             yield (folder / _KINDS[kind][0]).stat().st_mtime, folder

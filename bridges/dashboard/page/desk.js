@@ -25,7 +25,8 @@ export function desk() {
     motion.show([open, stopped, fault, motion_enabled, status.step === null], () =>
       motionControls(status, open),
     );
-    watch.show([open, attended, live.keepsWatch], () => open && watchControl(attended));
+    const mayMove = open && !fault;
+    watch.show([mayMove, attended, live.keepsWatch], () => mayMove && watchControl(attended));
     endings.show([open, exploration], () => open && endingControls(status));
     motion.disabled = busy();
   }

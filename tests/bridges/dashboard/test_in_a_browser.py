@@ -1,4 +1,4 @@
-"""`rpent dashboard` and `serve --dashboard` in a browser. The twin stands in for real arms."""
+"""`rpent dashboard` and `serve --dashboard` in a browser. The twin can stand in for real arms."""
 
 import asyncio
 import contextlib
@@ -72,18 +72,11 @@ def arms(offline, tmp_path_factory):
 
 
 @pytest.fixture
-def cell(arms, tmp_path):
-    arms.call("test.begin", 1, 0, False)
-    flags = [
-        "--robot",
-        "dual_franka",
-        "--task-id",
-        "1",
-        "--robot-config",
-        EXAMPLE,
-        "--env-endpoint",
-        arms.endpoint,
-    ]
+def cell(arms, tmp_path, request):
+    real = getattr(request, "param", None) == "real"
+    arms.call("test.begin", 1, 0, not real)
+    flags = ["--robot", "dual_franka", "--task-id", "1", "--env-endpoint", arms.endpoint]
+    flags += ["--robot-config", EXAMPLE] * real
     words = ["serve", *flags, "--http", "0", "--output-dir", tmp_path / "run"]
     with (
         ThreadPoolExecutor() as threads,
@@ -122,6 +115,7 @@ def frozen(process):
         process.send_signal(signal.SIGCONT)
 
 
+@pytest.mark.parametrize("cell", ["real"], indirect=True)
 def test_enable_stop_clear_steer_judge_and_leave(browser, arms, dashboard, cell):
     with opened(browser, dashboard.link) as page:
         stands(page, "Motion disabled")
@@ -181,7 +175,7 @@ def test_enable_stop_clear_steer_judge_and_leave(browser, arms, dashboard, cell)
 
 def test_a_lost_connection_is_said_and_nothing_stays_live(browser, dashboard, cell):
     with opened(browser, dashboard.link) as page:
-        click(page, "Enable motion")
+        click(page, "Keep watch")
         shows(page, "You are keeping watch")
         expect(page.locator(LIVE)).to_be_visible()
         with frozen(cell.server):

@@ -51,8 +51,7 @@ function attempt(each, id) {
       h(
         "p",
         h("span.quiet", t("verdict_is", { verdict: term(verdict) })),
-        " ",
-        each.operator_notes,
+        each.operator_notes && ` · ${each.operator_notes}`,
       ),
   );
 }
