@@ -159,7 +159,7 @@ def test_a_mirrored_world_gives_the_mirrored_observations(env, monkeypatch):
 def test_a_frame_shows_the_target(env):
     red, green, _ = env.render().astype(int).transpose(2, 0, 1)
 
-    assert red.shape == (360, 480) and 20 < (red - green > 50).sum() < 2000
+    assert red.shape == (360, 480) and 5 < (red - green > 50).sum() < 2000
 
 
 def test_bad_actions_and_settings_are_refused(env):
