@@ -9,7 +9,7 @@ from bridges.rl.configs import read_config
 from bridges.rl.runs import TrainingRun
 from bridges.sweep.folder import Sweep
 from bridges.verification import verify_totals
-from bridges.xpolicylab.agent import AgentFile
+from bridges.xpolicylab.agent import read_agent
 from bridges.xpolicylab.deployment import read_needs, read_settings
 from robots import dual_franka, libero
 from robots.dual_franka.calibration.formats import read_calibrations
@@ -25,7 +25,6 @@ from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.records.yamlfiles import load_yaml
 from rpent.rl.description import EnvDescription, read_description
-from rpent.validation import validated
 from skills.flash.plan import read_plan
 from skills.models.exported.model import ExportedPolicy
 
@@ -161,7 +160,8 @@ def test_a_robot_file_and_its_calibration(originals):
 
 def test_an_xpolicylab_export(originals):
     folder = originals / "export"
-    config = validated(AgentFile, read_json(folder / "agent.json"), "agent.json").config
+    # This also fails if the ARX X5's prompt or a description of its tools has changed.
+    config = read_agent(folder / "agent.json")
     assert (config.planner_flags().model, config.robot) == ("openai:gpt-5.5", "arx_x5")
     assert config.robot_options().contract == "xpolicylab"
     assert read_needs(folder / "deploy.toml").reserve_mb == 1024
