@@ -14,6 +14,8 @@ from rpent.geometry.vectors import Array
 _DAMPING = 1e-4 * np.eye(6)
 # As on the robot, the elbow drifts towards its rest posture while the hand travels.
 _RELAX = 0.05
+# Near full stretch, a short step of the hand would otherwise fling the joints.
+_LARGEST_TURN = 0.3
 
 
 class Posture:
@@ -63,6 +65,7 @@ class Chain:
         error = np.concatenate([goals - now.hand, twist], axis=1)[..., None] - jacobian @ drift
         across = jacobian.transpose(0, 2, 1)
         change = drift + across @ np.linalg.solve(jacobian @ across + _DAMPING, error)
+        change /= np.maximum(np.abs(change).max(axis=1, keepdims=True) / _LARGEST_TURN, 1.0)
         joints: Array = np.clip(now.joints + change[..., 0], self._low, self._high)
         return joints
 

@@ -170,3 +170,12 @@ def test_bad_actions_and_settings_are_refused(env):
     with pytest.raises(BadInput, match="num_envs must be 1 or more, not 0"):
         type(env)(num_envs=0)
     assert not env.episode_length_buf.any()
+
+
+def test_a_target_at_full_stretch_does_not_fling_the_arm(envs):
+    env = envs["reach"]
+    env.reset(seed=1)
+    env.targets[:] = env.describe().goal.high
+    for _ in range(env.max_episode_length):
+        *_, extras = env.step(2.5 * env.obs_buf["policy"][:, :3].clamp(-0.4, 0.4))
+    assert extras["error"].max() < 0.1
