@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
-class DualFrankaOptions(SkillOptions, VlaOptions):
+class DualFrankaOptions(VlaOptions, SkillOptions):
     robot_name = "dual_franka"
 
     task_id: Annotated[int, Field(ge=0)] = 0
