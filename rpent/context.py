@@ -146,12 +146,15 @@ class Context:
 
     @contextlib.contextmanager
     def _heeding_stops(self) -> Iterator[None]:
-        """The operator's stop may reach the env first. Its refusal is then just that stop."""
+        """A stop may reach the env first, or latch there between two control steps. Its refusal
+        is then just that stop."""
         if self.caller.stop_reason:
             raise Stopped(self.caller.stop_reason)
         try:
             yield
         except Refused:
+            if self.ticks and self.info.guarded and self.episode.robot.safety().stopped:
+                self.caller.stop("safety_stop")
             if self.caller.stop_reason:
                 raise Stopped(self.caller.stop_reason) from None
             raise

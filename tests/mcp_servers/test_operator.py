@@ -142,6 +142,15 @@ async def test_an_uncertain_motion_blocks_the_next_until_the_operator_clears_it(
         assert (await robot.result("move_delta", **NUDGE))["reached"]
 
 
+async def test_a_stop_that_latches_between_two_steps_ends_the_motion_as_one(twin_env, tmp_path):
+    async with twin(twin_env, tmp_path) as robot:
+        twin_env.call("test.set", hiccups_after=2)
+        view = await robot.data("move_delta", arm="left", delta_xyz=[0.2, 0, 0])
+        result = view["log"]["result"]
+        assert (result["stop_reason"], result["steps_used"]) == ("safety_stop", 2)
+        assert "base camera" in view["state"]["safety"]["stopped"]
+
+
 async def test_abort_is_final_and_needs_no_camera(twin_env, tmp_path):
     async with twin(twin_env, tmp_path) as robot:
         await robot.judge("success")

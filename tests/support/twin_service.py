@@ -20,7 +20,7 @@ class ProbedTwin(Twin):
     def reset(self, seed):
         self.drives, self.holds = [], 0
         self.camera_age_s = self.state_age_s = self.pace_s = 0.0
-        self.fails_after = None
+        self.fails_after = self.hiccups_after = None
         super().reset(seed)
 
     def read(self):
@@ -38,6 +38,9 @@ class ProbedTwin(Twin):
         self.holds += 1
 
     def camera_ages(self):
+        if len(self.drives) == self.hiccups_after:
+            self.hiccups_after = None
+            return super().camera_ages() | {"base": 9.0}
         return super().camera_ages() | {"base": self.camera_age_s}
 
 
