@@ -63,7 +63,7 @@ def plain_loop(env: Any) -> Callable[[Any], object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--num-envs", type=int, default=128)
+    parser.add_argument("--num-envs", type=int, default=256)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     flags = parser.parse_args()
     torch.set_num_threads(1)
