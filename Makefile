@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance
+.PHONY: demo setup test pytest test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -39,7 +39,11 @@ openpi-parity: .venv/torch.installed .venvs/openpi/installed
 	$(UV) pip install --quiet --python $(@D)/bin/python --no-deps rpent-openpi==0.2.2 rlinf==0.3.0
 	@touch $@
 
-test: lint
+# mypy takes minutes on one core, so the tests do not wait for it.
+test: setup
+	@$(MAKE) --no-print-directory -j 2 -o setup lint pytest
+
+pytest: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
 test-all: lint models

@@ -26,8 +26,6 @@ PLANNERS = {
 }
 CLIENTS = ["claude_code", "codex", "openai"]
 """One planner for each client library."""
-API_FIRST = ["openai", *slow(*CLIENTS[:2])]
-"""The same, with the two binaries left to `make test-all`."""
 SOLUTION = [
     Says("The sauce is on the left.", [("pick", {"point": SAUCE})]),
     calls("place", point=BASKET, step=0),
@@ -43,6 +41,14 @@ Context.tick = lambda *arguments: time.sleep(0.1) or tick(*arguments)
 """
 """Code that makes a control step take a tenth of a second on any machine."""
 
+
+def clients(first):
+    """`CLIENTS`, with all but this one left to `make test-all`."""
+    return [first, *slow(*(name for name in CLIENTS if name != first))]
+
+
+# A fresh home would compile each scene again.
+_CACHE = os.environ.get("RPENT_CACHE_DIR", str(Path.home() / ".cache/rpent"))
 _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
@@ -61,6 +67,7 @@ class User:
         self.env = {"PATH": os.defpath, "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT), **_QUIET}
         self.env |= {"HOME": str(self.home), "TMPDIR": str(folder / "tmp")}
         self.env |= {"OMP_NUM_THREADS": "1", "TEST_MARK": uuid.uuid4().hex}
+        self.env["RPENT_CACHE_DIR"] = _CACHE
 
     def uses(self, model):
         self.env |= {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": model.url}

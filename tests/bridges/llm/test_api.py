@@ -11,7 +11,7 @@ from tests.support.marks import slow
 from tests.support.scripted_model import Says, calls, images_in, text_in
 
 
-@pytest.mark.parametrize("planner", ["openai", "openai-chat", *slow("anthropic")])
+@pytest.mark.parametrize("planner", ["openai-chat", *slow("openai", "anthropic")])
 def test_a_careless_local_model(planner, simulator, user, script):
     in_order = [("set_gripper", {"gripper": "close"}), ("release", {}), ("view_env_state", {})]
     # Anthropic's format has no way to send arguments that are not JSON.

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from rpent.records.run import Run
-from tests.support.agents import API_FIRST, CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM
+from tests.support.agents import CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, clients
 from tests.support.libero import DEMO_FLAGS
 from tests.support.marks import slow
 from tests.support.processes import wait_until
@@ -59,7 +59,7 @@ def test_a_server_that_the_client_cannot_reach(planner, simulator, user, script)
     assert not model.requests
 
 
-@pytest.mark.parametrize("planner", [*CLIENTS, *slow("anthropic")])
+@pytest.mark.parametrize("planner", [*clients("openai"), *slow("anthropic")])
 def test_a_rate_limit_is_retried_until_it_lasts(planner, simulator, user, script):
     model = script(429, calls("release"), 429)
     output = user.run(*simulator.load(), *PLANNERS[planner], "--max-retries", 1, status=3)
@@ -69,7 +69,7 @@ def test_a_rate_limit_is_retried_until_it_lasts(planner, simulator, user, script
     assert len(Run(user.out).steps) == 2
 
 
-@pytest.mark.parametrize("planner", CLIENTS)
+@pytest.mark.parametrize("planner", clients("codex"))
 def test_a_time_out_stops_the_arm(planner, simulator, user, script):
     script(CRAWL)
     flags = [*simulator.load(), *PLANNERS[planner], "--planner-timeout-s", 8]
@@ -77,7 +77,7 @@ def test_a_time_out_stops_the_arm(planner, simulator, user, script):
     assert_stopped_in_mid_motion(user)
 
 
-@pytest.mark.parametrize("planner", CLIENTS)
+@pytest.mark.parametrize("planner", clients("claude_code"))
 def test_ctrl_c_stops_the_arm(planner, user, script):
     script(CRAWL)
     process = user.start_run(*DEMO_FLAGS, *PLANNERS[planner], first=SLOW_ARM)
@@ -90,7 +90,7 @@ def test_ctrl_c_stops_the_arm(planner, user, script):
     assert "Interrupted" in user.transcript()["error"]
 
 
-@pytest.mark.parametrize("planner", API_FIRST)
+@pytest.mark.parametrize("planner", clients("openai"))
 @pytest.mark.parametrize(
     ("flags", "message"),
     [(["--max-turns", 2], "used its 2 turns"), (["--max-budget-usd", 0.007], "budget of $0.007")],
@@ -102,7 +102,7 @@ def test_limits(planner, flags, message, simulator, user, script):
     assert len(Run(user.out).steps) <= 3
 
 
-@pytest.mark.parametrize("planner", API_FIRST)
+@pytest.mark.parametrize("planner", clients("openai"))
 def test_a_wrong_key(planner, simulator, user, script):
     script(401)
     output = user.run(*simulator.load(), *PLANNERS[planner], "--max-retries", 0, status=2)
@@ -115,7 +115,7 @@ def test_an_agent_that_stops_early_is_reminded_once(simulator, user, script):
     assert ["still open" in text_in(request) for request in model.requests] == [False, True]
 
 
-@pytest.mark.parametrize("planner", API_FIRST)
+@pytest.mark.parametrize("planner", clients("openai"))
 def test_a_dead_simulator_ends_the_conversation(planner, user, script):
     def kill():
         os.kill(Run(user.out).last("ready")["env_pid"], signal.SIGKILL)

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from robots import libero
-from tests.support.agents import API_FIRST, CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, SOLUTION
+from tests.support.agents import GIVE_UP, PLANNERS, SLOW_ARM, SOLUTION, clients
+from tests.support.marks import slow
 from tests.support.scripted_model import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
@@ -78,7 +79,7 @@ def test_solves_a_task(planner, simulator, user, script):
     assert results[1]["result"]["log"]["result"]["holding"]
 
 
-@pytest.mark.parametrize("planner", CLIENTS)
+@pytest.mark.parametrize("planner", clients("claude_code"))
 def test_a_person_steers_an_agent_that_gets_no_images(planner, simulator, user, script):
     def type_a_line():
         process.stdin.write("Mind the 瓶子.\r\n")
@@ -128,7 +129,7 @@ libero.get_toolkit = lambda: toolkit
 """
 
 
-@pytest.mark.parametrize("planner", CLIENTS)
+@pytest.mark.parametrize("planner", clients("codex"))
 def test_a_nested_argument_needs_no_references_and_may_come_as_text(
     planner, simulator, user, script
 ):
@@ -169,7 +170,7 @@ assert main([*sys.argv[1:-1], "first"]) == 1
 """
 
 
-@pytest.mark.parametrize("planner", ["anthropic", *API_FIRST[1:]])
+@pytest.mark.parametrize("planner", slow("anthropic", "claude_code", "codex"))
 def test_episodes_that_are_under_way_one_after_another(planner, simulator, user, script):
     """As a plan's fallback is called, and as a sweep runs its episodes in one process."""
     ending = GIVE_UP[:1] if planner == "anthropic" else GIVE_UP

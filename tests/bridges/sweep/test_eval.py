@@ -125,6 +125,7 @@ def test_a_task_with_no_plan_scores_zero(bench, monkeypatch):
     assert [tag for tag, *_ in bench.starts()] == ["t1_s0", "t1_s1"]
 
 
+@pytest.mark.slow
 def test_an_agents_tokens_are_added_up_and_its_providers_outage_is_a_fault(bench):
     pytest.importorskip("agents")
     script = [calls("slide", steps=3), Says("Done."), 503]

@@ -206,6 +206,7 @@ async def test_native_has_depth_the_measured_opening_and_the_outcome(env, tmp_pa
         assert (await robot.data("finish", status="success", summary="."))["success"] is True
 
 
+@pytest.mark.slow
 async def test_a_recipe_is_swept_and_reported(env, tmp_path):
     async with served(env, tmp_path / "run", seed=3) as robot:
         ((tool, arguments),) = lifting_calls(await head_of(robot))

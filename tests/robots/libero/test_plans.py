@@ -35,13 +35,13 @@ def test_every_task_has_a_plan_from_a_solved_run_on_a_development_seed(suite):
 @pytest.mark.parametrize(
     ("suite", "task"),
     [
-        ("spatial_task", 3),
+        pytest.param("spatial_task", 3, marks=pytest.mark.slow),
         ("spatial_swap", 0),
-        ("object_task", 1),
+        pytest.param("object_task", 1, marks=pytest.mark.slow),
         ("object_swap", 3),
         ("goal_task", 7),
-        ("goal_swap", 0),
-        ("10_task", 4),
+        pytest.param("goal_swap", 0, marks=pytest.mark.slow),
+        pytest.param("10_task", 4, marks=pytest.mark.slow),
         ("10_swap", 3),
     ],
 )

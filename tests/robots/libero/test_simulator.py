@@ -103,6 +103,7 @@ async def test_fast_stepping_matches_stock_libero_through_a_grasp(libero_env, tw
     assert state.shown["robot0_eef_pos"] == pytest.approx(observed["robot0_eef_pos"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_cached_scene_renders_as_stock_libero_does(twin):
     def pictures(env):
         return [env.sim.render(256, 256, camera_name=c, depth=True) for c in CAMERAS.values()]

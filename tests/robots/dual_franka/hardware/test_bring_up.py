@@ -25,6 +25,7 @@ def doctor(path):
     return done.returncode, found
 
 
+@pytest.mark.slow
 def test_from_the_doctor_to_the_first_move(cell, tmp_path):
     flags, start = ["--robot-config", cell.robot_config], cell.sim.call("sim.truth")
     cell.robotiq.activated = False

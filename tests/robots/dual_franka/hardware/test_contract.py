@@ -234,11 +234,13 @@ class TestFrankysFaults:
             assert rig.cell.sim.call("sim.truth")["left"]["opening"] > 0.079
 
     @pytest.mark.skipif(BACKEND == "rlinf", reason="RLinf's controllers are not started again")
+    @pytest.mark.slow
     async def test_a_controller_that_dies(self, rig, tmp_path):
         async with rig.served(tmp_path) as robot:
             os.kill(rig.env.call("test.left_controller"), signal.SIGKILL)
             await assert_waits_for_the_operator(robot, "left arm's controller")
 
+    @pytest.mark.slow
     async def test_an_arm_that_was_guided_by_hand_moves_on_from_there(self, rig, tmp_path):
         async with rig.served(tmp_path) as robot:
             before = rig.position("right")
@@ -249,6 +251,7 @@ class TestFrankysFaults:
             await robot.data("move_delta", **UP | {"arm": "right"})
         assert np.linalg.norm(rig.position("right") - guided - UP["delta_xyz"]) < 0.003
 
+    @pytest.mark.slow
     async def test_a_grip_outlasts_a_stop_and_a_new_episode(self, rig, tmp_path):
         robotiq = rig.cell.robotiq
         robotiq.obstacle = 120
