@@ -42,7 +42,7 @@ def get_env_spec() -> EnvSpec:
 
 
 def get_toolkit() -> Toolkit:
-    from robots.dual_franka.tools import locating, moving, setup, vla
+    from robots.dual_franka.tools import locating, moving, posture, setup, vla
     from rpent.episode_tools import EPISODE_TOOLS
     from rpent.file_tools import FILE_TOOLS
     from rpent.toolkit import Toolkit
@@ -54,7 +54,7 @@ def get_toolkit() -> Toolkit:
     finding += [locating.point, locating.locate]
     carrying = [grasping.pick, two_arms.handoff, grasping.place, motion.move_to]
     small = [moving.move_delta, moving.rotate_delta, moving.open_gripper, moving.close_gripper]
-    own = [*looking, *finding, *carrying, *small, moving.recover_joint_posture]
+    own = [*looking, *finding, *carrying, *small, posture.recover_joint_posture]
     own += [vla.vla_right_grasp, vla.vla_handoff, vla.vla_left_place]
     instead = {"vla_right_grasp": "pick", "vla_handoff": "handoff", "vla_left_place": "place"}
     absent = {
@@ -71,7 +71,7 @@ def get_toolkit() -> Toolkit:
 
 
 def _reset_robot(context: Context) -> str:
-    from robots.dual_franka.tools.moving import reset_robot
+    from robots.dual_franka.tools.posture import reset_robot
 
     return reset_robot(context)
 

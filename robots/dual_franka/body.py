@@ -77,8 +77,7 @@ class FrankaBody(Body):
         self._tick(wanted)
 
     def go_home(self, starts: Mapping[str, Pose]) -> str:
-        report = recover_joint_posture.function(self.context, return_to_start=False)
-        assert isinstance(report, dict)
+        report = recover_joint_posture.run(self.context, {"return_to_start": False}).data
         return str(report["stop_reason"])
 
     def _setpoints(self, action: Array) -> dict[str, Setpoint]:

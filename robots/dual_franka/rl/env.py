@@ -24,9 +24,12 @@ from rpent.errors import BadInput, unknown
 from rpent.geometry.clusters import Indices
 from rpent.geometry.vectors import Array, Mask
 from rpent.rl import terms
-from rpent.rl.description import EnvDescription
+from rpent.rl.description import EnvDescription, Term
 from rpent.rl.env import EnvCfg, Observations
 from rpent.rl.terms import Situation
+
+PRIVILEGED = [Term(name="hand_position", shape=(3,)), Term(name="joint_velocity", shape=(7,))]
+"""What the critic sees beyond the policy's terms."""
 
 _IMAGE_SIZE = (360, 480)
 # Drawing one start costs as much as drawing dozens, so each env has some in stock.

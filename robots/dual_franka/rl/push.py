@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from robots._shared import fr3
-from robots.dual_franka.rl.env import ArmEnv, Outcome
+from robots.dual_franka.rl.env import PRIVILEGED, ArmEnv, Outcome
 from robots.dual_franka.rl.model import ARM, CONTROL_PERIOD_S, arm_spec
 from rpent.geometry.clusters import Indices
 from rpent.geometry.fits import directions
@@ -37,7 +37,6 @@ _SEEN = [
     Term(name="push_distance", shape=(1,), scale=8),
     Term(name="object_radius", shape=(1,), scale=10),
 ]
-_PRIVILEGED = [Term(name="hand_position", shape=(3,)), Term(name="joint_velocity", shape=(7,))]
 
 
 class Push(ArmEnv):
@@ -49,7 +48,7 @@ class Push(ArmEnv):
         summary="Slide a round object, such as a plate or a bowl, across the table to a point.",
         control_period_s=CONTROL_PERIOD_S,
         max_steps=80,
-        observations={"policy": _SEEN, "critic": [*_SEEN, *_PRIVILEGED]},
+        observations={"policy": _SEEN, "critic": [*_SEEN, *PRIVILEGED]},
         action=Action(kind="push_step", size=2, scale=_STEP_M),
         goal=_GOAL,
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robots.dual_franka.rl.env import ArmEnv, Outcome
+from robots.dual_franka.rl.env import PRIVILEGED, ArmEnv, Outcome
 from robots.dual_franka.rl.model import CONTROL_PERIOD_S, arm_spec
 from rpent.geometry.clusters import Indices
 from rpent.geometry.vectors import Array
@@ -19,7 +19,6 @@ _SEEN = [
     Term(name="hand_to_target", shape=(3,), scale=10),
     Term(name="hand_velocity", shape=(3,), scale=5),
 ]
-_PRIVILEGED = [Term(name="hand_position", shape=(3,)), Term(name="joint_velocity", shape=(7,))]
 
 
 class Reach(ArmEnv):
@@ -29,7 +28,7 @@ class Reach(ArmEnv):
         summary="Move the fingertips to a point.",
         control_period_s=CONTROL_PERIOD_S,
         max_steps=60,
-        observations={"policy": _SEEN, "critic": [*_SEEN, *_PRIVILEGED]},
+        observations={"policy": _SEEN, "critic": [*_SEEN, *PRIVILEGED]},
         action=Action(kind="hand_step", size=3, scale=_STEP_M),
         goal=_GOAL,
     )

@@ -98,7 +98,6 @@ def _go(hand: Arm, goal: Pose) -> dict[str, Any]:
 
 
 def _grip(context: Context, arm: str, gripper: int) -> dict[str, Any]:
-    report = set_gripper.function(context, arm=arm, gripper=gripper)
-    assert isinstance(report, dict)
+    report = set_gripper.run(context, {"arm": arm, "gripper": gripper}).data
     kept = ("reached", "stop_reason", "opening", "holding")
     return {"arm": arm} | {key: report[key] for key in kept}

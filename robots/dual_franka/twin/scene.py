@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from robots._shared import fr3
+from robots._shared.mujoco_pose import placed
 from robots.dual_franka.twin.tableware import add_tableware
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP, unit, vector
@@ -94,8 +95,8 @@ def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
 def add_camera(body: Any, name: str, eye: Any, target: Any, up: Any) -> None:
     back = unit(vector(eye) - vector(target))
     right = unit(np.cross(vector(up), back))
-    quat = Pose(vector(eye), np.column_stack([right, np.cross(back, right), back])).quat
-    body.add_camera(name=name, pos=eye, quat=quat[[3, 0, 1, 2]], fovy=LENSES[name].fovy_degrees)
+    pose = Pose(vector(eye), np.column_stack([right, np.cross(back, right), back]))
+    body.add_camera(name=name, fovy=LENSES[name].fovy_degrees, **placed(pose))
 
 
 def tune(spec: Any, arm: str) -> None:
