@@ -9,18 +9,19 @@ from robots.dual_franka.hardware import cameras
 from robots.dual_franka.robot_file import RobotFile
 from rpent.rpc.program import run_service, service_parser
 from tests.support.franky_cell import BACKEND
+from tests.support.realsense import freeze
 
 
-class PausableRealSense(RealSense):
+class KeptRealSense(RealSense):
     def __init__(self, *args):
         super().__init__(*args)
-        PausableRealSense.playback = self.pipeline.get_active_profile().get_device().as_playback()
+        KeptRealSense.newest = self
 
 
 def load(path):
-    cameras.RealSense = PausableRealSense
-    rig = open_rig(BACKEND, path, None)
-    cell = Cell(rig, RobotFile.read(path), task_id=0)
+    cameras.RealSense = KeptRealSense
+    rig, file = open_rig(BACKEND, path, None), RobotFile.read(path)
+    cell = Cell(rig, file, task_id=0)
     backend = cell.backend()
 
     def begin(task_id, *_):
@@ -28,10 +29,13 @@ def load(path):
         cell.robot.guard.close()
         cell._begin(task_id)
 
+    def freeze_camera():
+        limit_s = file.safety.max_camera_age_s
+        freeze(KeptRealSense.newest, lambda: rig.camera_ages()["d455"], limit_s)
+
     backend.methods["test.begin"] = begin
     backend.immediate |= {
-        "test.freeze_camera": lambda: PausableRealSense.playback.pause(),
-        "test.camera_age": lambda: rig.camera_ages()["d455"],
+        "test.freeze_camera": freeze_camera,
         "test.left_controller": lambda: rig.links["left"]._service.process.pid,
     }
     return backend

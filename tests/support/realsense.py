@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from tests.support.processes import wait_until
+
 DEPTH_UNIT_M = 0.00025
 DEPTH_TO_COLOUR_M = np.array([-0.059, 0.0, 0.0])
 """A D455's colour lens is this far from its depth origin, so alignment matters."""
@@ -62,6 +64,20 @@ def record(path, serial, scene=Scene(), cols=160, rows=120, bend=0.0):
         sensor.stop()
         sensor.close()
     return path
+
+
+def freeze(camera, age_s, until_s):
+    """Pause the recording that `camera` plays, until `age_s()` is past `until_s`.
+
+    librealsense forgets a pause that comes just before it rewinds, so the pause is repeated.
+    """
+    playback = camera.pipeline.get_active_profile().get_device().as_playback()
+
+    def frozen():
+        playback.pause()
+        return age_s() > until_s
+
+    wait_until(frozen)
 
 
 def _lens(cols, rows, focal_share, bend):

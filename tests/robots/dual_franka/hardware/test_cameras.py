@@ -19,8 +19,7 @@ from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import BadInput, Fault
 from rpent.geometry.pose import DOWN, Pose
 from rpent.records.frames import load_frame, save_frame
-from tests.support.processes import wait_until
-from tests.support.realsense import Scene, library, record
+from tests.support.realsense import Scene, freeze, library, record
 
 # Near a corner, where the lens bends most.
 SCENE = Scene(disc=(0.42, 0.28, 0.7))
@@ -81,8 +80,7 @@ def test_a_camera_that_freezes_grows_old_and_gives_no_frame(recording):
     camera = RealSense("0123", recording)
     stream = Stream("d455", lambda: camera)
     try:
-        camera.pipeline.get_active_profile().get_device().as_playback().pause()
-        wait_until(lambda: stream.age_s > 1)
+        freeze(camera, lambda: stream.age_s, until_s=1)
         with pytest.raises(Fault, match="d455 camera sent no frame"):
             stream.next_picture(0.2)
     finally:

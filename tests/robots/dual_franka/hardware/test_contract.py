@@ -59,10 +59,9 @@ class Rig:
             return np.linalg.norm(self.position(arm) - start) > 0.003
         return len(self.env.call("test.drives")) > 2
 
-    async def freeze_camera(self):
+    def freeze_camera(self):
         if self.cell:
             self.env.call("test.freeze_camera")
-            await until(lambda: self.env.call("test.camera_age") > 5)
         else:
             self.env.call("test.set", camera_age_s=9)
 
@@ -190,7 +189,7 @@ class TestEveryRig:
     async def test_a_frozen_camera_latches_the_stop(self, rig, tmp_path):
         async with rig.served(tmp_path) as robot:
             start = rig.position("left")
-            await rig.freeze_camera()
+            await asyncio.to_thread(rig.freeze_camera)
             with pytest.raises((Refused, Fault), match=r"camera's newest frame is .* s old"):
                 await robot.data("move_delta", **UP)
             assert "max_camera_age_s" in rig.env.call("safety.status")["stopped"]
