@@ -2,12 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 SEED, SAVE_INTERVAL = 42, 50
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def _unquoted(value: Any) -> Any:
+    """A library would fail on "0.95" without naming the key, and take "false" for true."""
+    if isinstance(value, dict):
+        return {key: _unquoted(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    if _NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
+
+
+ForLibrary = Annotated[Any, AfterValidator(_unquoted)]
+"""A value whose type only the library knows."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,8 @@ class Open(BaseModel):
     """A section of which we read a few keys. The library gets them all, and judges the rest."""
 
     model_config = ConfigDict(extra="allow")
+
+    __pydantic_extra__: dict[str, ForLibrary]
 
 
 class AgentConfig(BaseModel):

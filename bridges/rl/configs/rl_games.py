@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
 
-from bridges.rl.configs.base import SAVE_INTERVAL, SEED, AgentConfig, Open, Plan
+from bridges.rl.configs.base import SAVE_INTERVAL, SEED, AgentConfig, ForLibrary, Open, Plan
 
 
 class _Env(BaseModel):
@@ -41,7 +41,7 @@ class _Params(Open):
     env: _Env = _Env()
     algo: _Algo = _Algo()
     model: _Model = _Model()
-    network: dict[str, Any]
+    network: dict[str, ForLibrary]
     config: _Config
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from bridges.rl.configs.base import SAVE_INTERVAL, SEED, AgentConfig, Open, Plan
+from bridges.rl.configs.base import SAVE_INTERVAL, SEED, AgentConfig, ForLibrary, Open, Plan
 
 
 class _Experiment(Open):
@@ -28,8 +28,8 @@ class _Trainer(Open):
 
 class RunnerCfg(AgentConfig, Open):
     seed: NonNegativeInt = SEED
-    models: dict[str, Any]
-    memory: dict[str, Any] = Field(default={"class": "RandomMemory", "memory_size": -1})
+    models: dict[str, ForLibrary]
+    memory: dict[str, ForLibrary] = Field(default={"class": "RandomMemory", "memory_size": -1})
     agent: _Agent
     trainer: _Trainer
 

@@ -1,6 +1,7 @@
 """Agent configs as users bring them: as files, as Isaac Lab's classes, and from old versions."""
 
 import dataclasses
+import re
 import sys
 from types import SimpleNamespace
 from typing import get_args
@@ -51,6 +52,15 @@ def test_a_saved_config_reads_back_the_same(library, read, caplog):
     config = default_config(library, find_task("reach"))
     assert read(yaml.safe_dump(config.model_dump(by_alias=True)), library) == config
     assert config.plan(256).iterations == 60 and not caplog.records
+
+
+@pytest.mark.parametrize("library", ["rl_games", "skrl", "sb3"])
+def test_quoted_numbers_and_booleans_reach_the_library_as_such(library, read):
+    config = default_config(library, find_task("reach"))
+    plain = yaml.safe_dump(config.model_dump(by_alias=True))
+    quoted = re.sub(r"(?m)(?<=[:-] )(-?\d[\d.]*|true|false)$", r'"\1"', plain)
+    assert '"64"' in quoted and '"0.95"' in quoted and '"true"' in quoted
+    assert read(quoted, library) == config
 
 
 def test_a_task_changes_only_what_it_names():
