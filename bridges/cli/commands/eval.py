@@ -10,6 +10,7 @@ from bridges.cli.robot_flags import RobotName, SharedOptions
 from bridges.display import Display
 from bridges.planners.flags import PlannerFlags
 from bridges.signals import signals_as_ctrl_c
+from rpent.env_process import check_env_flags
 from rpent.errors import BadInput
 from rpent.registry import load_robot
 
@@ -53,6 +54,9 @@ def command(
     unplanned = check_jobs(package, jobs, flags)
     if ray is not None:
         check_ray(ray)
+    else:
+        # A cluster's interpreter need not be on this machine.
+        check_env_flags(jobs[0].options)
     if not all(job.options.simulated() for job in jobs):
         if ray or (workers or 1) > 1:
             raise BadInput(

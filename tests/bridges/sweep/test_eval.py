@@ -225,8 +225,8 @@ def test_faults_are_counted_apart_and_run_again_on_resuming(bench):
 
 
 def test_a_sweep_in_which_nothing_works_stops_early(bench, capsys):
-    assert bench.run("--tasks 1 --seeds 0-49 --env-python /no/python") == 3
-    assert "Cannot run /no/python" in capsys.readouterr().err.splitlines()[-1]
+    assert bench.run("--tasks 1 --seeds 0-49 --env-python false") == 3
+    assert "The first 3 episodes all met a fault" in capsys.readouterr().err.splitlines()[-1]
     assert len(bench.results()) == 3
 
 
@@ -258,6 +258,7 @@ def test_resuming_with_other_settings_is_refused(bench, capsys):
         ("--tasks 1-9 --seeds 0-999998", "at most"),
         ("--tasks 1 --workers 0", "--workers"),
         ("--tasks 1 --env-endpoint 127.0.0.1:1", "Leave out --env-endpoint"),
+        ("--tasks 1 --env-python /no/python", "Cannot run /no/python"),
         ("--tasks 1 --real --workers 2", "one episode at a time"),
         ("--tasks 1 --interactive", "Leave out --interactive"),
         ("--tasks 1 --ray nowhere", "HOST:PORT"),
