@@ -38,7 +38,7 @@ class FrankaBody(Body):
         if missing := [camera for camera in _VIEWS if camera not in context.info.cameras]:
             raise Refused(f"The VLA needs the {missing[0]} camera, which the robot file lacks.")
         bases = cell_setup(context)["base_poses"]
-        self._bases = {arm: Pose.from_quat(bases[arm][:3], bases[arm][3:]) for arm in ARMS}
+        self._bases = {arm: Pose.from_xyz_quat(bases[arm]) for arm in ARMS}
 
     def observe(self, instruction: str) -> Observation:
         episode = self.context.episode

@@ -95,7 +95,7 @@ class DualFrankaOptions(VlaOptions, SkillOptions):
         from rpent.geometry.pose import Pose
 
         base = cell_setup(context)["base_poses"][arm]
-        return Pose.from_quat(base[:3], base[3:])
+        return Pose.from_xyz_quat(base)
 
     def _real_cell(self) -> tuple[BackendName, Path, Path | None] | None:
         """The backend, the robot file and the calibration, unless the twin is to run."""

@@ -26,6 +26,11 @@ class Pose:
     def from_quat(cls, position: ArrayLike, quat: ArrayLike) -> Pose:
         return cls(vector(position), Rotation.from_quat(vector(quat)).as_matrix())
 
+    @classmethod
+    def from_xyz_quat(cls, values: ArrayLike) -> Pose:
+        """The inverse of `xyz_quat`."""
+        return cls.from_quat(*np.split(vector(values), [3]))
+
     @property
     def quat(self) -> Array:
         """xyzw, with its largest component positive so that it is steady near a half turn."""

@@ -94,7 +94,7 @@ class Record(Parameters):
     @property
     def pose(self) -> Pose:
         values = (self.transformation or self.transform).values()  # type: ignore[union-attr]
-        return Pose.from_quat(values[:3], values[3:])
+        return Pose.from_xyz_quat(values)
 
     @model_validator(mode="after")
     def _is_plausible(self) -> Self:

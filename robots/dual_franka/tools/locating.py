@@ -76,10 +76,10 @@ def segment(
         min_score: The least confidence to accept from SAM.
         min_valid_depth_pixels: Refuse an object with fewer pixels of depth than this.
     """
-    reply = measuring.segment.function(
-        context, point=point, prompt=prompt, camera=camera, step=step, min_score=min_score
+    reply = measuring.segment.run(
+        context,
+        {"point": point, "prompt": prompt, "camera": camera, "step": step, "min_score": min_score},
     )
-    assert isinstance(reply, Reply)
     if reply.data["world_xyz"] is None:
         return reply
     if (count := reply.data["n_valid"]) < min_valid_depth_pixels:

@@ -70,7 +70,7 @@ def reset_robot(context: Context) -> str:
 def _check_way_to_rest(context: Context) -> None:
     """The arcs are checked step by step. A limit that even a straight way meets is known now."""
     for arm, pose in cell_setup(context)["rest_poses"].items():
-        context.check_path(arm, Pose.from_quat(pose[:3], pose[3:]))
+        context.check_path(arm, Pose.from_xyz_quat(pose))
 
 
 def _relax(context: Context) -> str:

@@ -136,8 +136,7 @@ def point(context: Context, prompt: str, camera: str | None = None, step: Count 
     Args:
         prompt: A thing or a part of one, like "the handle of the mug".
     """
-    reply = locating.point.function(context, prompt, camera, step)
-    assert isinstance(reply, Reply)
+    reply = locating.point.run(context, {"prompt": prompt, "camera": camera, "step": step})
     if pixel := reply.data["point"]:
         xyz = on_level(context.frame(camera, step), pixel, surface_of(context))
         reply.data["world_xyz"] = xyz if np.isfinite(xyz).all() else None
