@@ -27,6 +27,9 @@ from rpent.validation import Keys, Model, explain
 Guess = Callable[[yaml.ScalarNode], Any]
 """The value of a word that looks like a number, a boolean or a date."""
 
+INTEGER = re.compile(r"[-+]?(?>\d+)$", re.ASCII)
+NUMBER = re.compile(r"[-+]?(?>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$", re.ASCII)
+
 _TAG = "tag:yaml.org,2002:"
 _GUESSED = {_TAG + kind for kind in ("int", "float", "bool", "timestamp")}
 _CODE_FENCE = re.compile(r"^```.*", re.MULTILINE)
@@ -127,8 +130,8 @@ class _Loader(yaml.SafeLoader):
 
 
 # PyYAML leaves 08, 1e-3 and -.5 as text.
-for _kind, _form in ("int", r"\d+"), ("float", r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"):
-    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(rf"[-+]?(?>{_form})$", re.ASCII), None)
+_Loader.add_implicit_resolver(_TAG + "int", INTEGER, None)
+_Loader.add_implicit_resolver(_TAG + "float", NUMBER, None)
 
 
 def _read(path: Path, guess: Guess) -> tuple[Any, Any]:

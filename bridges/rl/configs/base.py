@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-SEED, SAVE_INTERVAL = 42, 50
+from rpent.records.yamlfiles import INTEGER, NUMBER
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+SEED, SAVE_INTERVAL = 42, 50
 
 
 def _unquoted(value: Any) -> Any:
@@ -22,8 +21,8 @@ def _unquoted(value: Any) -> Any:
         return [_unquoted(each) for each in value]
     if not isinstance(value, str):
         return value
-    if _NUMBER.fullmatch(value):
-        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    if NUMBER.fullmatch(value):
+        return int(value) if INTEGER.fullmatch(value) else float(value)
     return {"true": True, "false": False}.get(value.lower(), value)
 
 
