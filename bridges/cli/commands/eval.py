@@ -10,7 +10,6 @@ from bridges.cli.robot_flags import RobotName, SharedOptions
 from bridges.display import Display
 from bridges.planners.flags import PlannerFlags
 from bridges.signals import signals_as_ctrl_c
-from rpent.env_process import check_env_flags
 from rpent.errors import BadInput
 from rpent.registry import load_robot
 
@@ -47,6 +46,7 @@ def command(
     from bridges.sweep.progress import showing
     from bridges.sweep.schedule import remaining, run_jobs
     from bridges.sweep.settings import settings_of
+    from rpent.env_process import check_env_flags
 
     package, flags, display = load_robot(robot), flags or PlannerFlags(), Display()
     axes = {"suite": suites, "task": tasks, "seed": seeds}
