@@ -226,7 +226,8 @@ def test_faults_are_counted_apart_and_run_again_on_resuming(bench):
 
 def test_a_sweep_in_which_nothing_works_stops_early(bench, capsys):
     assert bench.run("--tasks 1 --seeds 0-49 --env-python false") == 3
-    assert "The first 3 episodes all met a fault" in capsys.readouterr().err.splitlines()[-1]
+    said = capsys.readouterr().err
+    assert "The first 3 episodes all met a fault. The env service" in said.splitlines()[-1]
     assert len(bench.results()) == 3
 
 
