@@ -1,11 +1,17 @@
-"""A program written against the release keeps working. `released.txt` lists what it may use."""
+"""A program written against the release keeps working.
+
+`released.txt` and `released_python.txt` list what it may use.
+"""
 
 import math
 import re
+import subprocess
+import sys
 
 import pytest
 
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, environment
+from tests.support.python_names import narrows
 from tests.support.surface import dumps, loads, surface
 
 
@@ -69,3 +75,42 @@ def test_nothing_released_is_gone_or_narrower():
 def test_what_counts_as_a_break(now, broken):
     released = loads("libero lift:\n  side 'up'|'down'; dz float(0..1) = 0.1;\n")
     assert len(list(breaks(released, loads(now + "\n")))) == broken
+
+
+def python_breaks(listing):
+    command = [sys.executable, "-m", "tests.support.python_names", listing]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment())
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_no_released_python_name_is_gone_or_narrower():
+    assert python_breaks(ROOT / "tests/released_python.txt") == []
+
+
+def test_a_lost_python_name_is_noticed(tmp_path):
+    listing = tmp_path / "names.txt"
+    listing.write_text("rpent.gone:\nrpent.errors:\n  -m Fault Lost Fault.code describe(why)\n")
+    assert python_breaks(listing) == [
+        "rpent.gone is gone",
+        "python -m rpent.errors runs nothing",
+        "rpent.errors: Lost is gone",
+        "rpent.errors: Fault.code is gone",
+        "rpent.errors: describe(why) is now (error)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("now", "broken"),
+    [
+        ("a,b=,*,c=", False),
+        ("a=,b=,d=,c=", False),
+        ("b,a=,*,c=", True),
+        ("a,b,*,c=", True),
+        ("a,*,b=,c=", True),
+        ("a,b=", True),
+        ("a,b=,*,c=,d", True),
+    ],
+)
+def test_what_narrows_a_function(now, broken):
+    assert narrows("a,b=,*,c=", now) == broken
