@@ -69,7 +69,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 docs: setup
-	$(BIN)/python -m bridges.reference docs
+	$(BIN)/python -m rpent_apps.reference docs
 
 bench: .venv/demo.installed graphics
 	$(BIN)/python -m benchmarks.speed

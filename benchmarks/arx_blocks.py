@@ -20,16 +20,16 @@ from fastmcp import Client
 from numpy.typing import NDArray
 from PIL import Image
 
-from bridges.client import RobotClient
 from mcp_servers.agent import agent_server
 from prompts import episode_prompt
 from robots import arx_x5
 from robots.arx_x5.options import ArxOptions
 from robots.arx_x5.tasks import PICK, STACK
-from rpent.env_process import load_task
-from rpent.episode import Episode
+from rpent.api.client import RobotClient
+from rpent.episode.env_process import load_task
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from rpent.errors import BadInput
-from rpent.gate import Gate
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from robots._shared.graphics import select_backend
+from robots._shared.simulation.graphics import select_backend
 from robots.arx_x5.env_server import TwinEnv
 from rpent.rpc.program import Backend, run_service, service_parser
 

@@ -12,16 +12,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from bridges.client import RobotClient, connected
 from mcp_servers.agent import agent_server
-from mcp_servers.door import Door
+from mcp_servers.listener import Listener
 from prompts import episode_prompt
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.env_process import load_task
-from rpent.episode import Episode
+from rpent.api.client import RobotClient, connected
+from rpent.episode.env_process import load_task
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from rpent.errors import BadInput
-from rpent.gate import Gate
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
 
@@ -68,12 +68,12 @@ async def judge(operator: RobotClient, env: RpcClient, whole_desk: bool) -> None
 
 
 async def trial(env: RpcClient, seed: int, folder: Path, whole_desk: bool = False) -> bool:
-    options, door = DualFrankaOptions(task_id=1, seed=seed), Door()
+    options, listener = DualFrankaOptions(task_id=1, seed=seed), Listener()
     load_task(env, options)
     with Episode(dual_franka.get_env_spec(), options, folder, env=env) as episode:
         gate = Gate(episode, dual_franka.get_toolkit())
         async with (
-            door.open(agent_server(gate, episode_prompt(episode)), gate, "dual_franka") as url,
+            listener.open(agent_server(gate, episode_prompt(episode)), gate, "dual_franka") as url,
             connected(url) as agent,
             connected(url, operator=True) as operator,
         ):

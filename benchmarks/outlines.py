@@ -15,10 +15,10 @@ from scipy import ndimage
 
 from benchmarks import truth_env
 from robots.libero.options import LiberoOptions
-from rpent.env_process import load_task
+from rpent.episode.env_process import load_task
 from rpent.geometry.vectors import Mask
-from rpent.remote import RemoteRobot
 from rpent.rpc.client import RpcClient
+from rpent.rpc.remote_robot import RemoteRobot
 from rpent.rpc.service import Service
 from skills.models.sam import SamClient
 from skills.perception.masks import blob_in, meant, overlap

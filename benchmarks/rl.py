@@ -15,11 +15,11 @@ import time
 from pathlib import Path
 from typing import get_args
 
-from bridges.rl import Library
-from bridges.rl.foreign import opened
-from bridges.rl.play import policy_of, score
-from bridges.rl.runs import TrainingRun, checkpoints, iteration_of
 from rpent.rl.tasks import find_task
+from rpent_apps.training import Library
+from rpent_apps.training.foreign import opened
+from rpent_apps.training.play import policy_of, score
+from rpent_apps.training.runs import TrainingRun, checkpoints, iteration_of
 
 LIMIT_S, EPISODES, SEED = 300, 256, 1000
 TARGETS = {
@@ -36,7 +36,7 @@ def scores_of(run: TrainingRun, checkpoint: Path | None = None) -> dict[str, flo
 
 
 def row(task: str, library: str, folder: Path) -> list[str]:
-    command = [sys.executable, "-m", "bridges.cli", "train", "--output-dir", str(folder)]
+    command = [sys.executable, "-m", "rpent_apps.cli", "train", "--output-dir", str(folder)]
     command += ["--rl_library", library, "--task", task]
     launched, cpu_s = time.time(), sum(os.times()[2:4])
     done = subprocess.run(

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rpent.records.jsonfiles import read_lines
+from rpent.files.jsonfiles import read_lines
 
 Result = dict[str, Any]
 

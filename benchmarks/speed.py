@@ -22,10 +22,10 @@ from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
 from benchmarks.stock import READY
-from bridges.client import RobotClient
-from rpent.directory import find_server
+from rpent.api.client import RobotClient
+from rpent.rpc.directory import find_server
 
-RPENT = [sys.executable, "-m", "bridges.cli"]
+RPENT = [sys.executable, "-m", "rpent_apps.cli"]
 SUITE, TASK, SEED = "libero_object_swap", "3", "10"
 EPISODE = ["--robot", "libero", "--suite", SUITE, "--task", TASK, "--seed", SEED]
 LEFT, RIGHT = [-0.15, -0.125, 0.28], [-0.15, 0.125, 0.28]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robots._shared.graphics import select_backend
+from robots._shared.simulation.graphics import select_backend
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, task_files
 
 READY = "first observation"

@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from robots import dual_franka
+from robots._shared.franka_twin.tableware import PIECES
 from robots.dual_franka.options import DualFrankaOptions
-from robots.dual_franka.twin.tableware import PIECES
-from rpent.context import Caller, Context
-from rpent.episode import Episode
+from rpent.episode.caller import Caller
+from rpent.episode.context import Context
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from rpent.errors import Refused
-from rpent.gate import Gate
 from rpent.geometry.vectors import Array, distance_to_segment, length, vector
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from robots._shared.graphics import select_backend
+from robots._shared.simulation.graphics import select_backend
 from robots.libero.env_server import LiberoEnv
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.service import Service

@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from robots._shared.graphics import select_backend
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.simulation.graphics import select_backend
 from robots.dual_franka.env_server import TwinCell
-from robots.dual_franka.robot_file import RobotFile
 from rpent.rpc.program import Backend, run_service, service_parser
 
 _SETTLING_S = 2.0
@@ -20,7 +20,7 @@ def pieces(twin: Any) -> dict[str, dict[str, Any]]:
     """
     import mujoco
 
-    from robots.dual_franka.twin.tableware import BASKET, BASKET_HALVES, PIECES
+    from robots._shared.franka_twin.tableware import BASKET, BASKET_HALVES, PIECES
 
     data = copy.copy(twin.data)
     mujoco.mj_step(twin.model, data, round(_SETTLING_S / twin.model.opt.timestep))
@@ -39,7 +39,7 @@ def pieces(twin: Any) -> dict[str, dict[str, Any]]:
 
 def load() -> Backend:
     select_backend()
-    from robots.dual_franka.twin.rig import Twin
+    from robots._shared.franka_twin.rig import Twin
 
     file = RobotFile.read(None)
     twin = Twin(file)

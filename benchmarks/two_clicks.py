@@ -13,14 +13,14 @@ from pathlib import Path
 from fastmcp import Client
 
 from benchmarks import truth_env
-from bridges.client import RobotClient
 from mcp_servers.agent import agent_server
 from robots import libero
 from robots.libero.options import LiberoOptions
-from rpent.env_process import load_task
-from rpent.episode import Episode
+from rpent.api.client import RobotClient
+from rpent.episode.env_process import load_task
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from rpent.errors import BadInput
-from rpent.gate import Gate
 from rpent.rpc.client import RpcClient
 
 SUITES = ("libero_object_swap", "libero_object_task")

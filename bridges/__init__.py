@@ -1,1 +1,3 @@
-"""Thin launchers and adapters around the one server: the command line and the planners."""
+"""Adapters between the one server and other software: planners, XPolicyLab and RL libraries."""
+
+import rpent.moved  # noqa: F401 - makes the released import paths work

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from rpent.records.jsonfiles import dumps, plain
+from rpent.files.jsonfiles import dumps, plain
 from rpent.spec import Check
 
 # An agent writes much of what is shown, and may not steer the terminal that the operator reads.

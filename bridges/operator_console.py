@@ -7,12 +7,12 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bridges.client import RobotClient, connected
 from bridges.tasks import running
+from rpent.api.client import RobotClient, connected
 from rpent.errors import BadInput, Fault, Refused, RpentError, unknown
 
 if TYPE_CHECKING:
-    from bridges.planners.handover import Handover
+    from bridges.planners.context import PlannerContext
     from mcp_servers.agent import ToolHost
 
 HELP = {
@@ -182,7 +182,9 @@ class Console:
 
 
 @contextlib.asynccontextmanager
-async def at_the_keyboard(handover: Handover, host: ToolHost | None = None) -> AsyncIterator[None]:
+async def at_the_keyboard(
+    handover: PlannerContext, host: ToolHost | None = None
+) -> AsyncIterator[None]:
     """Make this terminal the operator's console too, for the length of an interactive run.
 
     Give the `host` if it goes on to other episodes than the handover's.

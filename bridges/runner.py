@@ -14,11 +14,11 @@ from bridges import planners
 from bridges.display import Display
 from bridges.planners.flags import PlannerFlags
 from bridges.signals import on_ending_signal
-from mcp_servers.door import Door
+from mcp_servers.listener import Listener
 from prompts import episode_prompt
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
+from rpent.episode.models import Models
 from rpent.errors import Fault, Refused, RpentError, describe
-from rpent.models import Models
 from rpent.records.run import Run
 from rpent.registry import RobotPackage
 from rpent.rpc.client import RpcClient
@@ -26,7 +26,7 @@ from rpent.spec import RobotOptions
 from rpent.toolkit import Toolkit
 
 if TYPE_CHECKING:
-    from bridges.planners.handover import Planner, Transcript
+    from bridges.planners.context import Planner, Transcript
 
 log = logging.getLogger(__name__)
 
@@ -93,16 +93,16 @@ async def _host(
     display.busy("starting the robot")
     # These take seconds to import, which the env process spends starting.
     from bridges.operator_console import at_the_keyboard
-    from bridges.planners.handover import Handover, Transcript
+    from bridges.planners.context import PlannerContext, Transcript
     from mcp_servers.agent import agent_server
-    from rpent.gate import Gate
+    from rpent.episode.gate import Gate
 
-    prompt, door = episode_prompt(episode), Door()
+    prompt, listener = episode_prompt(episode), Listener()
     gate = Gate(episode, toolkit)
     server = agent_server(gate, prompt)
     transcript = Transcript(episode, display)
-    async with door.open(server, gate, episode.spec.name) as url:
-        handover = Handover(episode, server, url, door.token, prompt, transcript)
+    async with listener.open(server, gate, episode.spec.name) as url:
+        handover = PlannerContext(episode, server, url, listener.token, prompt, transcript)
 
         async def plan() -> None:
             await await_start(episode, display)

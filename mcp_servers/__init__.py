@@ -2,12 +2,11 @@
 
 import os
 
+from rpent.api.protocol import AGENT_PATH, ERROR_KEY, IMAGES_KEY, OPERATOR_PATH
+
+__all__ = ["AGENT_PATH", "ERROR_KEY", "IMAGES_KEY", "OPERATOR_PATH", "SERVER_NAME"]
+
 os.environ.setdefault("FASTMCP_CHECK_FOR_UPDATES", "off")
 os.environ.setdefault("FASTMCP_LOG_LEVEL", "WARNING")
 
 SERVER_NAME = "rpent"
-AGENT_PATH, OPERATOR_PATH = "/mcp", "/operator/mcp"
-IMAGES_KEY = "rpent/images"
-"""In a request's `_meta`: false asks for a result with no images, so nothing is rendered."""
-ERROR_KEY = "rpent/error"
-"""In an error result's `_meta`: "bad_input", "refused" or "fault"."""

@@ -18,15 +18,16 @@ from fastmcp.tools import ToolResult
 from mcp_types import ImageContent, TextContent, ToolAnnotations
 from pydantic import PrivateAttr
 
-from mcp_servers import ERROR_KEY, IMAGES_KEY, SERVER_NAME
+from mcp_servers import SERVER_NAME
 from mcp_servers.http import client_has_left
-from rpent import __version__
-from rpent.context import Caller
-from rpent.episode import Episode
+from rpent.api.protocol import ERROR_KEY, IMAGES_KEY
+from rpent.episode.caller import Caller
+from rpent.episode.episode import Episode
 from rpent.errors import RpentError, kind_of
-from rpent.records.jsonfiles import dumps
+from rpent.files.jsonfiles import dumps
 from rpent.tool import Reply, Tool
 from rpent.toolkit import Toolkit
+from rpent.version import __version__
 
 _WATCH_EVERY_S = 0.01
 _PROGRESS_EVERY_S = 0.25

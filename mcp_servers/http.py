@@ -17,10 +17,10 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mcp_servers.door import url_of
-from rpent.access import http_objection, token_matches
 from rpent.errors import Fault
-from rpent.input_limits import MAX_MCP_REQUEST_BYTES
+from rpent.files.input_limits import MAX_MCP_REQUEST_BYTES
+from rpent.rpc.access import http_objection, token_matches
+from rpent.rpc.endpoint import url_of
 
 MAX_REQUEST_BYTES = MAX_MCP_REQUEST_BYTES
 _CONNECTION_KEY = "rpent.connection"

@@ -15,15 +15,16 @@ from pydantic import Field
 from mcp_servers import SERVER_NAME
 from mcp_servers.agent import HostedTools, ToolHost
 from mcp_servers.watching import view_cameras, watch_over
-from rpent import __version__
 from rpent.arguments import Number, between
-from rpent.context import Caller, Context
-from rpent.episode import Episode
+from rpent.episode.caller import Caller
+from rpent.episode.context import Context
+from rpent.episode.episode import Episode
 from rpent.errors import Fault, Refused
-from rpent.operator import ANSWERS
+from rpent.operator.operator import ANSWERS
 from rpent.records.frames import saved_images
 from rpent.tool import Reply, tool
 from rpent.toolkit import Toolkit
+from rpent.version import __version__
 
 Note = Annotated[str, Field(max_length=2000)]
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from mcp_servers.agent import ToolHost
 from rpent.arguments import Count
-from rpent.context import Caller, Context
+from rpent.episode.caller import Caller
+from rpent.episode.context import Context
 from rpent.records.frames import jpeg, saved_images
 from rpent.tool import Reply, Tool, tool
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rpent.contracts import NATIVE
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput, unknown
+from rpent.files.jsonfiles import read_text
 from rpent.memory.briefing import briefing
 from rpent.memory.folder import Memory
-from rpent.records.jsonfiles import read_text
 from rpent.spec import EnvSpec
 
 SECTIONS = Path(__file__).with_name("sections")

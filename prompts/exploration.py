@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from prompts import task_prompt, with_memory
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import read_text
 from rpent.memory import WIP
 from rpent.memory.briefing import fitted
 from rpent.memory.folder import Memory
-from rpent.records.jsonfiles import read_text
 from rpent.records.run import Run
 
 SECTIONS = Path(__file__).with_name("exploring")

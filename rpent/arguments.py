@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from rpent import bounded_json
+from rpent.files import bounded_json
 
 _GRIP_WORDS = {"open": -1, "hold": 0, "close": 1}
 

@@ -1,6 +1,7 @@
 """How this copy was installed, and so how to add an extra to it.
 
 The project is not on PyPI, so a command must say where it is: a clone, a wheel or a git URL.
+What cannot be installed beside it goes in an environment of its own, a stack, under `.venvs/`.
 """
 
 from __future__ import annotations
@@ -49,3 +50,16 @@ def install_here(extra: str) -> str:
     if importlib.util.find_spec("pip") is None:
         return f"uv {pip_install(extra)} --python {python}"
     return f"{python} -m {pip_install(extra)}"
+
+
+def stack_python(name: str) -> str | None:
+    """The interpreter that `make <name>` has built, if this is a clone and it has."""
+    folder = ROOT / ".venvs" / name
+    return str(folder / "bin" / "python") if (folder / "installed").exists() else None
+
+
+def how_to_build(name: str, named_by: str) -> str:
+    """Advice for a stack that is missing. `named_by` is the flag or variable for its Python."""
+    if in_clone():
+        return f"Run `make {name}` in {ROOT}, or give {named_by} a Python with the {name} extra."
+    return f"Run `{pip_install(name)}` in another environment, and give {named_by} its Python."

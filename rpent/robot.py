@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from rpent.body import FRANKA_HAND, Gripper
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
@@ -36,6 +37,9 @@ class ArmInfo:
     """Given a choice, a grasp stays this near to the shoulder."""
     camera: str | None = None
     """The camera on its wrist, through which skills with no depth look at what it takes."""
+    gripper: Gripper = FRANKA_HAND
+    give: Sequence[float] = (0.0, 0.0)
+    """How far, in metres and radians, friction may keep a compliant arm from its target."""
 
 
 @dataclass(frozen=True)

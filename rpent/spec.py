@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from rpent.contracts import NATIVE, ContractName, native_only
-from rpent.stacks import stack_python
+from rpent.installation import stack_python
 
 if TYPE_CHECKING:
-    from rpent.context import Context
-    from rpent.models import ModelSource
+    from rpent.episode.models import ModelSource
     from rpent.plant import Plant
     from rpent.records.run import Run
-    from rpent.rl.tasks import RlTask
+    from rpent.rl.task import RlTask
     from rpent.robot import Robot
     from rpent.tool import Tool
 
@@ -114,9 +113,9 @@ class EnvSpec:
     task, and `start_task` fills in its `sweep_axes`."""
     judged_by_operator: bool = False
     """Whether the outcome is the operator's verdict, in place of a simulator's check."""
-    reset_robot: Callable[[Context], str] | None = None
-    """Declares that such a robot can explore with its operator's help. It takes the arms to their
-    start once the scene is set, and returns "reached" or why it stopped. The env must serve
+    reset_robot: Callable[[Any], str] | None = None
+    """Declares that such a robot can explore with its operator's help. Given a `Context`, it takes
+    the arms to their start, and returns "reached" or why it stopped. The env must serve
     `safety.check_sensors`."""
     on_plant: Callable[[Plant], Robot] | None = None
     """Makes the robot on a plant that someone else runs, such as an evaluator's simulator."""

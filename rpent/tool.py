@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import ModuleType
 from typing import Any, Literal
 
 import docstring_parser
@@ -15,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from rpent.arguments import as_json
 from rpent.errors import BadInput, unknown
-from rpent.validation import reason
+from rpent.files.validation import reason
 
 Effect = Literal["reads", "writes", "moves"]
 
@@ -146,6 +148,15 @@ def tool(
     waiting for the env process.
     """
     return lambda function: Tool(function, effect, needs_robot, model)
+
+
+class _CallableModule(ModuleType):
+    """`from rpent import tool` gives this module, so calling the module is calling `tool`."""
+
+    __call__ = staticmethod(tool)
+
+
+sys.modules[__name__].__class__ = _CallableModule
 
 
 def _plain(entry: dict[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import pytest
 from cyclopts import CycloptsError
 from markdown_it import MarkdownIt
 
-from bridges.cli import _app
 from rpent.errors import RpentError
+from rpent_apps.cli import _app
 from tests.support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

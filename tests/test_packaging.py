@@ -14,15 +14,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from PIL import Image
 
-from bridges.reference import tool_reference
 from rpent.records.run import Run
 from rpent.registry import robot_names
+from rpent.version import PACKAGES
+from rpent_apps.reference import tool_reference
 from tests.support.installing import PINNED, Installation, built_wheel
 from tests.support.processes import PATIENCE_S, ROOT, rpent
 from tests.support.surface import command_paths
 
-PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges")
-NEED_NO_EXTRA = re.compile(r"(rpent|prompts|mcp_servers|bridges\.(cli|dashboard|report))\b")
+NEED_NO_EXTRA = re.compile(r"(rpent|prompts|mcp_servers|rpent_apps\.(cli|viewer))\b")
 TASK = ["--robot", "libero", "--suite", "libero_object_swap", "--task", "3", "--seed", "17"]
 FLASH = ["run", *TASK, "--planner", "flash", "--output-dir", "flash"]
 
@@ -131,11 +131,14 @@ async def test_a_plug_in_is_found_served_solved_and_replayed(user):
     assert user.run(*replay, "--seed", "5").returncode == 1
 
 
-async def test_with_its_extra_the_wheel_runs_flash_and_serves_libero(user):
+async def test_with_its_extra_the_wheel_runs_flash_and_the_readme_and_serves_libero(user):
     follow_the_hint(user, *FLASH)
     # Compiling robosuite's kernels would take longer than the rest. The slow tests do it.
     user.variables["NUMBA_DISABLE_JIT"] = "1"
     assert solves_with_flash(user)
+    lines = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
+    done = user.run("python", "-c", lines)
+    assert done.stdout.split() == ["True"], done.stderr
     async with user.serving("--robot", "libero") as robot:
         listed = await robot.call("list_tasks", {"suite": "libero_object_swap"})
     assert "bbq sauce" in listed.data["tasks"][3]["instruction"]

@@ -114,3 +114,17 @@ def test_a_lost_python_name_is_noticed(tmp_path):
 )
 def test_what_narrows_a_function(now, broken):
     assert narrows("a,b=,*,c=", now) == broken
+
+
+@pytest.mark.parametrize("module", ["bridges.cli", "robots.dual_franka.hardware.controller"])
+def test_a_released_module_still_runs(module):
+    command = [sys.executable, "-m", module, "--help"]
+    assert "usage" in subprocess.check_output(command, text=True, env=environment()).lower()
+
+
+def test_an_old_path_gives_the_same_module():
+    import bridges.sweep.folder
+
+    import rpent_apps.evaluation.sweep.folder
+
+    assert bridges.sweep.folder is rpent_apps.evaluation.sweep.folder

@@ -18,7 +18,7 @@ _CAN_REUSE_IMAGE = ("pick", "place")
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class LocatedAnchor:
     """An anchor as `locate` reported it."""
 
     position: Array
@@ -29,7 +29,7 @@ class Found:
     step: int
 
     @classmethod
-    def of(cls, result: dict[str, Any], anchor: Anchor) -> Found:
+    def of(cls, result: dict[str, Any], anchor: Anchor) -> LocatedAnchor:
         position = vector(result["world_xyz"])
         if anchor.locator == "segment" and "median_xyz" in result:
             # RPent measured these offsets from the median of what it saw, not from the centre.
@@ -38,7 +38,7 @@ class Found:
         return cls(position, result.get("turn", 0.0), *rest)
 
 
-def grounded(step: Step, found: Found | None, scene_camera: str) -> dict[str, Any]:
+def grounded(step: Step, found: LocatedAnchor | None, scene_camera: str) -> dict[str, Any]:
     """The step's arguments, moved and turned with its anchor."""
     arguments = dict(step.arguments)
     if found is None:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from bridges.flash.grounding import Found, grounded
-from bridges.flash.vla_steps import Carry
-from bridges.planners.handover import GaveUp, TranscribedClient
+from bridges.flash.grounding import LocatedAnchor, grounded
+from bridges.flash.vla_steps import CarryOffset
+from bridges.planners.context import GaveUp, TranscribedClient
 from rpent.errors import BadInput, Refused
 from rpent.geometry.vectors import UP, Array, length, vector
 from skills.flash.plan import LOCATE, Anchor, Step
@@ -42,9 +42,9 @@ class FlashLoop:
         self._anchors = {anchor.phrase: anchor for anchor in anchors}
         self._scene_camera = cameras[0]
         self._wrist = next((name for name in cameras if "wrist" in name), None)
-        self._found: dict[str, Found] = {}
+        self._found: dict[str, LocatedAnchor] = {}
         self._steps = steps
-        self._carry = Carry()
+        self._carry = CarryOffset()
         # Where an operator judges, the arms may be real, and make no move that the plan lacks.
         self._supervised = robot.transcript.episode.spec.judged_by_operator
 
@@ -124,7 +124,7 @@ class FlashLoop:
             raise BadInput(f"The plan's anchor {phrase!r} cannot be looked for. {error}") from error
         if not result["found"]:
             raise _StepFailed(f"{phrase!r} is not in view.")
-        self._found[phrase] = Found.of(result, anchor)
+        self._found[phrase] = LocatedAnchor.of(result, anchor)
 
     async def _look_closer(self, step: Step) -> None:
         """Keep the first sighting unless the wrist camera has a whole view of the object."""
@@ -137,7 +137,7 @@ class FlashLoop:
         closer = {"camera": self._wrist, "near": found.position.tolist()}
         result = (await self._robot.call(LOCATE, self._description(anchor) | closer)).data
         if result["found"] and result["sure"]:
-            self._found[phrase] = Found.of(result, anchor)
+            self._found[phrase] = LocatedAnchor.of(result, anchor)
 
     async def _back_to(self, grasp: int) -> int:
         """Let go, back off, find the grasp's anchor again, and return the step to go on from."""

@@ -21,12 +21,12 @@ _THRESHOLDS = {
 }
 
 
-class StandIn(Step):
+class ScriptedPick(Step):
     """A geometric pick in the place of a VLA's."""
 
 
-class Carry:
-    """Makes the object, and not the hand, arrive at the waypoints after a `StandIn`.
+class CarryOffset:
+    """Makes the object, and not the hand, arrive at the waypoints after a `ScriptedPick`.
 
     The plan cannot know where geometry takes hold: a bowl hangs from its rim.
     """
@@ -42,7 +42,7 @@ class Carry:
         return arguments | {"xyz": (arguments["xyz"] - self._offset).round(4).tolist()}
 
     def note(self, step: Step, result: Mapping[str, Any]) -> None:
-        if isinstance(step, StandIn):
+        if isinstance(step, ScriptedPick):
             self._offset = (vector(result["object_xyz"]) - result["grasp_xyz"]) * [1, 1, 0]
 
 
@@ -55,7 +55,7 @@ def with_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
 
 
 def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
-    """Each step, with a `StandIn` for a `pi0_pick` at its own anchor or that of its approach.
+    """Each step, with a `ScriptedPick` for a `pi0_pick` at its own anchor or that of its approach.
 
     A second try at the same grasp gives None. One with no anchor stays, to be refused.
     """
@@ -69,7 +69,7 @@ def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
             yield None
         else:
             holding = True
-            yield step if anchor is None else StandIn(action="pick", anchor=anchor)
+            yield step if anchor is None else ScriptedPick(action="pick", anchor=anchor)
 
 
 def _lets_go(step: Step) -> bool:

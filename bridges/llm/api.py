@@ -28,7 +28,7 @@ from bridges.llm.conversation import (
 )
 from bridges.llm.flags import LlmFlags
 from mcp_servers import SERVER_NAME
-from rpent.records.jsonfiles import dumps
+from rpent.files.jsonfiles import dumps
 
 if TYPE_CHECKING:
     from rpent.spec import EnvSpec, RobotOptions

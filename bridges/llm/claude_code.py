@@ -26,7 +26,7 @@ from bridges.llm.conversation import (
 from bridges.llm.flags import TOOL_TIMEOUT_S, LlmFlags
 from mcp_servers import SERVER_NAME
 from rpent.errors import BadInput, Fault, RpentError
-from rpent.records.jsonfiles import write_json
+from rpent.files.jsonfiles import write_json
 
 if TYPE_CHECKING:
     from rpent.spec import EnvSpec, RobotOptions

@@ -17,10 +17,10 @@ from tomlkit.exceptions import TOMLKitError
 from bridges.llm.codex_settings import SERVER_OPTIONS
 from bridges.llm.flags import TOOL_TIMEOUT_S
 from mcp_servers import SERVER_NAME
-from rpent import bounded_json
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import json_mistake, read_config_text, read_text
-from rpent.records.tomlfiles import parse_toml
+from rpent.files import bounded_json
+from rpent.files.jsonfiles import json_mistake, read_config_text, read_text
+from rpent.files.tomlfiles import parse_toml
 
 Files = dict[Path, str]
 """The new text of each file. All are worked out before any is written."""

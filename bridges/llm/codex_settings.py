@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bridges.llm.flags import Effort, LlmFlags, is_web_address
 from rpent.errors import BadInput, unknown
-from rpent.records.tomlfiles import read_toml
+from rpent.files.tomlfiles import read_toml
 
 DEFAULT_HOME = ".codex-rpent-live"
 ORDINARY = ("CODEX_", "OPENAI_")

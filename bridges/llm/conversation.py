@@ -15,7 +15,7 @@ from fastmcp.tools import ToolResult
 
 from bridges.llm.flags import LlmFlags
 from bridges.llm.usage import Usage
-from bridges.planners.handover import GaveUp, Handover
+from bridges.planners.context import GaveUp, PlannerContext
 from mcp_servers.agent import to_error
 from prompts import note
 from rpent.errors import BadInput, Fault, Refused, RpentError
@@ -40,7 +40,7 @@ class AgentPlanner:
     def __post_init__(self) -> None:
         self._timeout_s, self._budget_usd = self.flags.timeout_s(), self.flags.budget_usd()
 
-    async def run(self, handover: Handover) -> None:
+    async def run(self, handover: PlannerContext) -> None:
         handover.transcript.model = self.model
         _bypass_proxies_on_loopback()
         chat = Conversation(handover, self.flags, self._budget_usd)
@@ -75,7 +75,7 @@ class AgentPlanner:
 class Conversation:
     """One agent's part in an episode. Its bridge reports here what the client does."""
 
-    def __init__(self, handover: Handover, flags: LlmFlags, budget_usd: float) -> None:
+    def __init__(self, handover: PlannerContext, flags: LlmFlags, budget_usd: float) -> None:
         self.handover = handover
         self.flags = flags
         self.budget_usd = budget_usd
@@ -203,7 +203,7 @@ class _Doorkeeper(Middleware):
         self._images = images
 
     @contextlib.contextmanager
-    def posted(self, handover: Handover) -> Iterator[_Doorkeeper]:
+    def posted(self, handover: PlannerContext) -> Iterator[_Doorkeeper]:
         # The bridge gives the prompt itself, as clients cut or drop a server's instructions.
         handover.server.instructions = None
         handover.server.add_middleware(self)

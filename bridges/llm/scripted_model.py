@@ -18,16 +18,16 @@ INPUT_TOKENS, OUTPUT_TOKENS = 1000, 50
 
 
 @dataclass
-class Says:
+class ScriptedReply:
     text: str = ""
     calls: Sequence[tuple[str, Json | str]] = ()
     """Pairs of a tool's bare name and its arguments."""
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """A step is a `Says`, an HTTP status, or a function that returns one. The last is repeated."""
+    """A step is a reply, an HTTP status, or a function that returns one. The last is repeated."""
 
-    def __init__(self, *script: Says | int | Callable[[], Says | int]) -> None:
+    def __init__(self, *script: ScriptedReply | int | Callable[[], ScriptedReply | int]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = list(script)
@@ -98,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _calls(step: Says, request: Json, number: int) -> Iterator[tuple[str, str, str, str]]:
+def _calls(step: ScriptedReply, request: Json, number: int) -> Iterator[tuple[str, str, str, str]]:
     """Each call's id, the prefix under which this client offers the server's tools, and so on."""
     finish = next((name for name in offered_tools(request) if name.endswith("finish")), "")
     for index, (tool, arguments) in enumerate(step.calls):
@@ -106,7 +106,7 @@ def _calls(step: Says, request: Json, number: int) -> Iterator[tuple[str, str, s
         yield f"call_{number}_{index}", finish.removesuffix("finish"), tool, text
 
 
-def _message(step: Says, request: Json, number: int) -> tuple[Json, list[Json]]:
+def _message(step: ScriptedReply, request: Json, number: int) -> tuple[Json, list[Json]]:
     blocks: list[Json] = [{"type": "text", "text": step.text}] if step.text else []
     for call, prefix, tool, text in _calls(step, request, number):
         blocks += [
@@ -132,7 +132,7 @@ def _message(step: Says, request: Json, number: int) -> tuple[Json, list[Json]]:
     return head | stop | {"content": blocks}, events
 
 
-def _response(step: Says, request: Json, number: int) -> tuple[Json, list[Json]]:
+def _response(step: ScriptedReply, request: Json, number: int) -> tuple[Json, list[Json]]:
     items: list[Json] = []
     if step.text:
         content = [{"type": "output_text", "text": step.text, "annotations": []}]
@@ -162,7 +162,7 @@ def _response(step: Says, request: Json, number: int) -> tuple[Json, list[Json]]
     ]
 
 
-def _completion(step: Says, request: Json, number: int) -> tuple[Json, list[Json]]:
+def _completion(step: ScriptedReply, request: Json, number: int) -> tuple[Json, list[Json]]:
     tool_calls = [
         {"id": call, "type": "function", "function": {"name": tool, "arguments": text}}
         for call, _, tool, text in _calls(step, request, number)

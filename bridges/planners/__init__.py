@@ -10,8 +10,8 @@ from rpent.errors import BadInput, missing_extra, unknown
 from rpent.memory.folder import Memory
 
 if TYPE_CHECKING:
+    from bridges.planners.context import Planner
     from bridges.planners.flags import PlannerFlags
-    from bridges.planners.handover import Planner
     from rpent.spec import EnvSpec, RobotOptions
     from rpent.toolkit import Toolkit
 

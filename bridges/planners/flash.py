@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bridges import planners
 from bridges.flash.library import find_plan
-from bridges.flash.vla_steps import STAND_IN_NOTE, VLA_PICK, StandIn, with_vla, without_vla
+from bridges.flash.vla_steps import STAND_IN_NOTE, VLA_PICK, ScriptedPick, with_vla, without_vla
 from rpent.errors import BadInput
 from rpent.records.recipe import call_arguments
 from rpent.spec import EnvSpec, RobotOptions
@@ -16,8 +16,8 @@ from rpent.toolkit import Toolkit
 from skills.flash.plan import LOCATE, Anchor, Step, cell_of, read_plan
 
 if TYPE_CHECKING:
+    from bridges.planners.context import Planner, PlannerContext
     from bridges.planners.flags import PlannerFlags
-    from bridges.planners.handover import Handover, Planner
 
 _TAKEOVER = """
 
@@ -32,12 +32,12 @@ class Flash:
     anchors: list[Anchor]
     fallback: Planner | None
 
-    async def run(self, handover: Handover) -> None:
+    async def run(self, handover: PlannerContext) -> None:
         from bridges.flash.loop import FlashLoop
-        from bridges.planners.handover import GaveUp
+        from bridges.planners.context import GaveUp
 
         episode = handover.episode
-        if any(isinstance(step, StandIn) for step in self.steps):
+        if any(isinstance(step, ScriptedPick) for step in self.steps):
             handover.transcript.text("system", STAND_IN_NOTE)
         try:
             async with handover.connect() as robot:

@@ -15,8 +15,8 @@ from rpent.toolkit import Toolkit
 from skills.flash.plan import cell_of
 
 if TYPE_CHECKING:
+    from bridges.planners.context import PlannerContext
     from bridges.planners.flags import PlannerFlags
-    from bridges.planners.handover import Handover
 
 
 @dataclass
@@ -28,9 +28,9 @@ class Replay:
     looked_back_at: set[int] = field(default_factory=set)
     """The steps whose images a later call needs. No other step is rendered."""
 
-    async def run(self, handover: Handover) -> None:
+    async def run(self, handover: PlannerContext) -> None:
         """A move that falls short is passed over. One that is refused ends the run."""
-        from bridges.planners.handover import GaveUp
+        from bridges.planners.context import GaveUp
 
         async with handover.connect() as robot:
             for step, call in enumerate(self.moves):

@@ -15,13 +15,13 @@ from bridges.planners.flags import PlannerFlags
 from bridges.xpolicylab import FORMAT_VERSION
 from bridges.xpolicylab.source import fingerprint
 from prompts import standing_prompt
-from rpent import __version__
 from rpent.contracts import XPOLICYLAB
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import check_version, plain, read_json
+from rpent.files.jsonfiles import check_version, plain, read_json
+from rpent.files.validation import validated
 from rpent.registry import load_robot
 from rpent.spec import RobotOptions
-from rpent.validation import validated
+from rpent.version import __version__
 
 CHECKPOINT_SUFFIX = "_model_path"
 # The planner's flags that shape what it does, and so are locked even at their defaults.

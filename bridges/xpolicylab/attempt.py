@@ -15,12 +15,12 @@ from bridges.runner import Interrupted, run_episode
 from bridges.xpolicylab.exchange import Exchange
 from bridges.xpolicylab.services import Services
 from bridges.xpolicylab.wire import Observation
-from rpent.access import new_token
 from rpent.errors import Fault, RpentError, describe
 from rpent.registry import RobotPackage
-from rpent.remote import robot_methods
+from rpent.rpc.access import new_token
 from rpent.rpc.client import RpcClient
 from rpent.rpc.endpoint import Endpoint
+from rpent.rpc.remote_robot import robot_methods
 from rpent.rpc.server import RpcServer
 from rpent.spec import RobotOptions
 

@@ -16,10 +16,10 @@ from pathlib import Path
 
 import yaml
 
-from bridges.llm.scripted_model import Says, ScriptedModel
+from bridges.llm.scripted_model import ScriptedModel, ScriptedReply
 from bridges.xpolicylab import source
 from bridges.xpolicylab.agent import AgentConfig
-from rpent.records.jsonfiles import read_text, write_whole
+from rpent.files.jsonfiles import read_text, write_whole
 from rpent.records.run import Run
 from rpent.spec import Check
 
@@ -27,7 +27,7 @@ EPISODES = 10
 _LOOP_TIMEOUT_S = 1500
 _IMAGE_HANDLING = re.compile(r"cv2\.im(de|en)code|np\.frombuffer|Image\.open|BGR|::-1\]")
 # Between them these use a camera and move an arm. The debug env has neither images nor physics.
-_REPLY = Says(
+_REPLY = ScriptedReply(
     "A scripted reply.",
     [
         ("view_env_state", {}),

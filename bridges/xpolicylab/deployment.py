@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from bridges.llm.flags import is_web_address
 from bridges.xpolicylab import FORMAT_VERSION
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import check_version
-from rpent.records.tomlfiles import read_toml
-from rpent.validation import Model as Model
-from rpent.validation import validated as validated
+from rpent.files.jsonfiles import check_version
+from rpent.files.tomlfiles import read_toml
+from rpent.files.validation import Model as Model
+from rpent.files.validation import validated
 
 Megabytes = Annotated[int, Field(ge=0)]
 
@@ -34,7 +34,7 @@ class Settings(BaseModel):
     action_type: str | None = None
 
 
-class Needs(BaseModel):
+class ServiceRequirements(BaseModel):
     """`deploy.toml`."""
 
     model_config = ConfigDict(extra="forbid")
@@ -57,7 +57,7 @@ def read_settings(model_cfg: Mapping[str, Any], robot: str) -> Settings:
     return settings
 
 
-def read_needs(path: Path) -> Needs:
+def read_needs(path: Path) -> ServiceRequirements:
     content = read_toml(path)
     check_version(content, path, FORMAT_VERSION)
-    return validated(Needs, content, path)
+    return validated(ServiceRequirements, content, path)

@@ -14,9 +14,9 @@ import jinja2
 from bridges.planners import EXTRAS
 from bridges.xpolicylab import source
 from bridges.xpolicylab.agent import AgentConfig, AgentFile
-from bridges.xpolicylab.deployment import Needs, Settings, read_needs
+from bridges.xpolicylab.deployment import ServiceRequirements, Settings, read_needs
 from rpent.errors import BadInput
-from rpent.records.jsonfiles import write_json, write_whole
+from rpent.files.jsonfiles import write_json, write_whole
 
 STANDARD_FILES = (
     "__init__.py",
@@ -98,10 +98,10 @@ def _is_used(folder: Path) -> bool:
     return not folder.is_dir() or any(folder.iterdir())
 
 
-def _needs(config: AgentConfig, folder: Path) -> Needs:
+def _needs(config: AgentConfig, folder: Path) -> ServiceRequirements:
     """Figures that the user has corrected in an earlier export are kept."""
     earlier = folder / "deploy.toml"
-    needs = read_needs(earlier) if earlier.exists() else Needs()
+    needs = read_needs(earlier) if earlier.exists() else ServiceRequirements()
     known = _ESTIMATED_MB | needs.memory_mb
     return needs.model_copy(update={"memory_mb": {name: known[name] for name in config.services}})
 

@@ -12,18 +12,18 @@ from rpent.errors import BadInput, Fault
 
 
 @dataclass(frozen=True)
-class Place:
+class DevicePlacement:
     gpu: int | None
     """None is the CPU."""
     resident: bool
     """If not, it is loaded when used, in turn with the others of its GPU that are not."""
 
 
-def place(needs_mb: Mapping[str, int], free_mb: Mapping[int, int]) -> dict[str, Place]:
+def place(needs_mb: Mapping[str, int], free_mb: Mapping[int, int]) -> dict[str, DevicePlacement]:
     """The largest service goes first, each to the GPU with the most room left."""
     if not free_mb:
-        return {name: Place(None, resident=True) for name in needs_mb}
-    places: dict[str, Place] = {}
+        return {name: DevicePlacement(None, resident=True) for name in needs_mb}
+    places: dict[str, DevicePlacement] = {}
 
     def room(gpu: int) -> int:
         here = [name for name, each in places.items() if each.gpu == gpu]
@@ -34,7 +34,7 @@ def place(needs_mb: Mapping[str, int], free_mb: Mapping[int, int]) -> dict[str, 
     for name, need in sorted(needs_mb.items(), key=lambda item: -item[1]):
         gpu = max(free_mb, key=room)
         if need <= room(gpu):
-            places[name] = Place(gpu, resident=True)
+            places[name] = DevicePlacement(gpu, resident=True)
             continue
         gpu = max(free_mb, key=free_mb.__getitem__)
         if need > free_mb[gpu]:
@@ -45,7 +45,7 @@ def place(needs_mb: Mapping[str, int], free_mb: Mapping[int, int]) -> dict[str, 
             )
         # The first one placed here is the largest, so its share of the memory holds this one too.
         largest = next(other for other, each in places.items() if each.gpu == gpu)
-        places[largest] = places[name] = Place(gpu, resident=False)
+        places[largest] = places[name] = DevicePlacement(gpu, resident=False)
     return places
 
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bridges.xpolicylab.deployment import Needs
-from bridges.xpolicylab.placement import Place, free_memory_mb, place
+from bridges.xpolicylab.deployment import ServiceRequirements
+from bridges.xpolicylab.placement import DevicePlacement, free_memory_mb, place
+from rpent.episode.models import Models, ModelSource
 from rpent.errors import BadInput, RpentError
-from rpent.models import Models, ModelSource
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 class Services:
     """The resident ones load in the background."""
 
-    def __init__(self, sources: Sequence[ModelSource], needs: Needs, logs: Path) -> None:
+    def __init__(
+        self, sources: Sequence[ModelSource], needs: ServiceRequirements, logs: Path
+    ) -> None:
         self.places = _places([source.name for source in sources], needs)
         self.models = Models([_at(source, self.places[source.name]) for source in sources], logs)
         self._failure: RpentError | None = None
@@ -41,7 +43,7 @@ class Services:
             self._failure = error
 
 
-def _places(names: Sequence[str], needs: Needs) -> dict[str, Place]:
+def _places(names: Sequence[str], needs: ServiceRequirements) -> dict[str, DevicePlacement]:
     if not names:
         return {}
     if missing := [name for name in names if name not in needs.memory_mb]:
@@ -58,7 +60,7 @@ def _places(names: Sequence[str], needs: Needs) -> dict[str, Place]:
     return places
 
 
-def _at(source: ModelSource, where: Place) -> ModelSource:
+def _at(source: ModelSource, where: DevicePlacement) -> ModelSource:
     if where.gpu is None:
         return source
     flags = [*source.flags, f"--cuda-device={where.gpu}"]

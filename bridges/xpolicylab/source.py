@@ -13,10 +13,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from rpent import installation
+from rpent.version import PACKAGES
 
 DISTRIBUTION = installation.DISTRIBUTION
 ROOT = installation.ROOT
-PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from robots._shared.graphics import working_backend
+from robots._shared.simulation.graphics import working_backend
 from robots._shared.versions import listed
 from rpent.errors import RpentError
 from rpent.spec import Check

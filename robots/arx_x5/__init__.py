@@ -5,14 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robots.arx_x5.names import ARMS, CAMERAS
+
 if TYPE_CHECKING:
     from rpent.plant import Plant
     from rpent.robot import Robot
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
-
-ARMS = ("left", "right")
-CAMERAS = ("head", "left_wrist", "right_wrist")
 
 
 def get_env_spec() -> EnvSpec:
@@ -35,8 +34,8 @@ def get_env_spec() -> EnvSpec:
 def get_toolkit() -> Toolkit:
     from robots.arx_x5.tools import move_home
     from rpent.contracts import NATIVE
-    from rpent.episode_tools import EPISODE_TOOLS
-    from rpent.file_tools import FILE_TOOLS
+    from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.tools import EPISODE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
     from skills.tools.colour import COLOUR_TOOLS
@@ -53,7 +52,7 @@ def get_toolkit() -> Toolkit:
 
 
 def _on_plant(plant: Plant) -> Robot:
-    from robots._shared.graphics import import_mujoco_without_graphics
+    from robots._shared.simulation.graphics import import_mujoco_without_graphics
     from robots.arx_x5.doctor import require_extra
 
     require_extra()

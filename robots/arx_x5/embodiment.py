@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rpent.body import Gripper
 from rpent.geometry.camera import pinhole
 from rpent.geometry.pose import Pose, turned
 from rpent.geometry.vectors import UP, Array, vector
@@ -20,6 +21,17 @@ TICK_S = 1 / 25
 TABLE_Z = 0.765
 IMAGE_SIZE = (480, 640)
 MAX_OPENING_M = 0.088
+GRIPPER = Gripper(
+    # The wrist camera stands out from the palm by this much.
+    palm_half_depth=0.07,
+    palm_half_width=0.062,
+    palm_behind=0.056,
+    palm_end=0.1,
+    finger_half_depth=0.013,
+    finger_thickness=0.012,
+    tip_beyond=0.01,
+)
+SHOULDER_HEIGHT_M, REACH_M = 0.1, 0.75
 MAX_JOINT_STEP = 0.15
 """The farthest that a joint's target may be from the joint, in radians."""
 SCENE_BOX = ((-0.7, -0.5, TABLE_Z), (0.7, 0.4, TABLE_Z + 0.55))
@@ -86,13 +98,14 @@ def arm_info(arm: str) -> ArmInfo:
     return ArmInfo(
         low=[x - 0.65, y - 0.1, z + 0.004],
         high=[x + 0.65, y + 0.75, z + 0.55],
-        shoulder=[x, y, z + 0.1],
-        reach=0.75,
+        shoulder=[x, y, z + SHOULDER_HEIGHT_M],
+        reach=REACH_M,
         max_lead=0.02,
         max_turn=0.15,
         max_opening=MAX_OPENING_M,
         home_yaw=-math.pi / 2,
         camera=f"{arm}_wrist",
+        gripper=GRIPPER,
     )
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, get_args
 
-from robots._shared.graphics import select_backend
 from robots._shared.refusals import check_episode
+from robots._shared.simulation.graphics import select_backend
 from robots.arx_x5.doctor import require_extra
 from robots.arx_x5.tasks import MAX_EPISODE_STEPS
 from rpent.contracts import NATIVE, XPOLICYLAB, ContractName
 from rpent.errors import unknown
-from rpent.remote import robot_methods
 from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.remote_robot import robot_methods
 from rpent.rpc.server import Methods
 
 if TYPE_CHECKING:

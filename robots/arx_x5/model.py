@@ -7,8 +7,19 @@ from typing import Any
 
 import mujoco
 
-from robots._shared.mujoco_pose import placed
-from robots.arx_x5.embodiment import BASES, FINGERTIPS, JOINTS, MAX_OPENING_M, MOUNTS, Mount
+from robots._shared.arms.model import ArmModel, IkSettings
+from robots._shared.simulation.mujoco_pose import placed
+from robots.arx_x5.embodiment import (
+    BASES,
+    FINGERTIPS,
+    GRIPPER,
+    JOINTS,
+    MAX_OPENING_M,
+    MOUNTS,
+    REACH_M,
+    SHOULDER_HEIGHT_M,
+    Mount,
+)
 from rpent.geometry.pose import Pose
 
 FINGERS = ("finger_a", "finger_b")
@@ -47,6 +58,19 @@ def empty_spec() -> Any:
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     return spec
+
+
+ARX_X5 = ArmModel(
+    build=lambda bases: with_arms(empty_spec()),
+    joints=tuple(f"joint{number}" for number in range(1, len(JOINTS) + 1)),
+    links=("base", *(f"link{number}" for number in range(1, len(JOINTS) + 1))),
+    tcp="tips",
+    gripper=GRIPPER,
+    # Where the wrist cannot do both, the fingertips keep their place and the hand tilts.
+    ik=IkSettings(orientation_cost=0.03, iterations=8, settled_within=1e-4),
+    shoulder_height=SHOULDER_HEIGHT_M,
+    reach=REACH_M,
+)
 
 
 def joint_span(model: Any, arm: str) -> slice:

@@ -10,9 +10,10 @@ import numpy as np
 
 from robots._shared.refusals import check_names, check_numbers
 from robots._shared.versions import installed
-from robots.arx_x5 import ARMS, CAMERAS, embodiment
+from robots.arx_x5 import embodiment
 from robots.arx_x5.embodiment import HIGH, IMAGE_SIZE, LOW, MAX_JOINT_STEP, MAX_OPENING_M
 from robots.arx_x5.kinematics import Kinematics
+from robots.arx_x5.names import ARMS, CAMERAS
 from rpent.errors import BadInput, Fault
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Array, vector

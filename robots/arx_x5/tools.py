@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from robots.arx_x5 import ARMS
 from robots.arx_x5.embodiment import HOME, TABLE_Z, joint_path
-from rpent.context import Context
+from robots.arx_x5.names import ARMS
+from rpent.episode.context import Context
 from rpent.geometry.vectors import Array, vector
 from rpent.tool import tool
-from skills import route
-from skills.arm import Arm
+from skills.motion import route
+from skills.motion.arm import Arm
 
 _CLEAR_Z = TABLE_Z + 0.12
 _SETTLING_STEPS, _THERE_RAD = 5, 0.05

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from robots._shared.graphics import import_mujoco_without_graphics
+from robots._shared.simulation.graphics import import_mujoco_without_graphics
 from robots.arx_x5.doctor import require_extra
 from rpent.contracts import NATIVE
 from rpent.errors import BadInput

@@ -5,22 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robots._shared.cell.names import ARMS, CAMERAS
+
 if TYPE_CHECKING:
-    from rpent.context import Context
+    from rpent.episode.context import Context
     from rpent.records.run import Run
-    from rpent.rl.tasks import RlTask
+    from rpent.rl.task import RlTask
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
-    from skills.policy.body import Body
-
-ARMS = ("left", "right")
-CAMERAS = ("d455", "left_wrist", "base", "right_wrist")
-FRAME = "right_base"
-"""The world frame: the right arm's base."""
+    from skills.policy.adapter import PolicyAdapter
 
 
 def get_env_spec() -> EnvSpec:
-    from robots.dual_franka.calibration.command import check
+    from robots.dual_franka.calibration_command import check
     from robots.dual_franka.commands import home_grippers
     from robots.dual_franka.doctor import checks
     from robots.dual_franka.options import DualFrankaOptions
@@ -42,11 +39,12 @@ def get_env_spec() -> EnvSpec:
 
 
 def get_toolkit() -> Toolkit:
-    from robots.dual_franka.tools import locating, moving, posture, setup, vla
-    from rpent.episode_tools import EPISODE_TOOLS
-    from rpent.file_tools import FILE_TOOLS
+    from robots._shared.tools import locating, moving, posture, setup
+    from robots.dual_franka import vla_tools as vla
+    from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.tools import EPISODE_TOOLS
+    from rpent.operator.verdict_tool import request_operator_verdict
     from rpent.toolkit import Toolkit
-    from rpent.verdict_tool import request_operator_verdict
     from skills.tools import grasping, measuring, motion, two_arms, viewing
 
     looking = [setup.describe_dual_franka_setup, measuring.view_camera_meta, viewing.view_zoom]
@@ -71,7 +69,7 @@ def get_toolkit() -> Toolkit:
 
 
 def _reset_robot(context: Context) -> str:
-    from robots.dual_franka.tools.posture import reset_robot
+    from robots._shared.tools.posture import reset_robot
 
     return reset_robot(context)
 
@@ -82,10 +80,10 @@ def _rl_tasks() -> list[RlTask]:
     return tasks()
 
 
-def get_policy_body() -> type[Body]:
-    from robots.dual_franka.body import FrankaBody
+def get_policy_body() -> type[PolicyAdapter]:
+    from robots.dual_franka.policy_adapter import FrankaAdapter
 
-    return FrankaBody
+    return FrankaAdapter
 
 
 def _audit_fields(run: Run) -> dict[str, Any]:

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Literal
 from rpent.errors import missing_extra
 
 if TYPE_CHECKING:
-    from robots._shared.rig import Rig
+    from robots._shared.drivers.rig import Rig
 
 BackendName = Literal["twin", "franky", "rlinf"]
 
 
 def check_files(backend: BackendName, robot_config: Path, calibration_path: Path | None) -> None:
     """Raise `BadInput` if the files do not describe a cell to drive. It opens no device."""
-    from robots.dual_franka.calibration.mounts import read_mounts
+    from robots._shared.calibration.mounts import read_mounts
 
     check_robot_file(backend, robot_config)
     read_mounts(robot_config, calibration_path)
 
 
 def check_robot_file(backend: BackendName, robot_config: Path) -> None:
-    from robots.dual_franka.hardware.site import check_arms_apart, check_site
+    from robots._shared.cell.robot_file import RobotFile
+    from robots._shared.cell.site import check_arms_apart, check_site
     from robots.dual_franka.rlinf.config import cluster_config
-    from robots.dual_franka.robot_file import RobotFile
 
     file = RobotFile.read(robot_config)
     check_site(file)
@@ -45,12 +45,12 @@ def open_rig(backend: BackendName, robot_config: Path, calibration_path: Path | 
     """Connect to every device, and move nothing."""
     check_robot_file(backend, robot_config)
     require_drivers()
-    from robots.dual_franka.calibration.mounts import read_mounts
-    from robots.dual_franka.hardware.cameras import CameraSet
-    from robots.dual_franka.hardware.link import ArmLink
-    from robots.dual_franka.hardware.rig import FrankyRig
+    from robots._shared.calibration.mounts import read_mounts
+    from robots._shared.cameras.camera_set import CameraSet
+    from robots._shared.cell.robot_file import RobotFile
+    from robots._shared.drivers.franky_rig import FrankyRig
+    from robots._shared.drivers.link import ArmLink
     from robots.dual_franka.rlinf.rig import RlinfRig
-    from robots.dual_franka.robot_file import RobotFile
 
     file = RobotFile.read(robot_config)
     cameras = CameraSet(file, read_mounts(robot_config, calibration_path))

@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import Literal
 
-from robots.dual_franka import ARMS
+from robots._shared.cell.names import ARMS
 from rpent.errors import Fault
 
 
@@ -23,10 +23,10 @@ def home_grippers(
         arm: Only this arm's gripper.
         backend: What reaches the grippers.
     """
-    from robots.dual_franka.hardware.link import ArmLink
-    from robots.dual_franka.hardware.site import check_arm
+    from robots._shared.cell.robot_file import RobotFile
+    from robots._shared.cell.site import check_arm
+    from robots._shared.drivers.link import ArmLink
     from robots.dual_franka.rlinf.rig import Worker
-    from robots.dual_franka.robot_file import RobotFile
 
     path = robot_config.expanduser().absolute()
     file = RobotFile.read(path)

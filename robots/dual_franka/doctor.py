@@ -8,18 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robots._shared.checks import attempt, twin_checks
-from robots._shared.versions import listed, required
+from robots._shared.franka_twin import require_extra
+from robots._shared.versions import listed
 from robots.dual_franka import backends
 from rpent.errors import RpentError
 from rpent.spec import Check
 
 if TYPE_CHECKING:
-    from robots.dual_franka.robot_file import RobotFile
-
-
-def require_extra() -> dict[str, str]:
-    """The versions of the packages that the env process needs."""
-    return required("franka", "The dual Franka", "mujoco", "mink", "franky-sim")
+    from robots._shared.cell.robot_file import RobotFile
 
 
 def checks() -> list[Check]:
@@ -30,14 +26,14 @@ def cell_checks(
     backend: backends.BackendName, robot_config: Path, calibration_path: Path | None
 ) -> Iterator[Check]:
     """A real cell's. No device is tried unless the robot file and the packages are in order."""
-    from robots.dual_franka.robot_file import RobotFile
+    from robots._shared.cell.robot_file import RobotFile
 
     first = [attempt("config", _config, backend, robot_config), attempt("drivers", _drivers)]
     yield from first
     if not all(check.passed for check in first):
         return
-    from robots.dual_franka.hardware.checks import arm_checks, camera_checks
-    from robots.dual_franka.hardware.link import ArmLink
+    from robots._shared.drivers.checks import arm_checks, camera_checks
+    from robots._shared.drivers.link import ArmLink
 
     file = RobotFile.read(robot_config)
     yield attempt("calibration", _calibration, robot_config, calibration_path)
@@ -50,7 +46,7 @@ def cell_checks(
 
 def _cluster_checks(file: RobotFile, robot_config: Path) -> Iterator[Check]:
     """The cluster, and then the arms and grippers by way of it."""
-    from robots.dual_franka.hardware.checks import arm_checks
+    from robots._shared.drivers.checks import arm_checks
     from robots.dual_franka.rlinf.rig import Worker
 
     try:
@@ -74,7 +70,7 @@ def _drivers() -> str:
 
 
 def _calibration(robot_config: Path, calibration_path: Path | None) -> str:
-    from robots.dual_franka.calibration.mounts import read_mounts
+    from robots._shared.calibration.mounts import read_mounts
 
     places = [
         f"{name} at {mount.pose.position.round(3).tolist()}"

@@ -7,29 +7,29 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from robots._shared.graphics import select_backend
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.franka_twin import require_extra
+from robots._shared.simulation.graphics import select_backend
 from robots.dual_franka.backends import BackendName, open_rig
-from robots.dual_franka.doctor import require_extra
-from robots.dual_franka.robot_file import RobotFile
 from robots.dual_franka.tasks import find_task
 from rpent.errors import BadInput
-from rpent.remote import frames_to_wire, pose_from_wire, robot_methods, state_to_wire
 from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.remote_robot import frames_to_wire, pose_from_wire, robot_methods, state_to_wire
 from rpent.rpc.server import Methods
 
 if TYPE_CHECKING:
-    from robots._shared.rig import Rig
-    from robots.dual_franka.robot import DualFranka
-    from robots.dual_franka.twin.rig import Twin
+    from robots._shared.drivers.rig import Rig
+    from robots._shared.franka_twin.rig import Twin
+    from robots._shared.guarded.robot import GuardedRobot
 
 
 class Cell:
     """Serves any rig. Nothing here moves or resets it unasked."""
 
-    robot: DualFranka
+    robot: GuardedRobot
 
     def __init__(self, rig: Rig, file: RobotFile, task_id: int) -> None:
-        from robots._shared.kinematics import Kinematics
+        from robots._shared.arms.kinematics import Kinematics
 
         self._rig, self._file = rig, file
         self._kinematics = Kinematics(file.bases(), file.rest())
@@ -60,9 +60,9 @@ class Cell:
         return Backend(methods, immediate, self._close)
 
     def _begin(self, task_id: int) -> None:
-        from robots.dual_franka.robot import DualFranka
+        from robots._shared.guarded.robot import GuardedRobot
 
-        self.robot = DualFranka(self._rig, self._kinematics, self._file, find_task(task_id))
+        self.robot = GuardedRobot(self._rig, self._kinematics, self._file, find_task(task_id))
         self._meta["task_id"] = task_id
 
     def _close(self) -> None:
@@ -117,7 +117,7 @@ def main() -> None:
             raise BadInput(f"--backend {flags.backend} needs --robot-config.")
         require_extra()
         select_backend(flags.cuda_device)
-        from robots.dual_franka.twin.rig import Twin
+        from robots._shared.franka_twin.rig import Twin
 
         return TwinCell(Twin(file), file, flags.task_id, flags.seed).backend()
 

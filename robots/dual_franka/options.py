@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from robots._shared.franka_twin import require_extra
 from robots.dual_franka.backends import BackendName, check_files, require_drivers
-from robots.dual_franka.doctor import cell_checks, require_extra
+from robots.dual_franka.doctor import cell_checks
 from robots.dual_franka.tasks import find_task
 from robots.dual_franka.vla_options import VlaOptions
 from rpent.arguments import Seed
 from rpent.errors import BadInput, Refused
 from rpent.spec import Check
-from skills.trained.options import SkillOptions
+from skills.policy.trained.options import SkillOptions
 
 if TYPE_CHECKING:
-    from rpent.context import Context
+    from rpent.episode.context import Context
     from rpent.geometry.pose import Pose
 
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -65,7 +66,7 @@ class DualFrankaOptions(VlaOptions, SkillOptions):
     def check(self) -> None:
         find_task(self.task_id)
         if self.robot_config is not None:
-            from robots.dual_franka.robot_file import RobotFile
+            from robots._shared.cell.robot_file import RobotFile
 
             RobotFile.read(self.robot_config)
         real = self._real_cell()
@@ -91,7 +92,7 @@ class DualFrankaOptions(VlaOptions, SkillOptions):
             )
 
     def arm_base(self, context: "Context", arm: str) -> "Pose":
-        from robots.dual_franka.tools.setup import cell_setup
+        from robots._shared.tools.setup import cell_setup
         from rpent.geometry.pose import Pose
 
         base = cell_setup(context)["base_poses"][arm]

@@ -2,21 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-
+from robots._shared.guarded.task import Task
 from rpent.errors import unknown
-
-
-@dataclass(frozen=True)
-class Task:
-    name: str
-    instruction: str
-    success_criteria: str
-    constraints: tuple[str, ...]
-    limits: Mapping[str, float] = field(default_factory=dict)
-    """Caps that hold in this task if they are below the robot file's."""
-
 
 TASKS = {
     0: Task(

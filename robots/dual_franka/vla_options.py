@@ -1,7 +1,7 @@
 """The flags of the dual Franka's policy."""
 
+from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
-from rpent.models import ModelSource
 from skills.models.contract import DUAL_FRANKA
 from skills.models.options import Pi05Options, from_variable
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robots.libero.names import ARM, CAMERAS
+
 if TYPE_CHECKING:
     from rpent.records.run import Run
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
-    from skills.policy.body import Body
-
-ARM = "arm"
-CAMERAS = {"agentview": "agentview", "wrist": "robot0_eye_in_hand"}
-"""Our name for each camera, and the simulator's."""
+    from skills.policy.adapter import PolicyAdapter
 
 _NEEDS_VLA = (
     "needs a VLA, at --vla-endpoint or from --vla-model-path. Use pick, or move_to and set_gripper."
@@ -42,8 +40,8 @@ def get_env_spec() -> EnvSpec:
 
 def get_toolkit() -> Toolkit:
     from robots.libero.vla import pi0_doubled, pi0_pick
-    from rpent.episode_tools import EPISODE_TOOLS
-    from rpent.file_tools import FILE_TOOLS
+    from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.tools import EPISODE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
 
@@ -55,10 +53,10 @@ def get_toolkit() -> Toolkit:
     )
 
 
-def get_policy_body() -> type[Body]:
-    from robots.libero.vla import LiberoBody
+def get_policy_body() -> type[PolicyAdapter]:
+    from robots.libero.vla import LiberoAdapter
 
-    return LiberoBody
+    return LiberoAdapter
 
 
 def _audit_fields(run: Run) -> dict[str, Any]:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from robots._shared.graphics import select_backend
 from robots._shared.refusals import check_episode
+from robots._shared.simulation.graphics import select_backend
 from robots.libero import rpent_methods
 from robots.libero.robot import LiberoRobot
 from robots.libero.scene import Scene
 from robots.libero.tasks import task_files
-from rpent.remote import robot_methods
 from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.remote_robot import robot_methods
 
 
 class LiberoEnv:

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from robots._shared import robosuite_camera
-from robots._shared.mujoco_body import link_boxes
+from robots._shared.arms.robosuite_panda import REACH_M, Panda, panda_info
 from robots._shared.refusals import check_names, check_numbers
-from robots._shared.robosuite_panda import REACH_M, Panda, panda_info
-from robots.libero import ARM, CAMERAS
+from robots._shared.simulation import robosuite_camera
+from robots._shared.simulation.mujoco_body import link_boxes
+from robots.libero.names import ARM, CAMERAS
 from robots.libero.scene import Scene
 from robots.libero.versions import mujoco_warning, simulator_versions
 from rpent.errors import Refused, unknown

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robots._shared import mujoco_camera
-from robots.libero import CAMERAS
+from robots._shared.simulation import mujoco_camera
+from robots.libero.names import CAMERAS
 from robots.libero.robot import LiberoRobot, simulator_camera
 from rpent.errors import BadInput
 from rpent.geometry.vectors import vector

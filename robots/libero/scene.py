@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robots._shared import robosuite_camera
+from robots._shared.simulation import robosuite_camera
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, TaskFiles
 from robots.libero.versions import simulator_versions
 from rpent.geometry.vectors import Array

@@ -9,7 +9,7 @@ import gc
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from robots._shared.graphics import select_any_backend
+from robots._shared.simulation.graphics import select_any_backend
 from robots.libero.suites import libero_folder
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, task_files
 from robots.libero.versions import simulator_versions

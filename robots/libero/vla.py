@@ -5,13 +5,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, StringConstraints
 
-from robots.libero import ARM
+from robots.libero.names import ARM
 from rpent.arguments import Count, Number, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.geometry.vectors import Array
 from rpent.tool import tool
 from skills.models.contract import LIBERO, Observation
-from skills.policy.body import Body
+from skills.policy.adapter import PolicyAdapter
 from skills.policy.rollout import Rollout
 
 Prompt = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
@@ -26,7 +26,7 @@ _CLOSING_STEPS = 12
 _FINGERS_REST_M = 0.0005
 
 
-class LiberoBody(Body):
+class LiberoAdapter(PolicyAdapter):
     contract = LIBERO
     # Policies trained in this simulator knock against things, briefly but hard.
     pressing_s = 1.0
@@ -87,7 +87,7 @@ def pi0_pick(
         gripper_open_thresh: And at least this.
         descent_thresh: How far the hand must first descend, in metres.
     """
-    body = LiberoBody(context)
+    body = LiberoAdapter(context)
     hand = body.hand
     heights, gaps = [float(hand.pose.position[2])], [hand.state.opening]
 
@@ -125,7 +125,7 @@ def pi0_doubled(context: Context, prompt: Prompt, max_chunks: Chunks = 20) -> di
         prompt: The VLA's instruction, like "turn on the stove".
         max_chunks: The most predictions to run. Each has five control steps.
     """
-    body = LiberoBody(context)
+    body = LiberoAdapter(context)
     start = body.hand.pose.position
     report = Rollout(body, prompt).run(max_chunks)
     return report | {

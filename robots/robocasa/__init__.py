@@ -5,21 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from robots.robocasa.names import ARM, CAMERAS
+
 if TYPE_CHECKING:
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
-    from skills.policy.body import Body
-
-ARM = "arm"
-CAMERAS = {
-    "agentview": "robot0_agentview_left",
-    "navview": "mobilebase0_navview",
-    "wrist": "robot0_eye_in_hand",
-}
-"""Our name for each camera that the agent sees, and the simulator's."""
-IMAGE_SIZE = 512
-STAND_IN = "Lift"
-"""The task that needs no kitchen assets."""
+    from skills.policy.adapter import PolicyAdapter
 
 _NEEDS_EXPLORE = "is offered only with --explore. Carry on from here, or call finish."
 
@@ -46,8 +37,8 @@ def get_env_spec() -> EnvSpec:
 
 def get_toolkit() -> Toolkit:
     from robots.robocasa.tools import OWN_TOOLS
-    from rpent.episode_tools import EPISODE_TOOLS
-    from rpent.file_tools import FILE_TOOLS
+    from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.tools import EPISODE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
 
@@ -56,7 +47,7 @@ def get_toolkit() -> Toolkit:
     return Toolkit(tools, arms=[ARM], cameras=list(CAMERAS), absent={"reset": _NEEDS_EXPLORE})
 
 
-def get_policy_body() -> type[Body]:
-    from robots.robocasa.body import RoboCasaBody
+def get_policy_body() -> type[PolicyAdapter]:
+    from robots.robocasa.policy_adapter import RoboCasaAdapter
 
-    return RoboCasaBody
+    return RoboCasaAdapter

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from robots.robocasa.actions import BASE_FRICTION, spun
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Stopped
 from rpent.geometry.pose import wrapped
 from rpent.geometry.vectors import Array, length, vector
-from skills.arm import Arm
+from skills.motion.arm import Arm
 
 # The base turns about a point this far behind `robot0_base_pos`.
 _PIVOT_M = 0.21

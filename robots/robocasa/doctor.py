@@ -8,11 +8,11 @@ from typing import Any
 
 from robots._shared.checks import rendering
 from robots._shared.versions import listed
-from robots.robocasa import STAND_IN
+from robots.robocasa.names import STAND_IN
 from rpent.errors import RpentError
+from rpent.installation import stack_python
 from rpent.rpc.service import Service
 from rpent.spec import Check
-from rpent.stacks import stack_python
 
 
 def checks(python: str | None = None) -> list[Check]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from robots._shared.graphics import select_backend
 from robots._shared.refusals import check_episode
-from robots.robocasa import IMAGE_SIZE, STAND_IN
+from robots._shared.simulation.graphics import select_backend
+from robots.robocasa.names import IMAGE_SIZE, STAND_IN
 from robots.robocasa.robot import MobilePanda
 from robots.robocasa.scene import close_task, open_task
 from rpent.geometry.vectors import vector
-from rpent.remote import robot_methods, state_to_wire
 from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.remote_robot import robot_methods, state_to_wire
 
 
 class RoboCasaEnv:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from robots._shared.graphics import select_any_backend
+from robots._shared.simulation.graphics import select_any_backend
 from robots.robocasa.kitchen import kitchen_tasks, obstacles
 from robots.robocasa.scene import require_simulator, simulator_versions
 from rpent.rpc.program import Backend, run_service, service_parser

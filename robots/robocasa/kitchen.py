@@ -6,8 +6,8 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from robots.robocasa import STAND_IN
 from robots.robocasa.cameras import with_cameras
+from robots.robocasa.names import STAND_IN
 from rpent.errors import BadInput, missing_extra, unknown
 
 # RoboCasa's negative numbers name groups of layouts and styles.

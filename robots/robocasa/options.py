@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field
 from robots.robocasa.doctor import checks
 from robots.robocasa.scene import require_simulator
 from rpent.arguments import Seed
+from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
-from rpent.models import ModelSource
+from rpent.installation import stack_python
 from rpent.spec import Check
-from rpent.stacks import stack_python
 from skills.models.options import ModelOptions
 from skills.models.rldx.client import RldxOverRpc, RldxOverZeromq
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from robots._shared import robosuite_camera
-from robots._shared.mujoco_body import link_boxes
-from robots._shared.mujoco_pose import pose_of
+from robots._shared.arms.robosuite_panda import FULL_OPENING_M, REACH_M, Panda, panda_info
 from robots._shared.refusals import check_names, check_numbers
-from robots._shared.robosuite_panda import FULL_OPENING_M, REACH_M, Panda, panda_info
-from robots.robocasa import ARM, CAMERAS, IMAGE_SIZE
+from robots._shared.simulation import robosuite_camera
+from robots._shared.simulation.mujoco_body import link_boxes
+from robots._shared.simulation.mujoco_pose import pose_of
 from robots.robocasa.actions import Actions
+from robots.robocasa.names import ARM, CAMERAS, IMAGE_SIZE
 from robots.robocasa.scene import simulator_versions
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame

@@ -6,10 +6,10 @@ import gc
 from typing import Any
 
 from robots._shared.versions import installed
-from robots.robocasa import STAND_IN
 from robots.robocasa.kitchen import load_kitchen
+from robots.robocasa.names import STAND_IN
 from rpent.errors import BadInput
-from rpent.stacks import how_to_build
+from rpent.installation import how_to_build
 
 
 def simulator_versions() -> dict[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from robots._shared.graphics import select_any_backend
+from robots._shared.simulation.graphics import select_any_backend
 from robots.robocasa.scene import close_task, open_task, require_simulator, simulator_versions
 from rpent.errors import BadInput
 from rpent.geometry.vectors import vector

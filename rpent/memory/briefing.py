@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import read_text
 from rpent.memory.folder import Memory
 from rpent.memory.index import index_line
 from rpent.memory.note import Note
-from rpent.records.jsonfiles import read_text
 
 _MAX_PAIRS = 5
 _CUT = "\n[Cut short. search_memory finds the rest.]"

@@ -15,9 +15,9 @@ import filelock
 from pydantic import BaseModel, ValidationError
 
 from rpent.errors import BadInput, Fault
+from rpent.files.jsonfiles import check_version, read_json, read_text, write_json, write_whole
 from rpent.memory import FORMAT_VERSION, JOURNAL, LOCK
 from rpent.memory.folder import Memory
-from rpent.records.jsonfiles import check_version, read_json, read_text, write_json, write_whole
 
 
 class _Journal(BaseModel):
@@ -26,7 +26,7 @@ class _Journal(BaseModel):
     """A path in the memory, and its new text or None to remove it."""
 
 
-class Change:
+class Transaction:
     """Collects what is to be done. `memory` shows the folder as it was before."""
 
     def __init__(self, memory: Memory) -> None:
@@ -65,12 +65,12 @@ class Change:
 
 
 @contextlib.contextmanager
-def changing(root: Path) -> Iterator[Change]:
+def changing(root: Path) -> Iterator[Transaction]:
     """Wait for the lock, and make the change when the block ends without an error."""
     memory = Memory(root)
     with locked(memory, memory.root / LOCK):
         _carry_out(memory)
-        change = Change(memory)
+        change = Transaction(memory)
         yield change
         if change.steps:
             steps = [(path.relative_to(memory.root), text) for path, text in change.steps]

@@ -18,7 +18,7 @@ _NOT_NOTES = (INDEX, "README.md")
 
 
 @dataclass(frozen=True)
-class Pair:
+class SolvedRun:
     """A solved run's two files."""
 
     audit: Path
@@ -50,10 +50,10 @@ class Memory:
         pattern = f"{glob.escape(note_id) if note_id else '*'}__from_*.md"
         return [path for path in self._files(CONFLICTS, pattern) if self.holds(path)]
 
-    def pairs(self, tag: str | None = None) -> list[Pair]:
+    def pairs(self, tag: str | None = None) -> list[SolvedRun]:
         """Every solved run, or those of one run's task, at any seed."""
         return [
-            Pair(audit, recipe)
+            SolvedRun(audit, recipe)
             for audit in self._audits()
             if tag is None or task_of(audit.stem) == task_of(tag)
             if (recipe := recipe_beside(audit)) and self.holds(audit) and self.holds(recipe)

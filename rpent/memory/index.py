@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
+from rpent.files.jsonfiles import read_text
 from rpent.memory import FORMAT_VERSION, INDEX, MERGED
-from rpent.memory.change import Change, changing
+from rpent.memory.change import Transaction, changing
 from rpent.memory.note import Note
-from rpent.records.jsonfiles import read_text
 
 _MARK = "<!-- Written by `rpent memory build-index`."
 _MAX_WORDS_CHARS = 300
@@ -20,7 +20,7 @@ def build_index(root: Path) -> Path:
         return add_index(change, change.memory.notes)
 
 
-def add_index(change: Change, notes: Iterable[Note]) -> Path:
+def add_index(change: Transaction, notes: Iterable[Note]) -> Path:
     """An index that we did not write may hold someone's own words, so a copy is kept."""
     root = change.memory.root
     path = change.memory.check_holds(root / INDEX)

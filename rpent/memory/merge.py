@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import read_text
 from rpent.memory import CONFLICTS, GLOBAL, MERGED, SOLVED, SUITE, WIP
-from rpent.memory.change import Change, changing
+from rpent.memory.change import Transaction, changing
 from rpent.memory.evidence import Draft, Measured, parse_draft, united, with_evidence
-from rpent.memory.folder import Memory, Pair
+from rpent.memory.folder import Memory, SolvedRun
 from rpent.memory.index import add_index
 from rpent.memory.note import checked_name, format_note, make_note, note_text
 from rpent.records.audit import read_audit
-from rpent.records.jsonfiles import read_text
 from rpent.records.recipe import read_recipe
 
 
@@ -37,7 +37,7 @@ class Merged:
 
 
 def merge(
-    root: Path, tag: str, pair: Pair | None = None, measured: Measured | None = None
+    root: Path, tag: str, pair: SolvedRun | None = None, measured: Measured | None = None
 ) -> Merged:
     with changing(root) as change:
         merger = _Merger(change, tag)
@@ -67,7 +67,7 @@ def check_draft(memory: Memory, path: Path, text: str, tag: str) -> None:
 
 
 class _Merger:
-    def __init__(self, change: Change, tag: str) -> None:
+    def __init__(self, change: Transaction, tag: str) -> None:
         self._change, self._memory, self._tag = change, change.memory, tag
         # Some file systems do not tell the cases apart.
         self._paths = {path.stem.casefold(): path for path in self._memory.note_paths()}
@@ -90,7 +90,7 @@ class _Merger:
             self._add_known(draft, known, text)
         self._change.move(path, self._memory.root / MERGED / self._tag)
 
-    def add_pair(self, pair: Pair) -> None:
+    def add_pair(self, pair: SolvedRun) -> None:
         """The first pair of a cell stays. The audit comes last, so one that exists is whole."""
         read_audit(pair.audit)
         read_recipe(pair.recipe)

@@ -12,10 +12,10 @@ import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import check_version, read_text
+from rpent.files.validation import validated
+from rpent.files.yamlfiles import as_written, parse_yaml
 from rpent.memory import FORMAT_VERSION
-from rpent.records.jsonfiles import check_version, read_text
-from rpent.records.yamlfiles import as_written, parse_yaml
-from rpent.validation import validated
 
 Confidence = Literal["single-shot", "probable", "verified"]
 Words = Annotated[str, Field(min_length=1)]

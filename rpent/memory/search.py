@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from rpent.arguments import Count, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput
 from rpent.memory.briefing import briefing, fitted
 from rpent.memory.folder import Memory

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from rpent.files.jsonfiles import read_json
 from rpent.records import FORMAT_VERSION
-from rpent.records.jsonfiles import read_json
 
 
 def read_audit(path: Path) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import check_version, read_json, write_json
 from rpent.records import ATTEMPTS, EXPLORATION, FORMAT_VERSION, HEADER, SESSIONS
-from rpent.records.jsonfiles import check_version, read_json, write_json
 from rpent.records.run import Attempt, Run
 from rpent.records.writer import claim_folder
 

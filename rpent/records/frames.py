@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from rpent.files.jsonfiles import dumps, read_json, write_whole
 from rpent.geometry.camera import Frame
 from rpent.records import FORMAT_VERSION, FRAMES
-from rpent.records.jsonfiles import dumps, read_json, write_whole
 
 DEPTH_UNIT_M = 1e-4
 """One count of the depth PNG. Depths beyond its range of 6.5 m are stored as unknown."""

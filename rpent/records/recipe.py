@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import check_version, read_lines
 from rpent.records import FORMAT_VERSION
-from rpent.records.jsonfiles import check_version, read_lines
 
 _REMARKS = {"comment", "_comment", "note", "_note", "format_version"}
 # RPent's recorded recipes hold these arguments, which RPent itself ignores.

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import check_version, read_json, read_lines
 from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, HEADER, RESETS, STEPS
 from rpent.records.frames import saved_images
-from rpent.records.jsonfiles import check_version, read_json, read_lines
 
 Options = TypeVar("Options", bound=BaseModel)
 

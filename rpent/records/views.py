@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from rpent.files.jsonfiles import dumps, write_json, write_whole
 from rpent.records import FORMAT_VERSION, FRAMES
-from rpent.records.jsonfiles import dumps, write_json, write_whole
 from rpent.records.run import Run
 from rpent.spec import EnvSpec
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from rpent import __version__
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import append_line, dumps
 from rpent.records import (
     ACTIONS,
     EVENTS,
@@ -22,7 +22,7 @@ from rpent.records import (
     STEPS,
     VIDEO,
 )
-from rpent.records.jsonfiles import append_line, dumps
+from rpent.version import __version__
 
 _RUN_FILES = (HEADER, STEPS, EVENTS, ACTIONS, FRAMES, REPORT, VIDEO, "states.json", "results.jsonl")
 

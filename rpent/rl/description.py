@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from rpent.records.jsonfiles import check_version
-from rpent.validation import validated
+from rpent.files.jsonfiles import check_version
+from rpent.files.validation import validated
 
 if TYPE_CHECKING:
     from rpent.rl.env import BatchedEnv

@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rpent.errors import BadInput, unknown
 from rpent.registry import load_robot, robot_names
+from rpent.rl.task import RlTask
 
 if TYPE_CHECKING:
     from rpent.rl.env import BatchedEnv
-
-
-@dataclass(frozen=True)
-class RlTask:
-    name: str
-    make: Callable[..., BatchedEnv]
-    """Called with the keywords `num_envs`, `seed` and `render_mode` (None or "rgb_array")."""
-    summary: str = ""
-    agents: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By library, the settings in which this task departs from that library's default config."""
 
 
 _registered: dict[str, RlTask] = {}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rpent.input_limits import check_count
+from rpent.files.input_limits import check_count
 
 _NUMERIC = re.compile(r"[<>|=]?[biufc]\d+|bool|(u?int|float|complex)\d+")
 

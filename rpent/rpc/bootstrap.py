@@ -13,7 +13,9 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 
-class _Lender:
+class PinnedPackages:
+    """An import finder that takes each of some top-level packages from a given folder."""
+
     def __init__(self, folders: dict[str, str]) -> None:
         self._folders = folders
 
@@ -23,5 +25,5 @@ class _Lender:
 
 if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if entry != __file__.rpartition("/")[0]]
-    sys.meta_path.insert(0, _Lender(json.loads(sys.argv.pop(1))))
+    sys.meta_path.insert(0, PinnedPackages(json.loads(sys.argv.pop(1))))
     runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)

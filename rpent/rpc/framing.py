@@ -5,9 +5,9 @@ from __future__ import annotations
 import socket
 
 from rpent.errors import BadInput
-from rpent.input_limits import MAX_REPLY_BYTES as MAX_REPLY_BYTES
-from rpent.input_limits import MAX_REQUEST_BYTES as MAX_REQUEST_BYTES
-from rpent.input_limits import MIB
+from rpent.files.input_limits import MAX_REPLY_BYTES as MAX_REPLY_BYTES
+from rpent.files.input_limits import MAX_REQUEST_BYTES as MAX_REQUEST_BYTES
+from rpent.files.input_limits import MIB
 
 
 def check_size(size: int, limit: int) -> None:

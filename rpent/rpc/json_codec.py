@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from rpent import bounded_json
 from rpent.errors import BadInput
+from rpent.files import bounded_json
 from rpent.rpc.arrays import array_from_bytes, numeric_dtype
 
 

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from rpent.access import SERVICE_TOKEN_VARIABLE, http_objection, token_matches
 from rpent.errors import BadInput, Fault, Refused, RpentError, kind_of
 from rpent.rpc import json_codec, pickle_codec
+from rpent.rpc.access import SERVICE_TOKEN_VARIABLE, http_objection, token_matches
 from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.framing import MAX_REQUEST_BYTES, check_size, read_frame, send_frame
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rpent.errors import BadInput
-from rpent.input_limits import MAX_REPLY_BYTES, check_count, check_depth
+from rpent.files.input_limits import MAX_REPLY_BYTES, check_count, check_depth
 from rpent.rpc.arrays import array_from_bytes
 from rpent.rpc.pickle_scan import check_pickle
 

@@ -10,7 +10,7 @@ import io
 import pickletools
 from typing import Any
 
-from rpent.input_limits import MAX_DEPTH, MAX_VALUES
+from rpent.files.input_limits import MAX_DEPTH, MAX_VALUES
 
 _MAKE = {
     *("NONE", "NEWTRUE", "NEWFALSE", "INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1"),

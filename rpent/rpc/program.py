@@ -14,8 +14,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rpent.access import SERVICE_TOKEN_VARIABLE, require_token_beyond_loopback
 from rpent.errors import RpentError, kind_of
+from rpent.rpc.access import SERVICE_TOKEN_VARIABLE, require_token_beyond_loopback
 from rpent.rpc.endpoint import TRANSPORTS, Endpoint
 from rpent.rpc.server import Methods, RpcServer
 

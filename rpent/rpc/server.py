@@ -14,11 +14,11 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rpent import __version__
-from rpent.access import SERVICE_TOKEN_VARIABLE, require_token_beyond_loopback
 from rpent.errors import BadInput, Fault, RpentError, describe, kind_of, unknown
+from rpent.rpc.access import SERVICE_TOKEN_VARIABLE, require_token_beyond_loopback
 from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.listeners import Reply, failure, listen
+from rpent.version import __version__
 
 Methods = Mapping[str, Callable[..., Any]]
 _Job = tuple[dict[str, Any], "queue.SimpleQueue[Reply]"]

@@ -12,14 +12,15 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from rpent.access import SERVICE_TOKEN_VARIABLE, environment_without_secrets, new_token
 from rpent.errors import BadInput, Fault, from_kind
+from rpent.installation import ROOT
+from rpent.rpc.access import SERVICE_TOKEN_VARIABLE, environment_without_secrets, new_token
 from rpent.rpc.client import RpcClient
 from rpent.rpc.endpoint import Endpoint
+from rpent.version import PACKAGES
 
 STARTUP_TIMEOUT_S = 300.0
 EXIT_TIMEOUT_S = 4.0
-_LENT_PACKAGES = ("rpent", "robots", "skills")
 
 
 def attach(name: str, address: str) -> RpcClient:
@@ -120,10 +121,7 @@ class Service:
 
 
 def _lent_folders(module: str) -> str:
-    folders = {}
-    for package in (*_LENT_PACKAGES, module.partition(".")[0]):
-        spec = importlib.util.find_spec(package)
-        if spec is not None and spec.origin is not None:
-            origin = Path(spec.origin)
-            folders[package] = str(origin.parents[1 if spec.submodule_search_locations else 0])
+    folders, package = dict.fromkeys(PACKAGES, str(ROOT)), module.partition(".")[0]
+    if package not in folders and (spec := importlib.util.find_spec(package)) and spec.origin:
+        folders[package] = str(Path(spec.origin).parents[bool(spec.submodule_search_locations)])
     return json.dumps(folders)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rpent.geometry.vectors import Array, length, vector
-from skills.flash.look import Look, look_of
+from skills.flash.appearance import Appearance, appearance_of
 from skills.flash.patch import Patch
-from skills.flash.signature import Body, Signature, others
+from skills.flash.signature import ObjectSignature, Signature, others
 from skills.perception.blob import Blob
 from skills.perception.survey import Survey
 
@@ -30,7 +30,7 @@ CLOSER_LOOK_M = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class AnchorMatch:
     position: Array
     score: float
     """From 0 to 1."""
@@ -40,15 +40,15 @@ class Sighting:
     """How far it has turned about the vertical, if it is long enough to tell."""
 
 
-def find(scene: Survey, signature: Signature, near: Array | None = None) -> Sighting | None:
+def find(scene: Survey, signature: Signature, near: Array | None = None) -> AnchorMatch | None:
     """`near` is where it is expected, by default where it was."""
     expected = vector(signature.position) if near is None else near
     body = signature.body
     blob = None if body is None else _recognise(scene, body, expected - signature.position)
     if body is not None and blob is not None and signature.kind == "object":
-        score = 1 - 0.5 * body.look.mismatch(look_of(blob)) / MAX_MISMATCH
+        score = 1 - 0.5 * body.look.mismatch(appearance_of(blob)) / MAX_MISMATCH
         if score >= _MIN_OBJECT_SCORE:
-            return Sighting(blob.position, score, seen_whole(blob), blob, _turn(body, blob))
+            return AnchorMatch(blob.position, score, seen_whole(blob), blob, _turn(body, blob))
         blob = None
     if signature.patch is None:
         return None
@@ -64,11 +64,11 @@ def find(scene: Survey, signature: Signature, near: Array | None = None) -> Sigh
         position, score = patch.match(scene.frame, guess, _PATCH_SPAN_M)
         # An object that was not recognised as a whole must match well, or it is another one.
         if score >= (0.65 if signature.kind == "object" else least):
-            found.append(Sighting(position, score, signature.kind == "spot"))
+            found.append(AnchorMatch(position, score, signature.kind == "spot"))
     return max(found, key=lambda sighting: sighting.score, default=None)
 
 
-def look_closer(scene: Survey, signature: Signature, near: Array) -> Sighting | None:
+def look_closer(scene: Survey, signature: Signature, near: Array) -> AnchorMatch | None:
     """The object at `near`, from a new viewpoint. Colours differ there, so height decides."""
     body = signature.body
     if body is None or signature.kind != "object":
@@ -83,7 +83,7 @@ def look_closer(scene: Survey, signature: Signature, near: Array) -> Sighting | 
     blob = min(candidates, key=lambda each: length(each.position - near), default=None)
     if blob is None:
         return None
-    return Sighting(blob.position, 1.0, blob.hidden <= _MAX_HIDDEN, blob, _turn(body, blob))
+    return AnchorMatch(blob.position, 1.0, blob.hidden <= _MAX_HIDDEN, blob, _turn(body, blob))
 
 
 def seen_whole(blob: Blob) -> bool:
@@ -91,7 +91,7 @@ def seen_whole(blob: Blob) -> bool:
     return bool(blob.rim and blob.rim.round) or blob.hidden <= _MAX_HIDDEN
 
 
-def _recognise(scene: Survey, body: Body, shift: Array) -> Blob | None:
+def _recognise(scene: Survey, body: ObjectSignature, shift: Array) -> Blob | None:
     scored = _resembling(scene.blobs, body.look)
     if len(scored) < 2:
         return scored[0][1] if scored else None
@@ -106,14 +106,14 @@ def _recognise(scene: Survey, body: Body, shift: Array) -> Blob | None:
     return min(alike, key=cost)[1] if len(alike) > 1 else alike[0][1]
 
 
-def _resembling(blobs: list[Blob], look: Look) -> list[tuple[float, Blob]]:
+def _resembling(blobs: list[Blob], look: Appearance) -> list[tuple[float, Blob]]:
     """The blobs that could be this object, the likeliest first."""
     tall = [blob for blob in blobs if abs(blob.height - look.size[2]) < 0.03 + 0.1 * look.size[2]]
-    scored = [(look.mismatch(look_of(blob)), blob) for blob in tall]
+    scored = [(look.mismatch(appearance_of(blob)), blob) for blob in tall]
     return sorted((entry for entry in scored if entry[0] < MAX_MISMATCH), key=lambda e: e[0])
 
 
-def _strangeness(scene: Survey, blob: Blob, body: Body) -> float:
+def _strangeness(scene: Survey, blob: Blob, body: ObjectSignature) -> float:
     """How badly a candidate keeps the recorded distances to its neighbours, the nearest most."""
     around, total = others(scene, blob), 0.0
     for rank, neighbour in enumerate(body.neighbours, 1):
@@ -123,7 +123,7 @@ def _strangeness(scene: Survey, blob: Blob, body: Body) -> float:
     return total
 
 
-def _turn(body: Body, blob: Blob) -> float:
+def _turn(body: ObjectSignature, blob: Blob) -> float:
     """A box's turn, which is known only to within a half turn. Small ones are noise."""
     (long, short), was = blob.footprint[1], body.look.size
     oblong = long > 1.5 * short and was[0] > 1.5 * was[1] and abs(short - was[1]) < 0.01

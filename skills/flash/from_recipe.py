@@ -12,8 +12,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from rpent.arguments import Xyz
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import read_json, read_lines
 from rpent.geometry.vectors import Array, length, vector
-from rpent.records.jsonfiles import read_json, read_lines
 from rpent.records.recipe import RecipeCall
 from skills.flash.instruction import Goal
 from skills.flash.naming import moments, unique

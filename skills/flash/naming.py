@@ -12,31 +12,31 @@ _MOVES_FIXTURE = ("pi0_doubled", "push", "move_arc")
 
 
 @dataclass(frozen=True)
-class Moment:
+class PlanEvent:
     index: int
     """Of the step."""
     phrase: str
 
 
-def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[Moment]:
+def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[PlanEvent]:
     """The steps at which the hand is at a named thing. Goals are taken to be met in order."""
     carries = [goal for goal in goals if goal.object is not None]
     fixtures = [goal for goal in goals if goal.object is None]
     holding = False
     for index, step in enumerate(steps):
         if _works_fixture(steps, index) and fixtures:
-            yield Moment(index, fixtures.pop(0).subject)
+            yield PlanEvent(index, fixtures.pop(0).subject)
         elif step.action in _MOVES_FIXTURE and carries and not holding and len(goals) == 1:
-            yield Moment(index, carries[0].subject)
+            yield PlanEvent(index, carries[0].subject)
         elif step.closes and carries and not holding:
             holding = True
             # A recipe may take the goals in another order, and then its prompt tells which.
             prompt = str(step.arguments.get("prompt", "")).lower()
             carries.sort(key=lambda goal: -len(goal.subject) * (goal.subject in prompt))
-            yield Moment(index, carries[0].subject)
+            yield PlanEvent(index, carries[0].subject)
         elif holding and (step.opens or index == len(steps) - 1):
             holding = False
-            yield Moment(index, str(carries.pop(0).object))
+            yield PlanEvent(index, str(carries.pop(0).object))
 
 
 def _works_fixture(steps: Sequence[Step], index: int) -> bool:

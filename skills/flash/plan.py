@@ -12,9 +12,9 @@ from pydantic import Field, model_validator
 
 from rpent.arguments import Number, Xy, Xyz
 from rpent.errors import BadInput, unknown
-from rpent.records.jsonfiles import plain, read_json, write_whole
-from rpent.validation import Model, validated
-from skills.flash.look import Stored
+from rpent.files.jsonfiles import plain, read_json, write_whole
+from rpent.files.validation import Model, validated
+from skills.flash.appearance import StoredModel
 from skills.flash.signature import Signature
 
 FORMAT_VERSION = 1
@@ -27,7 +27,7 @@ _IDLE_KEYS = {"anchor_distance", "comment", "_comment", "note", "_note"}
 log = logging.getLogger(__name__)
 
 
-class Expectation(Stored, extra="forbid"):
+class Expectation(StoredModel, extra="forbid"):
     """What must hold after a step for the plan to go on."""
 
     holding: bool = False
@@ -35,7 +35,7 @@ class Expectation(Stored, extra="forbid"):
     """How far from its target the hand may end."""
 
 
-class Step(Stored):
+class Step(StoredModel):
     action: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     anchor: str | None = None
@@ -61,7 +61,7 @@ class Step(Stored):
         return next((key for key in ("xyz", "pivot") if key in self.arguments), None)
 
 
-class Anchor(Stored):
+class Anchor(StoredModel):
     phrase: str
     locator: str = "geometry"
     """Ours is "geometry". RPent's "segment" and "molmo" find the phrase with a model."""
@@ -76,7 +76,7 @@ class Anchor(Stored):
         return [*self.median_xy, self.z_top or 0.0]
 
 
-class _File(Stored):
+class _File(StoredModel):
     format_version: int = FORMAT_VERSION
     task: str = ""
     language: str = ""

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from rpent.arguments import Xyz
 from rpent.geometry.vectors import Array, length
-from skills.flash.look import Look, Stored, look_of
+from skills.flash.appearance import Appearance, StoredModel, appearance_of
 from skills.flash.patch import Patch
 from skills.perception.blob import Blob
 from skills.perception.survey import Survey
@@ -20,27 +20,27 @@ _NEIGHBOURS = 3
 _MIN_NEIGHBOUR_PIXELS = 150
 
 
-class Neighbour(Stored):
-    look: Look
+class Neighbour(StoredModel):
+    look: Appearance
     distance: float
     """Between the two, seen from above."""
 
 
-class Body(Stored):
+class ObjectSignature(StoredModel):
     """An object, and its place among the others."""
 
-    look: Look
+    look: Appearance
     position: Xyz
     heading: float
     support: float
     neighbours: list[Neighbour] = Field(default_factory=list)
 
 
-class Signature(Stored):
+class Signature(StoredModel):
     kind: Literal["object", "spot"]
     """An object is found as a whole. A spot is a place on something, found by its patch."""
     position: Xyz
-    body: Body | None = None
+    body: ObjectSignature | None = None
     """The object, or what the spot is on."""
     patch: str | None = None
 
@@ -93,14 +93,14 @@ def _on_surface(scene: Survey, xyz: Array) -> bool:
     return bool(xyz[2] < scene.surface_height(xyz[:2]) + 0.004)
 
 
-def _body(scene: Survey, blob: Blob) -> Body:
+def _body(scene: Survey, blob: Blob) -> ObjectSignature:
     around = [
-        Neighbour(look=look_of(other), distance=round(length(other.centre - blob.centre), 4))
+        Neighbour(look=appearance_of(other), distance=round(length(other.centre - blob.centre), 4))
         for other in others(scene, blob)
         if other.footprint[1][0] < MAX_OBJECT_M
     ]
-    return Body(
-        look=look_of(blob),
+    return ObjectSignature(
+        look=appearance_of(blob),
         position=blob.position.round(4).tolist(),
         heading=round(blob.footprint[2], 4),
         support=round(blob.support, 4),

@@ -8,7 +8,7 @@ from typing import Any
 import msgpack
 
 from rpent.errors import BadInput
-from rpent.input_limits import MAX_VALUES, check_count, check_nesting
+from rpent.files.input_limits import MAX_VALUES, check_count, check_nesting
 
 
 def decode(message: bytes, untag: Callable[[dict[Any, Any]], Any]) -> Any:

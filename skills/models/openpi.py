@@ -17,7 +17,7 @@ from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from rpent.errors import BadInput, Fault
-from rpent.input_limits import MAX_REPLY_BYTES
+from rpent.files.input_limits import MAX_REPLY_BYTES
 from rpent.rpc.arrays import array_from_bytes
 from skills.models import msgpack_codec
 from skills.models.contract import Contract, Observation

@@ -9,8 +9,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
-from rpent.models import ModelSource
 from rpent.rpc.endpoint import Endpoint
 from rpent.spec import RobotOptions
 from skills.models.contract import Contract

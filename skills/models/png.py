@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rpent.errors import BadInput
-from rpent.input_limits import MAX_IMAGE_PIXELS
+from rpent.files.input_limits import MAX_IMAGE_PIXELS
 
 VIEWS = {"main": "main_images", "wrist": "wrist_images", "extra": "extra_view_images"}
 """An observation's images, by their names in RPent's older policy method, `predict`."""

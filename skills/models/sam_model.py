@@ -12,7 +12,7 @@ from torch.nn.functional import interpolate
 from rpent.errors import BadInput
 from skills.models import png
 from skills.models.pretrained import DEVICE, Checkpoint
-from skills.models.sam_server import MAX_MATCHES, Candidates
+from skills.models.vision import MAX_MATCHES, Candidates
 
 # Each model's means and deviations of red, green and blue.
 _SAM2_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

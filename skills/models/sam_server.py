@@ -11,12 +11,8 @@ from numpy.typing import NDArray
 from rpent.errors import BadInput
 from rpent.rpc.program import Backend
 from skills.models import png
-from skills.models.vision import SAM, serve
+from skills.models.vision import SAM, Candidates, serve
 
-Candidates = list[tuple[float, NDArray[np.bool_]]]
-"""Scores and masks (H, W), the highest score first."""
-
-MAX_MATCHES = 8
 NO_TEXT = (
     "This server runs SAM 2.1, which takes a point and no text. Give point=[row, col], or serve "
     "SAM 3 at --sam3-endpoint."

@@ -8,6 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rpent.errors import BadInput, Fault, RpentError, missing_extra
 from rpent.rpc.client import RpcClient
 from rpent.rpc.program import Backend, confine_to_device, run_service, service_parser
@@ -16,6 +19,12 @@ from rpent.rpc.program import Backend, confine_to_device, run_service, service_p
 def lacks_method(error: RpentError) -> bool:
     """Whether a server, ours or RPent's, failed because it has no method of that name."""
     return re.search(r"unknown (rpc )?method", str(error), re.IGNORECASE) is not None
+
+
+Candidates = list[tuple[float, NDArray[np.bool_]]]
+"""Scores and masks (H, W), the highest score first."""
+
+MAX_MATCHES = 8
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Array, length, vector

@@ -25,13 +25,18 @@ def require_depth(frame: Frame) -> None:
         raise Refused("This camera has no depth. Use another; view_camera_meta tells which.")
 
 
-def point_at(frame: Frame, pixel: Sequence[int]) -> Array:
-    """The world point (3,) that a pixel shows."""
+def point_at(frame: Frame, pixel: Sequence[int], window_radius: int = 0) -> Array:
+    """The world point (3,) that a pixel shows, at the median depth of a window around it."""
     check_pixel(frame, pixel)
     require_depth(frame)
-    if not frame.valid[pixel[0], pixel[1]]:
+    assert frame.depth is not None
+    window = tuple(slice(max(0, at - window_radius), at + window_radius + 1) for at in pixel)
+    if not len(depths := frame.depth[window][frame.valid[window]]):
         raise Refused(f"Pixel {list(pixel)} has no depth. Choose one nearby, or another camera.")
-    return vector(frame.points[pixel[0], pixel[1]])
+    if not window_radius:
+        return vector(frame.points[pixel[0], pixel[1]])
+    ray = np.linalg.solve(frame.intrinsics, vector([pixel[1], pixel[0], 1]))
+    return vector(frame.cam2world[:3, :3] @ ray * float(np.median(depths)) + frame.origin)
 
 
 def points_in(

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices, clusters, covered_area

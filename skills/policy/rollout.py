@@ -10,11 +10,11 @@ from rpent.geometry.vectors import Array
 from skills.models.contract import Observation
 from skills.models.options import ModelOptions
 from skills.models.policy import Policy
-from skills.policy.body import Body
+from skills.policy.adapter import PolicyAdapter
 
 
 class Rollout:
-    def __init__(self, body: Body, instruction: str, steps: int | None = None) -> None:
+    def __init__(self, body: PolicyAdapter, instruction: str, steps: int | None = None) -> None:
         """`steps` is the length that every chunk must have."""
         self.body = body
         self.instruction = instruction

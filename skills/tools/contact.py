@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from rpent.arguments import Angle, Direction, Grip, Number, Xyz, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.geometry.pose import Pose, turned
 from rpent.geometry.vectors import UP, length, unit, vector
 from rpent.tool import tool
-from skills.arm import Arm, Servo
-from skills.limits import check_target
+from skills.motion.arm import Arm, Servo
+from skills.motion.limits import check_target
 from skills.tools.motion import Force, Lead, arrival
 
 # An arc is followed in legs no longer than these.

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rpent.arguments import Count, Number, PixelPair
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.geometry import fits
 from rpent.geometry.vectors import Array

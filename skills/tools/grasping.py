@@ -5,15 +5,15 @@ from typing import Annotated, Any
 import numpy as np
 
 from rpent.arguments import Angle, Count, Direction, Number, PixelPair, Xyz, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
 from rpent.geometry.pose import with_yaw, yaw_of
 from rpent.geometry.vectors import UP, Array, vector
 from rpent.tool import tool
-from skills import transfer
-from skills.arm import Arm
-from skills.grasp import plan_grasp
-from skills.limits import check_target
+from skills.manipulation import transfer
+from skills.manipulation.grasp import plan_grasp
+from skills.motion.arm import Arm
+from skills.motion.limits import check_target
 from skills.perception.blob import Blob
 from skills.perception.phrases import Locator, find_named, locator_for
 from skills.perception.pixels import point_at

@@ -3,10 +3,10 @@
 from typing import Annotated, Any
 
 from rpent.arguments import Count, Grip, Number, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput, Stopped
 from rpent.tool import tool
-from skills.arm import Arm
+from skills.motion.arm import Arm
 
 Steps = Annotated[Count, between(1, 200)]
 

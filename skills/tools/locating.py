@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from rpent.arguments import Count, PixelPair, Xyz
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
+from rpent.files.validation import validated
 from rpent.geometry.vectors import length, vector
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
-from rpent.validation import validated
 from skills.flash.finder import CLOSER_LOOK_M, find, look_closer, seen_whole
 from skills.flash.signature import MAX_OBJECT_M, Signature, object_signature, spot_signature
 from skills.models.vision import MOLMO

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from rpent.arguments import Count, Number, Pixel, PixelPair, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Mask
@@ -54,6 +54,7 @@ def back_project(
     camera: str | None = None,
     step: Count = -1,
     resolution: Literal["high", "low"] = "high",
+    window_radius: Annotated[Count, between(0, 20)] = 0,
 ) -> dict[str, Any]:
     """Give `world_xyz`, the point in metres that a pixel shows, or the middle of a region.
 
@@ -67,11 +68,15 @@ def back_project(
         z_min: In a region, leave out points below this height in metres.
         z_max: In a region, leave out points above this height.
         resolution: RPent's. There is one image size, the one that you were shown.
+        window_radius: Take the median depth within this many pixels.
     """
     frame = context.frame(camera, step)
     about = source(context, frame, camera, step) | {"resolution": resolution}
     if row is not None and col is not None and row_range is None and col_range is None:
-        return about | {"pixel": [row, col], "world_xyz": point_at(frame, [row, col])}
+        return about | {
+            "pixel": [row, col],
+            "world_xyz": point_at(frame, [row, col], window_radius),
+        }
     if row is None and col is None and row_range and col_range:
         return about | _region(frame, row_range, col_range, z_min, z_max)
     raise BadInput("back_project: give row and col, or else row_range and col_range.")

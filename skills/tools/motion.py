@@ -5,14 +5,14 @@ from typing import Annotated, Any
 import numpy as np
 
 from rpent.arguments import Angle, Count, Direction, Grip, Number, Quaternion, Xyz, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput
 from rpent.geometry import pose as poses
 from rpent.geometry.pose import Pose, pitch_of, turned, with_yaw, wrapped, yaw_of
 from rpent.geometry.vectors import UP, Array, length, unit, vector
 from rpent.tool import tool
-from skills.arm import Arm, Motion, Servo
-from skills.limits import check_target
+from skills.motion.arm import Arm, Motion, Servo
+from skills.motion.limits import check_target
 
 Steps = Annotated[Count, between(1, 1000)]
 Tolerance = Annotated[Number, between(0.0005, 0.1)]
@@ -182,6 +182,21 @@ def rotate_pitch(
 def _go(hand: Arm, goal: Pose, servo: Servo, gripper: int) -> Motion:
     check_target(hand.info, goal.position)
     return hand.move(goal, servo, hand.opening_for(gripper))
+
+
+def move_by(hand: Arm, goal: Pose, servo: Servo | None = None, gripper: int = 0) -> dict[str, Any]:
+    """Every robot's relative moves. By default they are slow and exact.
+
+    An overshoot would count against a guard's cap on a call's travel. A compliant arm needs a lead
+    to move at all, and comes less near.
+    """
+    start, (give_m, give_rad) = hand.pose, hand.info.give
+    distance, angle = start.apart_from(goal)
+    leads = max(0.005, distance / 4) + give_m, max(0.04, angle / 4) + give_rad
+    servo = servo or Servo(0.001 + give_m / 4, 0.005 + give_rad / 2, *leads, max_steps=200)
+    motion = hand.move(goal, servo, hand.opening_for(gripper))
+    moved = {"moved_xyz": hand.pose.position - start.position, "final_angle_rad": motion.angle}
+    return arrival(hand, motion) | {"arm": hand.name} | moved
 
 
 def arrival(hand: Arm, motion: Motion) -> dict[str, Any]:

@@ -5,15 +5,16 @@ from typing import Annotated, Any
 import numpy as np
 
 from rpent.arguments import Count, Direction, Number, Xyz, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 from rpent.tool import tool
-from skills import route, transfer
-from skills.arm import Arm, Motion
-from skills.clearance import hand_fit, roomiest_opening
-from skills.limits import check_target
+from skills.manipulation import transfer
+from skills.motion import route
+from skills.motion.arm import Arm, Motion
+from skills.motion.clearance import hand_fit, roomiest_opening
+from skills.motion.limits import check_target
 from skills.perception.blob import Blob
 from skills.perception.survey import Survey, survey
 from skills.tools.gripper import check_width
@@ -91,7 +92,9 @@ def grasp(
     goal = _goal(hand, xyz, approach, finger_axis, standoff)
     check_width(hand, width)
     scene = survey(context, context.frame(camera, step))
-    gap = width or roomiest_opening(goal, scene.obstacles, hand.info.max_opening, standoff)
+    gap = width or roomiest_opening(
+        goal, scene.obstacles, hand.info.max_opening, standoff, hand.info.gripper
+    )
 
     def legs() -> dict[str, Any]:
         _come_to(hand, goal, standoff, scene.obstacles, gap, transfer.CLOSE_ENOUGH_M)
@@ -137,8 +140,8 @@ def check_pose(
     seen = seen[np.abs(seen - goal.position).max(axis=1) < 0.17 + standoff]
     points = route.without_load(hand, seen[~frame.on_robot(seen)])
     if width is None:
-        width = roomiest_opening(goal, points, hand.info.max_opening, standoff)
-    fit = hand_fit(goal, width, points, standoff)
+        width = roomiest_opening(goal, points, hand.info.max_opening, standoff, hand.info.gripper)
+    fit = hand_fit(goal, width, points, standoff, hand.info.gripper)
     return {
         "reachable": True,
         "clear": max(fit.palm, fit.fingers) <= _STRAY_POINTS,

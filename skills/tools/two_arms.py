@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.tool import tool
-from skills.arm import Arm
-from skills.handoff import hand_over
+from skills.manipulation.handoff import hand_over
+from skills.motion.arm import Arm
 
 
 @tool("moves")

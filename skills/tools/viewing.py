@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from rpent.arguments import Count, Number, PixelPair, Xy, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.geometry.vectors import vector
 from rpent.records.frames import jpeg

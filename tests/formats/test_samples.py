@@ -4,27 +4,27 @@ import json
 
 import pytest
 
-from bridges.cli import main
-from bridges.rl.configs import read_config
-from bridges.rl.runs import TrainingRun
-from bridges.sweep.folder import Sweep
-from bridges.verification import verify_totals
 from bridges.xpolicylab.agent import read_agent
 from bridges.xpolicylab.deployment import read_needs, read_settings
 from robots import dual_franka, libero
-from robots.dual_franka.calibration.formats import read_calibrations
-from robots.dual_franka.robot_file import RobotFile
-from rpent import __version__
+from robots._shared.calibration.formats import read_calibrations
+from robots._shared.cell.robot_file import RobotFile
+from rpent.files.jsonfiles import read_json, write_json
+from rpent.files.yamlfiles import load_yaml
 from rpent.memory.folder import Memory
 from rpent.records.audit import read_audit
 from rpent.records.exploration import Exploration
 from rpent.records.frames import load_frame
-from rpent.records.jsonfiles import read_json, write_json
 from rpent.records.recipe import read_recipe
 from rpent.records.run import Run
 from rpent.records.views import write_views
-from rpent.records.yamlfiles import load_yaml
 from rpent.rl.description import EnvDescription, read_description
+from rpent.version import __version__
+from rpent_apps.cli import main
+from rpent_apps.evaluation.sweep.folder import Sweep
+from rpent_apps.evaluation.verification import verify_totals
+from rpent_apps.training.configs import read_config
+from rpent_apps.training.runs import TrainingRun
 from skills.flash.plan import read_plan
 from skills.models.exported.model import ExportedPolicy
 

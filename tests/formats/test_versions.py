@@ -5,16 +5,13 @@ import re
 
 import pytest
 
-from bridges.rl.runs import TrainingRun
-from bridges.sweep.folder import Sweep
-from bridges.verification import verify_totals
 from bridges.xpolicylab.agent import read_agent
 from bridges.xpolicylab.deployment import read_needs
-from robots.dual_franka.calibration.formats import read_calibrations
-from robots.dual_franka.robot_file import RobotFile
-from rpent import input_limits
+from robots._shared.calibration.formats import read_calibrations
+from robots._shared.cell.robot_file import RobotFile
 from rpent.errors import BadInput
-from rpent.memory.folder import Pair
+from rpent.files import input_limits
+from rpent.memory.folder import SolvedRun
 from rpent.memory.index import build_index
 from rpent.memory.merge import merge
 from rpent.memory.note import read_note
@@ -22,6 +19,10 @@ from rpent.records.exploration import Exploration
 from rpent.records.frames import load_frame
 from rpent.records.recipe import read_recipe
 from rpent.records.run import Run
+from rpent.version import PACKAGES
+from rpent_apps.evaluation.sweep.folder import Sweep
+from rpent_apps.evaluation.verification import verify_totals
+from rpent_apps.training.runs import TrainingRun
 from skills.flash.generate import generate
 from skills.flash.plan import read_plan
 from skills.models.exported.model import ExportedPolicy
@@ -30,7 +31,6 @@ from tests.support.processes import ROOT
 PAGE = (ROOT / "docs" / "formats.md").read_text()
 ROWS = re.findall(r"^\| .*?\| (.*?) \|.*\| (\d+) \| `([\w.]+)` \|$", PAGE, re.MULTILINE)
 LISTED = [name for files, _, _ in ROWS for name in re.findall("`(.+?)`", files)]
-PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges")
 TAG = "object_swap_t3_s10"
 
 
@@ -58,7 +58,7 @@ def test_the_page_has_each_format_at_its_version(sources):
     unnamed = {
         m for m, text in sources.items() if re.search(r"format_version(\":|: int =|=) ?\d", text)
     }
-    assert unnamed == {"rpent.directory"}, "A stored format needs a FORMAT_VERSION."
+    assert unnamed == {"rpent.rpc.directory"}, "A stored format needs a FORMAT_VERSION."
 
 
 def test_the_page_has_each_file_that_a_format_names(sources):
@@ -101,7 +101,7 @@ READERS = {
     "plans/flash/object_swap_t3_plan.json": read_plan,
     "plans/flash/object_swap_t3_anchors.json": lambda p: read_plan(next(p.parent.glob("*plan*"))),
     "memory/global/rim.md": read_note,
-    f"memory/task_only/{TAG}.json": lambda p: merge(p.parents[1], TAG, Pair(p, recipe_of(p))),
+    f"memory/task_only/{TAG}.json": lambda p: merge(p.parents[1], TAG, SolvedRun(p, recipe_of(p))),
     "interrupted_memory/_internal/journal.json": lambda path: build_index(path.parents[1]),
     "dual_franka/cell.yaml": RobotFile.read,
     "dual_franka/calibration.json": read_calibrations,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from robots import libero
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput, Fault, Refused
 from rpent.records.run import Run
 from tests.support.careless import CRAWL, NEARBY, paused_at

@@ -8,12 +8,12 @@ import pytest
 from fastmcp import Client
 from pytest import approx
 
-from bridges.client import RobotClient
 from mcp_servers.agent import agent_server
 from robots import libero
-from rpent.episode import Episode
+from rpent.api.client import RobotClient
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from rpent.errors import BadInput, Fault, Refused
-from rpent.gate import Gate
 from tests.support.careless import CRAWL, NEARBY, paused_at, strict_lines
 from tests.support.libero import BASKET, DEMO, SAUCE, served
 from tests.support.processes import until

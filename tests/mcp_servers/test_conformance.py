@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from mcp_servers import AGENT_PATH, OPERATOR_PATH
+from rpent.api.protocol import AGENT_PATH, OPERATOR_PATH
 from tests.support.netns import loopback_only
 from tests.support.processes import ROOT, RPENT, started, url_of
 from tests.support.token_relay import with_token

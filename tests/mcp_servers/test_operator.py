@@ -7,13 +7,13 @@ import os
 import httpx2
 import pytest
 
-from bridges.client import RobotClient, connected
-from mcp_servers.door import Door
+from mcp_servers.listener import Listener
 from robots import libero
-from rpent.directory import servers_dir
-from rpent.episode import Episode
+from rpent.api.client import RobotClient, connected
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput, Fault, Refused
 from rpent.records.run import Run
+from rpent.rpc.directory import servers_dir
 from tests.support.libero import DEMO
 from tests.support.processes import until
 from tests.support.twin import LONG_MOVE, attached_episode, overseen, twin
@@ -197,9 +197,9 @@ def test_an_env_server_that_might_reset_or_is_not_the_twin_is_refused(twin_env, 
 async def test_the_agents_access_does_not_open_the_operators_server(twin_env, tmp_path):
     async with twin(twin_env, tmp_path / "run") as robot:
         await robot.judge("failure")
-        token, url = robot.door.operator_token, robot.url.replace("/mcp", "/operator/mcp")
+        token, url = robot.listener.operator_token, robot.url.replace("/mcp", "/operator/mcp")
         async with httpx2.AsyncClient(trust_env=False) as web:
-            for headers in ({}, {"Authorization": f"Bearer {robot.door.token}"}):
+            for headers in ({}, {"Authorization": f"Bearer {robot.listener.token}"}):
                 assert (await web.post(url, headers=headers, json={})).status_code == 401
         robot.episode.memory_dir = servers_dir().parent
         with pytest.raises(Refused, match="tokens"):
@@ -212,12 +212,12 @@ def test_the_two_tokens_must_differ(monkeypatch):
     monkeypatch.setenv("RPENT_TOKEN", "same")
     monkeypatch.setenv("RPENT_OPERATOR_TOKEN", "same")
     with pytest.raises(BadInput, match="must differ"):
-        Door("0")
+        Listener("0")
 
 
 def test_a_chosen_token_is_not_passed_on_to_child_processes(monkeypatch):
     monkeypatch.setenv("RPENT_OPERATOR_TOKEN", "chosen")
-    assert Door().operator_token == "chosen"
+    assert Listener().operator_token == "chosen"
     assert "RPENT_OPERATOR_TOKEN" not in os.environ
 
 
@@ -227,7 +227,7 @@ async def test_from_elsewhere_the_operator_needs_the_token(twin_env, tmp_path, m
         with pytest.raises(Fault, match="RPENT_OPERATOR_TOKEN"):
             async with connected(robot.url, operator=True):
                 pass
-        monkeypatch.setenv("RPENT_OPERATOR_TOKEN", robot.door.operator_token)
+        monkeypatch.setenv("RPENT_OPERATOR_TOKEN", robot.listener.operator_token)
         async with connected(robot.url, operator=True) as operator:
             assert (await operator.call("stop")).data["stopped"]
 

@@ -171,7 +171,7 @@ class Machine:
         async with httpx2.AsyncClient(trust_env=False) as web:
             reply = await web.post(
                 self.robot.url.replace("/mcp", "/operator/mcp"),
-                headers={"Authorization": f"Bearer {self.robot.door.token}"},
+                headers={"Authorization": f"Bearer {self.robot.listener.token}"},
                 json=call | {"params": {"name": tool, "arguments": arguments}},
             )
         assert reply.status_code == 401

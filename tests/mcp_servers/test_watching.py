@@ -6,10 +6,10 @@ import json
 
 import pytest
 
-from bridges.client import connected
 from robots import dual_franka, libero
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.episode import Episode
+from rpent.api.client import connected
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput, Refused
 from rpent.records.run import Run
 from tests.support.libero import DEMO

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 from rpent.arguments import as_json
 from rpent.errors import BadInput
-from rpent.input_limits import MAX_CONFIG_CHARS, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, MIB
-from rpent.records import jsonfiles
+from rpent.files import jsonfiles
+from rpent.files.input_limits import MAX_CONFIG_CHARS, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, MIB
 from tests.support.decoders import DECODERS, try_decoding
 
 edits = st.lists(

@@ -4,8 +4,8 @@ import pytest
 
 from robots.dual_franka.options import DualFrankaOptions
 from robots.libero.options import LiberoOptions
+from rpent.episode.models import Models, ModelSource
 from rpent.errors import BadInput, ModelFault
-from rpent.models import Models, ModelSource
 from tests.support.scripted_policy import scripted_policy
 
 SCRIPTED = ModelSource("vla", None, "tests.support.scripted_policy", ["--embodiment=libero"])

@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay
 
 from rpent.geometry.camera import Frame, pinhole
 from rpent.geometry.pose import DOWN, turned
-from skills.colour.solid import Outline, fit_solid
+from skills.perception.colour.solid import Outline, fit_solid
 
 SIDES, HEADING, CENTRE = [0.06, 0.035, 0.04], 0.4, [0.15, 0.2]
 

@@ -16,7 +16,7 @@ from tests.support.marks import slow
 from tests.support.processes import ROOT
 from tests.support.scripted_model import Says, calls
 
-RPENT = [sys.executable, "-P", "-m", "bridges.cli"]
+RPENT = [sys.executable, "-P", "-m", "rpent_apps.cli"]
 PLANNERS = {
     "claude_code": ["--planner", "claude_code", "--model", "claude-sonnet-4-5"],
     "codex": ["--planner", "codex"],
@@ -35,7 +35,7 @@ SOLUTION = [
 GIVE_UP = [calls("finish", status="failure", summary="I stop here."), Says("Stopped.")]
 SLOW_ARM = """
 import time
-from rpent.context import Context
+from rpent.episode.context import Context
 tick = Context.tick
 Context.tick = lambda *arguments: time.sleep(0.1) or tick(*arguments)
 """
@@ -83,7 +83,7 @@ class User:
 
     def start_run(self, *flags, first=""):
         """`first` is Python code to run in that process, before the command."""
-        code = f"{first}\nimport sys, bridges.cli\nsys.exit(bridges.cli.main())"
+        code = f"{first}\nimport sys, rpent_apps.cli\nsys.exit(rpent_apps.cli.main())"
         return self.start(sys.executable, "-c", code, "run", *flags, "--output-dir", self.out)
 
     def wait(self, process, status):

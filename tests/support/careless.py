@@ -7,7 +7,7 @@ import threading
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from bridges.client import RobotClient
+from rpent.api.client import RobotClient
 from tests.support.processes import RPENT, environment, until
 
 CRAWL = {"xyz": [0.1, 0.2, 0.35], "step_clip": 0.001, "max_steps": 1000}

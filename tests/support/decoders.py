@@ -12,12 +12,12 @@ import numpy as np
 
 from bridges.xpolicylab.wire import read_observation
 from rpent.errors import BadInput
-from rpent.input_limits import MAX_REQUEST_BYTES
+from rpent.files.input_limits import MAX_REQUEST_BYTES
+from rpent.files.tomlfiles import read_toml
+from rpent.files.yamlfiles import load_yaml
 from rpent.memory.note import format_note, read_note
 from rpent.records.frames import jpeg
 from rpent.records.recipe import read_recipe
-from rpent.records.tomlfiles import read_toml
-from rpent.records.yamlfiles import load_yaml
 from rpent.rpc import json_codec, pickle_codec
 from rpent.rpc.framing import read_frame
 from skills.models import msgpack_codec, openpi, png

@@ -4,12 +4,12 @@ import json
 from dataclasses import dataclass
 
 from bridges import planners
-from bridges.client import connected
-from bridges.explore.flags import ExploreFlags
-from bridges.explore.loop import explore
 from bridges.planners.flags import PlannerFlags
+from rpent.api.client import connected
 from rpent.errors import RpentError
 from rpent.memory.folder import Memory
+from rpent_apps.exploration.flags import ExploreFlags
+from rpent_apps.exploration.loop import explore
 from tests.support.memory import lesson, published
 from tests.support.twin import Overseen
 

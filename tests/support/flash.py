@@ -4,7 +4,7 @@ from bridges.planners.flags import PlannerFlags
 from bridges.runner import run_episode
 from robots import libero
 from robots.libero.options import LiberoOptions
-from rpent.env_process import load_task
+from rpent.episode.env_process import load_task
 
 PLANS = libero.get_env_spec().plan_dir
 

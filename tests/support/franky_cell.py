@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from robots.dual_franka.robot_file import EXAMPLE
-from rpent.access import new_token
+from robots._shared.cell.robot_file import EXAMPLE
+from rpent.rpc.access import new_token
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
 from tests.support import realsense, rlinf_cluster
@@ -25,7 +25,7 @@ from tests.support.robotiq import RobotiqEmulator
 
 BACKEND = "rlinf" if rlinf_cluster.INSIDE in os.environ else "franky"
 CALIBRATION = EXAMPLE.with_name("example_calibration.json")
-CONTROLLER = [sys.executable, "-m", "robots.dual_franka.hardware.controller"]
+CONTROLLER = [sys.executable, "-m", "robots._shared.drivers.controller"]
 
 
 def cell_file(folder, robotiq_port):

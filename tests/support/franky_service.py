@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from robots._shared.cameras import camera_set as cameras
 from robots._shared.cameras.realsense import RealSense
+from robots._shared.cell.robot_file import RobotFile
 from robots.dual_franka.backends import open_rig
 from robots.dual_franka.env_server import Cell
-from robots.dual_franka.hardware import cameras
-from robots.dual_franka.robot_file import RobotFile
 from rpent.rpc.program import run_service, service_parser
 from tests.support.franky_cell import BACKEND
 from tests.support.realsense import freeze

@@ -15,7 +15,7 @@ from franky_sim.base_simulator import BaseRobot
 from franky_sim.franka_robot_server import FrankaRobotServer
 from franky_sim.mujoco_simulator import MUJOCO_DEFAULT_KP, MujocoSimulator
 
-from robots.dual_franka.robot_file import RobotFile
+from robots._shared.cell.robot_file import RobotFile
 from rpent.rpc.program import Backend, run_service, service_parser
 
 IPS = {"left": "127.0.0.2", "right": "127.0.0.3"}

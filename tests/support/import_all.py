@@ -10,7 +10,7 @@ import json
 import pkgutil
 import sys
 
-from bridges.cli import main
+from rpent_apps.cli import main
 
 packages, commands = map(json.loads, sys.argv[1:])
 failed = {}

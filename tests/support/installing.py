@@ -10,7 +10,7 @@ import pytest
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from bridges.client import RobotClient
+from rpent.api.client import RobotClient
 from tests.support.processes import ROOT
 
 PINNED = ("--constraint", ROOT / "requirements/test.txt")

@@ -7,7 +7,7 @@ import sys
 
 from robots import libero
 from robots.libero.options import LiberoOptions
-from rpent.env_process import load_task
+from rpent.episode.env_process import load_task
 from rpent.rpc.service import attach
 from tests.support.served import serve
 

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-RPENT = [sys.executable, "-m", "bridges.cli"]
+RPENT = [sys.executable, "-m", "rpent_apps.cli"]
 PATIENCE_S = 180
 
 
@@ -32,7 +32,7 @@ def started(*words, first="", **variables):
     `first` is Python code to run in that process, before the command.
     """
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    code = f"{first}\nimport sys, bridges.cli\nsys.exit(bridges.cli.main())"
+    code = f"{first}\nimport sys, rpent_apps.cli\nsys.exit(rpent_apps.cli.main())"
     command = [*([sys.executable, "-c", code] if first else RPENT), *map(str, words)]
     with subprocess.Popen(command, text=True, env=environment(**variables), **pipes) as process:
         try:

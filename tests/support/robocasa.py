@@ -45,7 +45,7 @@ async def drive_and_lift(client):
 
 
 def _load():
-    from robots._shared.graphics import select_backend
+    from robots._shared.simulation.graphics import select_backend
 
     select_backend()
     env = RoboCasaEnv()

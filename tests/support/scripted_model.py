@@ -6,16 +6,16 @@ import re
 from bridges.llm.scripted_model import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
-    Says,
     ScriptedModel,
+    ScriptedReply,
     offered_tools,
 )
 
-__all__ = ["INPUT_TOKENS", "OUTPUT_TOKENS", "Says", "ScriptedModel", "offered_tools"]
+__all__ = ["INPUT_TOKENS", "OUTPUT_TOKENS", "ScriptedModel", "ScriptedReply", "offered_tools"]
 
 
 def calls(tool, /, **arguments):
-    return Says(calls=[(tool, arguments)])
+    return ScriptedReply(calls=[(tool, arguments)])
 
 
 def images_in(node):

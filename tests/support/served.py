@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from fastmcp import Client
 
-from bridges.client import RobotClient
 from mcp_servers.agent import agent_server
 from prompts import episode_prompt
-from rpent.env_process import load_task
-from rpent.episode import Episode
-from rpent.gate import Gate
+from rpent.api.client import RobotClient
+from rpent.episode.env_process import load_task
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 
 
 @dataclass

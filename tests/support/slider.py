@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from rpent.context import Context
+from rpent.episode.context import Context
+from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
-from rpent.models import ModelSource
-from rpent.remote import robot_methods
 from rpent.robot import RobotInfo, RobotState
 from rpent.rpc.program import Backend, run_service, service_parser
+from rpent.rpc.remote_robot import robot_methods
 from rpent.spec import EnvSpec, RobotOptions
 from rpent.tool import tool
 from rpent.toolkit import Toolkit

@@ -1,10 +1,10 @@
 """A sweep's folder with each kind of ending, and markup wherever an agent's words can get."""
 
-from bridges.report.sweep import write_report
-from bridges.sweep.folder import claimed
-from bridges.sweep.results import Result
-from bridges.sweep.settings import Settings
 from rpent.records.writer import RunWriter
+from rpent_apps.evaluation.sweep.folder import claimed
+from rpent_apps.evaluation.sweep.results import Result
+from rpent_apps.evaluation.sweep.settings import Settings
+from rpent_apps.viewer.report.sweep import write_report
 from tests.support.browser import MARKUP
 
 

@@ -17,11 +17,11 @@ from pathlib import Path
 from cyclopts import Parameter
 
 import rpent
-from bridges.cli import _app
-from mcp_servers.lobby import Lobby
 from mcp_servers.operator import operator_server
+from mcp_servers.task_selection import TaskSelector
+from rpent.episode.reset_tools import with_reset
 from rpent.registry import load_robot, robot_names
-from rpent.reset_tools import with_reset
+from rpent_apps.cli import _app
 from skills.models.vision import MOLMO, SAM
 
 _SOURCE = Path(rpent.__file__).parents[1]
@@ -123,7 +123,7 @@ def _tools():
         spec, usual = load_robot(robot).get_env_spec(), load_robot(robot).get_toolkit()
         kits = {robot: usual} | {f"{robot}/{name}": kit for name, kit in usual.by_contract.items()}
         for name, kit in kits.items():
-            choosing = list(Lobby(spec, kit, {}).toolkit) if spec.tasks else []
+            choosing = list(TaskSelector(spec, kit, {}).toolkit) if spec.tasks else []
             for tool in [*with_reset(kit, spec), *choosing]:
                 yield f"{name} {tool.name}", _arguments(kit.schema(tool))
     for tool in asyncio.run(operator_server(None).list_tools()):

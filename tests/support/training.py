@@ -2,9 +2,9 @@
 
 import yaml
 
-from bridges.cli import main
-from bridges.rl.configs import default_config, merged
 from rpent.rl.tasks import find_task
+from rpent_apps.cli import main
+from rpent_apps.training.configs import default_config, merged
 
 CALLBACK = ["--external_callback", "tests.support.toy_env.register"]
 

@@ -4,15 +4,15 @@ import contextlib
 import json
 from dataclasses import dataclass
 
-from bridges.client import RobotClient, connected
 from mcp_servers.agent import agent_server
-from mcp_servers.door import Door
+from mcp_servers.listener import Listener
 from prompts import episode_prompt
 from robots import dual_franka
+from robots._shared.cell.robot_file import EXAMPLE
 from robots.dual_franka.options import DualFrankaOptions
-from robots.dual_franka.robot_file import EXAMPLE
-from rpent.episode import Episode
-from rpent.gate import Gate
+from rpent.api.client import RobotClient, connected
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from tests.support.served import Served
 
 # It would take a thousand control steps, so something else always ends it.
@@ -23,7 +23,7 @@ LONG_MOVE = {"arm": "right", "xyz": [0.7, -0.4, 0.2], "step_clip": 0.001, "max_s
 class Overseen(Served):
     operator: RobotClient
     url: str
-    door: Door
+    listener: Listener
 
     async def tell(self, tool, **arguments):
         """Call one of the operator's tools."""
@@ -57,13 +57,15 @@ def attached_episode(env, folder, task_id=1, seed=0, simulated=True):
 async def overseen(episode, robot=dual_franka):
     with episode:
         episode.wait_ready()
-        gate, door = Gate(episode, robot.get_toolkit()), Door()
+        gate, listener = Gate(episode, robot.get_toolkit()), Listener()
         async with (
-            door.open(agent_server(gate, episode_prompt(episode)), gate, episode.spec.name) as url,
+            listener.open(
+                agent_server(gate, episode_prompt(episode)), gate, episode.spec.name
+            ) as url,
             connected(url) as agent,
             connected(url, operator=True) as operator,
         ):
-            yield Overseen(episode, agent, operator, url, door)
+            yield Overseen(episode, agent, operator, url, listener)
 
 
 def twin(env, folder, **task):

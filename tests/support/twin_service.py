@@ -3,15 +3,15 @@
 import time
 from dataclasses import replace
 
-from robots._shared.graphics import select_backend
+from robots._shared.simulation.graphics import select_backend
 
 select_backend()
 
 from benchmarks.twin_truth_env import pieces  # noqa: E402
-from robots._shared.limits import Limits  # noqa: E402
+from robots._shared.cell.robot_file import RobotFile  # noqa: E402
+from robots._shared.franka_twin.rig import Twin  # noqa: E402
+from robots._shared.safety.limits import Limits  # noqa: E402
 from robots.dual_franka.env_server import TwinCell  # noqa: E402
-from robots.dual_franka.robot_file import RobotFile  # noqa: E402
-from robots.dual_franka.twin.rig import Twin  # noqa: E402
 from rpent.errors import Fault  # noqa: E402
 from rpent.rpc.program import run_service, service_parser  # noqa: E402
 

@@ -5,14 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from rpent import EPISODE_TOOLS, Context, EnvSpec, RobotOptions, Toolkit, tool
 from rpent.arguments import Number, between
-from rpent.context import Context
-from rpent.episode_tools import EPISODE_TOOLS
-from rpent.spec import EnvSpec, RobotOptions
-from rpent.tool import tool
-from rpent.toolkit import Toolkit
-from skills.arm import Arm, Servo
-from skills.limits import check_target
+from skills.motion.arm import Arm, Servo
+from skills.motion.limits import check_target
 from skills.tools.measuring import back_project
 from skills.tools.motion import move_to
 

@@ -4,13 +4,23 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rpent.errors import BadInput
-from rpent.geometry.camera import Frame, pinhole
-from rpent.geometry.pose import DOWN, Pose
+from rpent import (
+    ArmInfo,
+    ArmState,
+    Backend,
+    BadInput,
+    Frame,
+    Pose,
+    RobotInfo,
+    RobotState,
+    Setpoint,
+    robot_methods,
+    run_service,
+    service_parser,
+)
+from rpent.geometry.camera import pinhole
+from rpent.geometry.pose import DOWN
 from rpent.geometry.vectors import Array, capped, length
-from rpent.remote import robot_methods
-from rpent.robot import ArmInfo, ArmState, RobotInfo, RobotState, Setpoint
-from rpent.rpc.program import Backend, run_service, service_parser
 
 LIMITS = ArmInfo(low=[-0.3, -0.3, 0.0], high=[0.3, 0.3, 0.3], shoulder=[0, 0, 0], reach=0.6)
 STEP_M = 0.01

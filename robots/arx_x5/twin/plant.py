@@ -8,11 +8,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from robots._shared.mujoco_canvas import Canvas
-from robots._shared.mujoco_twin import advance, force_on
-from robots.arx_x5 import ARMS
+from robots._shared.simulation.mujoco_canvas import Canvas
+from robots._shared.simulation.mujoco_twin import advance, force_on
 from robots.arx_x5.embodiment import HOME, IMAGE_SIZE, MAX_OPENING_M, TABLE_Z, TICK_S
 from robots.arx_x5.model import FINGERS, joint_span
+from robots.arx_x5.names import ARMS
 from robots.arx_x5.tasks import INSTRUCTIONS, PICK, check_task
 from robots.arx_x5.twin.scene import BLUE, CAN, RED, build_model
 from rpent.geometry.vectors import Array, length

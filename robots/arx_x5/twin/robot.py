@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from robots._shared.refusals import check_names
-from robots.arx_x5 import ARMS, CAMERAS
 from robots.arx_x5.embodiment import MAX_OPENING_M
+from robots.arx_x5.names import ARMS, CAMERAS
 from robots.arx_x5.robot import ArxRobot
 from robots.arx_x5.twin.plant import Twin
 from rpent.errors import Refused

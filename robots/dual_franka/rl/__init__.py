@@ -6,7 +6,7 @@ import importlib
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rpent.rl.tasks import RlTask
+from rpent.rl.task import RlTask
 
 if TYPE_CHECKING:
     from rpent.rl.env import BatchedEnv
@@ -20,8 +20,8 @@ def tasks() -> list[RlTask]:
 
 
 def _make(name: str, **settings: Any) -> BatchedEnv:
-    from robots._shared.graphics import import_mujoco_without_graphics, select_backend
-    from robots.dual_franka.doctor import require_extra
+    from robots._shared.franka_twin import require_extra
+    from robots._shared.simulation.graphics import import_mujoco_without_graphics, select_backend
 
     require_extra()
     (select_backend if settings.get("render_mode") else import_mujoco_without_graphics)()

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from robots._shared import fr3
+from robots._shared.arms import fr3
 from robots.dual_franka.rl.model import ARM
 from rpent.geometry.vectors import Array
 
@@ -35,7 +35,7 @@ class Posture:
         return columns.transpose(1, 2, 0)
 
 
-class Chain:
+class BatchedKinematics:
     def __init__(self, model: Any, rest: Array) -> None:
         self.rest = rest
         self._low, self._high = model.jnt_range[:7].T

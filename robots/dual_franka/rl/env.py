@@ -15,11 +15,11 @@ import torch
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from robots._shared.mujoco_canvas import Canvas
-from robots.dual_franka.rl.chain import Chain, Posture
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.simulation.mujoco_canvas import Canvas
+from robots.dual_franka.rl.chain import BatchedKinematics, Posture
 from robots.dual_franka.rl.model import ARM, CAMERA
 from robots.dual_franka.rl.physics import Physics
-from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import BadInput, unknown
 from rpent.geometry.clusters import Indices
 from rpent.geometry.vectors import Array, Mask
@@ -78,7 +78,7 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.episode_length_buf = torch.zeros(num_envs, dtype=torch.long)
         self.physics = Physics(self._models(), self.step_dt, threads)
-        self.chain = Chain(self.physics.models[0], RobotFile.read(None).rest()[ARM])
+        self.chain = BatchedKinematics(self.physics.models[0], RobotFile.read(None).rest()[ARM])
         self.targets = np.zeros((num_envs, 3))
         self._hand_velocity = np.zeros((num_envs, 3))
         self._last_action = np.zeros((num_envs, about.action.size))

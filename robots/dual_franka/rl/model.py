@@ -7,8 +7,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from robots._shared import fr3
-from robots.dual_franka.twin.scene import WORLD, add_camera, tune
+from robots._shared.arms import fr3
+from robots._shared.franka_twin.scene import WORLD, add_camera, tune
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP
 

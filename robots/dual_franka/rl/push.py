@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from robots._shared import fr3
+from robots._shared.arms import fr3
 from robots.dual_franka.rl.env import PRIVILEGED, ArmEnv, Outcome
 from robots.dual_franka.rl.model import ARM, CONTROL_PERIOD_S, arm_spec
 from rpent.geometry.clusters import Indices

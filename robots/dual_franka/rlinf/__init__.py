@@ -5,7 +5,7 @@
 """
 
 from rpent.errors import BadInput
-from rpent.stacks import how_to_build
+from rpent.installation import how_to_build
 
 NODE_OF = {"left": 0, "right": 1}
 """The `RLINF_NODE_RANK` of the computer that each arm is wired to."""

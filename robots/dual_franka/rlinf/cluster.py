@@ -14,8 +14,8 @@ from ray.exceptions import AuthenticationError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from robots.dual_franka.rlinf import NODE_OF
-from rpent import __version__
 from rpent.errors import Fault
+from rpent.version import __version__
 
 _RLINF = "0.3.0"
 _CONNECT_TIMEOUT_S, _REPLY_TIMEOUT_S = 5.0, 120.0

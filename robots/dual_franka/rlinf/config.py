@@ -5,8 +5,8 @@ from __future__ import annotations
 import ipaddress
 from typing import Any
 
+from robots._shared.cell.robot_file import RobotFile
 from robots.dual_franka.rlinf import NODE_OF
-from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import BadInput
 
 ENV_ID = "RpentDualFranka-v1"

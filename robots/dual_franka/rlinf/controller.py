@@ -13,9 +13,9 @@ import numpy as np
 from rlinf.envs.realworld.franka import franky_controller
 from rlinf.envs.realworld.franka.franka_robot_state import FrankaRobotState
 
-from robots.dual_franka.devices import ArmDevice, Control
-from robots.dual_franka.hardware.arm import FrankaArm
-from robots.dual_franka.hardware.controller import Controller
+from robots._shared.cell.devices import ArmDevice, Control
+from robots._shared.drivers.controller import Controller
+from robots._shared.drivers.franky_arm import FrankaArm
 from rpent.errors import Fault
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector

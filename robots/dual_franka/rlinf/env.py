@@ -14,11 +14,11 @@ from omegaconf import OmegaConf
 from rlinf.envs.realworld import DualFrankaTCPEnv, RealWorldEnv
 from rlinf.scheduler import Cluster, NodePlacementStrategy
 
-from robots.dual_franka import ARMS
+from robots._shared.cell.names import ARMS
+from robots._shared.cell.robot_file import RobotFile
 from robots.dual_franka.rlinf import NODE_OF, config
 from robots.dual_franka.rlinf.actors import Actor
 from robots.dual_franka.rlinf.controller import ArmController
-from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import Fault
 from rpent.geometry.vectors import vector
 

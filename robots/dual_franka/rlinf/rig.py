@@ -8,20 +8,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from robots._shared.rig import Target
-from robots.dual_franka import ARMS
-from robots.dual_franka.actions import to_place
-from robots.dual_franka.hardware.cameras import CameraSet
-from robots.dual_franka.hardware.link import ArmLink
-from robots.dual_franka.hardware.report import Report
-from robots.dual_franka.hardware.rig import FrankyRig
+from robots._shared.cameras.camera_set import CameraSet
+from robots._shared.cell.names import ARMS
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.drivers.franky_rig import FrankyRig
+from robots._shared.drivers.link import ArmLink
+from robots._shared.drivers.report import ArmReport
+from robots._shared.drivers.rig import Target
+from robots._shared.guarded.actions import to_place
 from robots.dual_franka.rlinf import NODE_OF, PYTHON_VARIABLE, missing_environment
-from robots.dual_franka.robot_file import RobotFile
-from rpent.directory import state_dir
 from rpent.errors import Fault
+from rpent.installation import stack_python
 from rpent.rpc.client import RpcClient
+from rpent.rpc.directory import state_dir
 from rpent.rpc.service import Service
-from rpent.stacks import stack_python
 
 _STEP_TIMEOUT_S = 2.0
 # The worker knows better than we do which controller is silent, so it gives up first.
@@ -85,18 +85,18 @@ class RlinfRig(FrankyRig):
         super().close()
         self._worker.close()
 
-    def _send(self, targets: Mapping[str, Target]) -> dict[str, Report]:
+    def _send(self, targets: Mapping[str, Target]) -> dict[str, ArmReport]:
         """Gaps and joints go to each controller, and then poses through RLinf's env."""
         moving = []
 
-        def prepare(arm: str) -> Report:
+        def prepare(arm: str) -> ArmReport:
             joints, opening = self._order(arm, targets[arm])
             if joints is not None and not targets[arm].by_joints:
                 moving.append(arm)
                 joints = None
             return self.links[arm].aim(joints, opening)
 
-        self._check(reports := self._for_both(prepare))
+        self._check(reports := self._for_each(prepare))
         places = {arm: to_place(targets[arm].pose, self._bases[arm]) for arm in ARMS}
         try:
             self._worker.client.call("rlinf.step", places, moving, timeout_s=_STEP_TIMEOUT_S)

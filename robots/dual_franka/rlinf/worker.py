@@ -19,8 +19,8 @@ def _load(robot_config: Path) -> Backend:
 
     about = {"cluster": check_cluster(), "versions": versions}
     # This import ends ROS's processes, so it waits until the cluster is known to be of use.
+    from robots._shared.cell.robot_file import RobotFile
     from robots.dual_franka.rlinf.env import Env
-    from robots.dual_franka.robot_file import RobotFile
 
     env = Env(RobotFile.read(robot_config))
     immediate: Methods = {

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 from robots.robocasa.actions import BASE_FRICTION
 from robots.robocasa.base import Base
 from rpent.arguments import Grip, Number, Xy, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.geometry.vectors import length, vector
 from rpent.tool import tool

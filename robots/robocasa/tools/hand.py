@@ -3,13 +3,14 @@
 from typing import Annotated, Any
 
 from rpent.arguments import Count, Grip, Number, Xyz, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.geometry.pose import pitch_of, wrapped
 from rpent.geometry.vectors import UP, vector
 from rpent.tool import tool
-from skills import route, transfer
-from skills.arm import Arm, Servo
-from skills.limits import check_target
+from skills.manipulation import transfer
+from skills.motion import route
+from skills.motion.arm import Arm, Servo
+from skills.motion.limits import check_target
 from skills.tools import gripper as fingers
 from skills.tools import motion
 from skills.tools.motion import Lead, Steps
@@ -32,7 +33,7 @@ def move_delta(
     goal = hand.pose.moved(dxyz)
     check_target(hand.info, goal.position, "The end of dxyz, which is in metres, at")
     servo = Servo(tolerance=0.003, lead=step_clip, max_steps=max_steps)
-    return motion.arrival(hand, hand.move(goal, servo, hand.opening_for(gripper)))
+    return motion.move_by(hand, goal, servo, gripper)
 
 
 @tool("moves")
@@ -111,7 +112,7 @@ def scripted_grasp(
     def legs() -> dict[str, Any]:
         over = Servo(tolerance=0.006, lead=step_clip, max_steps=300)
         route.leg(hand, "approach", hover, over, hand.info.max_opening, within=0.03)
-        down = Servo(0.004, 0.1, step_clip, max_force=transfer.CLOSE_IN.max_force)
+        down = Servo(0.004, 0.1, step_clip, touches=transfer.CLOSE_IN.touches)
         route.leg(hand, "descend", goal, down, within=transfer.CLOSE_ENOUGH_M)
         lift = max(0.02, approach_z + 0.05 - grasp_z_offset)
         return transfer.close_and_lift(hand, None, lift, centred=True)

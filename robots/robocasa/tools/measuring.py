@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from rpent.arguments import Count, Number, PixelPair, Xy, as_json, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput
 from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices, clusters

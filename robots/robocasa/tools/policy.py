@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from robots.robocasa.body import RoboCasaBody
+from robots.robocasa.policy_adapter import RoboCasaAdapter
 from rpent.arguments import Count, Number, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput
 from rpent.geometry.vectors import length, vector
 from rpent.tool import tool
@@ -49,7 +49,7 @@ def rldx_skill(
     if use_prompt and not prompt.strip():
         raise BadInput("use_prompt needs a prompt. Give one, or leave use_prompt out.")
     instruction = prompt if use_prompt else context.info.task_language
-    body = RoboCasaBody(context, n_action_steps, base_clip)
+    body = RoboCasaAdapter(context, n_action_steps, base_clip)
     rollout, watch = Rollout(body, instruction), _Watch(body, settle_patience, settle_eps)
     if force_reset:
         body.forget()
@@ -69,7 +69,7 @@ rldx_arm = rldx_skill.variant(
 class _Watch:
     """Follows the hand through a rollout."""
 
-    def __init__(self, body: RoboCasaBody, patience: int, still_m: float) -> None:
+    def __init__(self, body: RoboCasaAdapter, patience: int, still_m: float) -> None:
         self._body = body
         self._patience = patience
         self._still_m = still_m

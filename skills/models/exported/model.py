@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpent.errors import BadInput, missing_extra
-from rpent.records.jsonfiles import parse_json
+from rpent.files.jsonfiles import parse_json
 from rpent.rl.description import ACTIONS, METADATA_KEY, PolicyDescription, read_description
 from skills.models.contract import Contract, as_numbers, fits
 

@@ -12,9 +12,9 @@ import numpy as np
 import zmq
 from numpy.lib import format as npy
 
-from rpent.access import SERVICE_TOKEN_VARIABLE
 from rpent.errors import BadInput, Fault
-from rpent.input_limits import MAX_REPLY_BYTES
+from rpent.files.input_limits import MAX_REPLY_BYTES
+from rpent.rpc.access import SERVICE_TOKEN_VARIABLE
 from rpent.rpc.arrays import array_from_bytes
 from skills.models import msgpack_codec
 

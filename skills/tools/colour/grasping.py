@@ -3,15 +3,15 @@
 from typing import Annotated, Any
 
 from rpent.arguments import Angle, Count, Number, PixelPair, Xyz, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
 from rpent.geometry.pose import pointed, with_yaw, yaw_of
 from rpent.geometry.vectors import UP, Array, vector
 from rpent.tool import tool
-from skills.arm import ALREADY_HOLDING, Arm
-from skills.colour import carrying
-from skills.colour.sighting import point_on_level, sight, surface_of
-from skills.limits import check_target
+from skills.manipulation import by_colour as carrying
+from skills.motion.arm import ALREADY_HOLDING, Arm
+from skills.motion.limits import check_target
+from skills.perception.colour.estimate import point_on_level, sight, surface_of
 from skills.tools.colour.looking import outline_of, why_not
 
 Clearance = Annotated[Number, between(0.01, 0.3)]

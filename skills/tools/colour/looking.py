@@ -6,16 +6,16 @@ from typing import Annotated, Any
 import numpy as np
 
 from rpent.arguments import Count, Number, Pixel, PixelPair, between
-from rpent.context import Context
+from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused, unknown
 from rpent.geometry.camera import Frame
 from rpent.geometry.rays import crossing, on_level, rays
 from rpent.geometry.vectors import Mask, length
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
-from skills.colour.regions import region_at
-from skills.colour.sighting import point_on_level, sight, surface_of
 from skills.models.vision import SAM
+from skills.perception.colour.estimate import point_on_level, sight, surface_of
+from skills.perception.colour.regions import region_at
 from skills.perception.phrases import MIN_SCORE, ask_molmo, ask_sam, locator_for
 from skills.perception.pictures import outlined
 from skills.perception.pixels import check_pixel

@@ -11,10 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bridges.cli import main
 from bridges.flash.library import find_plan
 from bridges.planners.flags import PlannerFlags
 from robots import libero
+from rpent_apps.cli import main
 from skills.flash.plan import read_plan
 from tests.support.flash import PLANS
 from tests.support.libero import DEMO_FLAGS
@@ -133,7 +133,15 @@ def test_the_hf_profile_downloads_one_tasks_plan_and_runs_it(libero_env, tmp_pat
         "NO_PROXY": "127.0.0.1",
         "RPENT_MEMORY_HF_REPO": "lab/plans",
     }
-    command = [sys.executable, "-m", "bridges.cli", "run", *libero_env.load(), "--planner", "flash"]
+    command = [
+        sys.executable,
+        "-m",
+        "rpent_apps.cli",
+        "run",
+        *libero_env.load(),
+        "--planner",
+        "flash",
+    ]
     try:
         done = subprocess.run(
             [*command, "--memory-profile", "hf", "--output-dir", tmp_path / "run"],

@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks import truth_env
 from bridges import planners
+from rpent.episode.gate import Gate
 from rpent.errors import BadInput
-from rpent.gate import Gate
 from skills.flash.generate import generate, generate_from_run
 from tests.support.flash import PLANS, flash, load, motions
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bridges.cli import main
 from bridges.llm.api_history import KEPT_IMAGES, drop_old_images
 from rpent.records.run import Run
+from rpent_apps.cli import main
 from tests.support.agents import GIVE_UP, PLANNERS
 from tests.support.libero import DEMO_FLAGS
 from tests.support.marks import slow

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from bridges.cli import main
 from bridges.llm.client_files import claude_files
 from rpent.records.run import Run
+from rpent_apps.cli import main
 from tests.support.agents import RPENT, SOLUTION
 from tests.support.libero import DEMO, DEMO_FLAGS
 from tests.support.scripted_model import calls, images_in, offered_tools, text_in

@@ -152,7 +152,7 @@ HANDED_OVER_TWICE = """
 import dataclasses, sys
 from pathlib import Path
 from bridges import planners
-from bridges.cli import main
+from rpent_apps.cli import main
 
 prepare = planners.prepare
 

@@ -7,7 +7,7 @@ from tests.support.scripted_model import calls, text_in
 
 STEER = """
 import asyncio
-from bridges.client import connected
+from rpent.api.client import connected
 async def steer():
     async with connected(operator=True) as server:
         await server.call("steer", {"text": "Mind the 瓶子."})

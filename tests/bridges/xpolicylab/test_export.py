@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bridges.cli import main
 from bridges.xpolicylab import source
 from bridges.xpolicylab.agent import read_agent
 from bridges.xpolicylab.export import STANDARD_FILES
 from bridges.xpolicylab.policy import AgentPolicy
 from rpent.errors import BadInput
+from rpent_apps.cli import main
 from tests.support.netns import isolated
 from tests.support.processes import RPENT, environment
 
@@ -84,9 +84,11 @@ def test_an_agent_that_could_not_be_evaluated_is_refused(export, capsys, flags, 
 
 
 def test_uncommitted_code_needs_a_flag(export, monkeypatch, capsys):
-    monkeypatch.setattr(source, "origin", lambda: source.Origin("a" * 40, "x", ["skills/arm.py"]))
+    monkeypatch.setattr(
+        source, "origin", lambda: source.Origin("a" * 40, "x", ["skills/motion/arm.py"])
+    )
     assert not export(status=2).exists()
-    assert "skills/arm.py" in capsys.readouterr().err
+    assert "skills/motion/arm.py" in capsys.readouterr().err
     assert json.loads((export("--allow-dirty") / "agent.json").read_text())["dirty"]
 
 

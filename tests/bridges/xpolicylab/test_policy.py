@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 import yaml
 
-from bridges.cli import main
-from robots._shared.graphics import select_backend
-from robots.arx_x5 import ARMS, CAMERAS
+from robots._shared.simulation.graphics import select_backend
 from robots.arx_x5.embodiment import HIGH, LOW
+from robots.arx_x5.names import ARMS, CAMERAS
 from robots.arx_x5.tasks import PICK
 from rpent.errors import BadInput
 from rpent.plant import Posture
 from rpent.records.run import Run
 from rpent.rpc.service import Service
+from rpent_apps.cli import main
 from tests.support.arx import lifting_calls
 from tests.support.processes import wait_until
 from tests.support.scripted_model import Says, ScriptedModel, calls, images_in, text_in

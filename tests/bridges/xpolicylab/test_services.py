@@ -9,14 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridges.xpolicylab.deployment import Needs
-from bridges.xpolicylab.placement import Place, place
+from bridges.xpolicylab.deployment import ServiceRequirements
+from bridges.xpolicylab.placement import DevicePlacement, place
 from bridges.xpolicylab.services import Services
+from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
-from rpent.models import ModelSource
 from tests.support.processes import environment, has_ended, wait_until
 
-NEEDS = Needs(reserve_mb=1000, memory_mb={"large": 20_000, "middle": 9_000, "small": 6_000})
+NEEDS = ServiceRequirements(
+    reserve_mb=1000, memory_mb={"large": 20_000, "middle": 9_000, "small": 6_000}
+)
 SERVICE = "tests.support.placed_service"
 
 
@@ -103,7 +105,7 @@ def test_no_gpu_is_ever_asked_for_more_than_it_has(sizes, free):
     places = place(needs, dict(enumerate(free)))
     for gpu, room in enumerate(free):
         staying, turns = (
-            [size for name, size in needs.items() if places[name] == Place(gpu, resident)]
+            [size for name, size in needs.items() if places[name] == DevicePlacement(gpu, resident)]
             for resident in (True, False)
         )
         assert sum(staying) + max(turns, default=0) <= room

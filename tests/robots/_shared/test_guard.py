@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from robots.dual_franka import actions
-from robots.dual_franka.robot_file import RobotFile
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.guarded import actions
 from rpent.errors import BadInput, Fault, Refused
 from rpent.geometry.pose import Pose, turned
 from rpent.robot import Setpoint
@@ -208,7 +208,7 @@ def test_hardware_starts_disabled_and_has_no_way_to_reset(make, rig):
 
 
 def test_hull_distance_agrees_with_a_general_optimiser():
-    from robots._shared.kinematics import hull_distance
+    from robots._shared.arms.kinematics import hull_distance
 
     random = np.random.default_rng(0)
     for shift in (0.0, 0.15, 0.3):

@@ -1,15 +1,15 @@
 import pytest
 from pydantic import ValidationError
 
-from bridges.explore.flags import ExploreFlags
-from bridges.explore.loop import explore
 from bridges.planners.flags import PlannerFlags
 from prompts import standing_prompt
 from robots import arx_x5
 from robots.arx_x5.options import ArxOptions
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput
 from rpent.registry import load_robot, robot_names
+from rpent_apps.exploration.flags import ExploreFlags
+from rpent_apps.exploration.loop import explore
 from tests.support.processes import rpent
 
 EVALUATED = {"evaluated": True, "env_endpoint": "127.0.0.1:1"}

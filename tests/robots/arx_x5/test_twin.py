@@ -11,7 +11,7 @@ from robots.arx_x5.tasks import STACK
 from rpent.errors import BadInput, Fault, Refused
 from rpent.records.run import Run
 from rpent.robot import Setpoint
-from skills.colour import carrying
+from skills.manipulation import by_colour as carrying
 from tests.support.arx import decoded, lifting_calls, served, twin_env
 from tests.support.processes import rpent
 from tests.support.scripted_vision import scripted_molmo, scripted_sam

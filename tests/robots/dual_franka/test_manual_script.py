@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from robots.dual_franka.robot_file import EXAMPLE
+from robots._shared.cell.robot_file import EXAMPLE
 from tests.support.processes import ROOT, environment, started, url_of
 
 

@@ -5,8 +5,8 @@ import yaml
 
 from prompts import render, standing_prompt
 from robots import dual_franka
+from robots._shared.cell.robot_file import EXAMPLE, RobotFile
 from robots.dual_franka.options import DualFrankaOptions
-from robots.dual_franka.robot_file import EXAMPLE, RobotFile
 from robots.dual_franka.tasks import TASKS
 from rpent.errors import BadInput
 

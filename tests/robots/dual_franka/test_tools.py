@@ -5,13 +5,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks.handoff import trial
-from robots.dual_franka import CAMERAS
+from robots._shared.cell.names import CAMERAS
 from rpent.errors import BadInput, Refused
 from rpent.geometry.pose import Pose, turn_between, turned
 from rpent.geometry.vectors import capped, unit
 from rpent.records.run import Run
-from rpent.remote import RemoteRobot
 from rpent.robot import Setpoint
+from rpent.rpc.remote_robot import RemoteRobot
 from tests.support.twin import attached_episode, overseen, twin
 
 

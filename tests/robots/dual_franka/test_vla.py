@@ -8,9 +8,9 @@ import pytest
 
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
+from rpent.episode.gate import Gate
 from rpent.errors import Fault, Refused
-from rpent.gate import Gate
 from rpent.records.run import Run
 from skills.models.contract import DUAL_FRANKA
 from tests.support.scripted_policy import scripted_policy

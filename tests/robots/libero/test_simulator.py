@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from robots._shared.graphics import select_backend
-from robots.libero import CAMERAS
+from robots._shared.simulation.graphics import select_backend
 from robots.libero.env_server import LiberoEnv
+from robots.libero.names import CAMERAS
 from robots.libero.options import LiberoOptions
 from robots.libero.tasks import task_files
 from rpent.rpc.service import Service

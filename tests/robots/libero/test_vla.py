@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from robots import libero
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput, Fault
 from rpent.records.run import Run
 from skills.models.contract import DUAL_FRANKA, LIBERO

@@ -1,7 +1,7 @@
 import pytest
 
+from rpent.installation import stack_python
 from rpent.rpc.service import Service
-from rpent.stacks import stack_python
 
 
 @pytest.fixture(scope="session")

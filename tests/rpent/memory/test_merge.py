@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from rpent.errors import BadInput
 from rpent.memory.change import changing
 from rpent.memory.evidence import Measured
-from rpent.memory.folder import Memory, Pair
+from rpent.memory.folder import Memory, SolvedRun
 from rpent.memory.index import build_index
 from rpent.memory.merge import merge
 from rpent.memory.note import read_note
@@ -32,7 +32,9 @@ def root(tmp_path):
 
 def solved(folder, tag=TAG, point=1):
     audit = put(folder / f"{tag}.json", '{"libero_terminated": true}')
-    return Pair(audit, put(folder / "r.jsonl", f'{{"action": "pick", "point": [{point}, 2]}}\n'))
+    return SolvedRun(
+        audit, put(folder / "r.jsonl", f'{{"action": "pick", "point": [{point}, 2]}}\n')
+    )
 
 
 def merge_lesson(root, tag, **text):

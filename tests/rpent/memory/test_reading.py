@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from bridges.cli import main
 from prompts import MAX_INSTRUCTIONS_CHARS, MEMORY_CHARS, note, standing_prompt, with_memory
 from rpent.errors import BadInput, Refused
 from rpent.memory.folder import Memory
 from rpent.memory.merge import merge
 from rpent.registry import load_robot, robot_names
+from rpent_apps.cli import main
 from tests.support.libero import served
 from tests.support.memory import TAG, draft, lesson, put, task_note
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import dumps
 from rpent.geometry.camera import Frame, pinhole
 from rpent.records.frames import load_frame, save_frame
-from rpent.records.jsonfiles import dumps
 from rpent.records.run import Run
 from rpent.records.writer import RunWriter
 from tests.support.geometry import generators

@@ -6,11 +6,11 @@ import pytest
 from pydantic import BaseModel, Field
 
 from rpent.errors import BadInput
+from rpent.files.jsonfiles import read_json, read_lines
+from rpent.files.tomlfiles import read_toml
+from rpent.files.validation import validated
+from rpent.files.yamlfiles import load_yaml, read_yaml
 from rpent.memory.note import format_note, read_note, split_note
-from rpent.records.jsonfiles import read_json, read_lines
-from rpent.records.tomlfiles import read_toml
-from rpent.records.yamlfiles import load_yaml, read_yaml
-from rpent.validation import validated
 from tests.support.memory import task_note
 
 EVIDENCE = "confidence: probable\nevidence: {cells: [a], solved_seeds: [010, 09]}\nscope:"

@@ -30,7 +30,8 @@ from robots import dual_franka
 from rpent.rl import env, tasks
 options = dual_franka.get_env_spec().options()
 assert tasks.rl_tasks() and dual_franka.get_toolkit() and not options.tools()
-print(*{"torch", "mujoco", "gymnasium", "onnxruntime", "skills.trained.skill"} & set(sys.modules))
+heavy = {"torch", "mujoco", "gymnasium", "onnxruntime", "skills.policy.trained.skill"}
+print(*heavy & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 

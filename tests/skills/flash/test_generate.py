@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from bridges.cli import main
 from rpent.errors import BadInput
+from rpent_apps.cli import main
 from skills.flash.generate import generate
 from skills.flash.plan import read_plan
 

@@ -8,8 +8,8 @@ import pytest
 from pydantic import ValidationError
 
 from robots.robocasa.options import RoboCasaOptions
+from rpent.episode.models import Models
 from rpent.errors import BadInput
-from rpent.models import Models
 from rpent.rpc import json_codec
 from rpent.rpc.service import attach
 from skills.models.rldx.client import RldxOverRpc

@@ -11,15 +11,15 @@ from pytest import approx
 from scipy import ndimage
 
 from benchmarks.outlines import click_on
+from bridges.planners.context import TranscribedClient
 from bridges.planners.flags import PlannerFlags
-from bridges.planners.handover import TranscribedClient
 from bridges.runner import run_episode
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput, Fault, Refused
 from rpent.records.run import Run
-from rpent.remote import RemoteRobot
+from rpent.rpc.remote_robot import RemoteRobot
 from skills.flash.generate import generate_from_run
 from tests.support import libero
 from tests.support.flash import flash, load, motions

@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 import pytest
 
-from bridges.cli import main
 from bridges.planners.flags import PlannerFlags
-from bridges.sweep.grid import Job
-from bridges.sweep.settings import settings_of
 from robots.dual_franka.options import DualFrankaOptions
 from rpent.errors import BadInput
 from rpent.rl.description import METADATA_KEY
 from rpent.rpc.service import attach
+from rpent_apps.cli import main
+from rpent_apps.evaluation.sweep.grid import Job
+from rpent_apps.evaluation.sweep.settings import settings_of
 from skills.models.contract import DUAL_FRANKA
 from skills.models.policy import RpcPolicy
 from tests.support.exported import REACH, write_policy

@@ -8,8 +8,9 @@ import pytest
 
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.context import Caller, Context
-from rpent.episode import Episode
+from rpent.episode.caller import Caller
+from rpent.episode.context import Context
+from rpent.episode.episode import Episode
 from rpent.errors import Refused, RpentError
 from rpent.records.run import Run
 from skills.perception.tracking import RoundObject

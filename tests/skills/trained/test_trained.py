@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bridges.cli import main
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
+from rpent_apps.cli import main
 from tests.support.twin import overseen
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from bridges.cli import main
-from robots.dual_franka.robot_file import EXAMPLE, RobotFile
-from rpent.access import SERVICE_TOKEN_VARIABLE
-from rpent.remote import RemoteRobot
+from robots._shared.cell.robot_file import EXAMPLE, RobotFile
+from rpent.rpc.access import SERVICE_TOKEN_VARIABLE
+from rpent.rpc.remote_robot import RemoteRobot
+from rpent_apps.cli import main
 
 BUNDLE = EXAMPLE.with_name("example_calibration.json")
 D455 = json.loads(BUNDLE.read_text())["d455_camera"]["transformation"]
@@ -92,7 +92,7 @@ def test_a_hand_that_is_far_off_or_out_of_view_confirms_nothing(check, attached,
 @pytest.mark.slow
 @pytest.mark.parametrize("franka_hand", [True, False])
 def test_real_looking_arms_are_found_in_noisy_depth(twin_env, franka_hand):
-    from robots.dual_franka.calibration.hands import Arms
+    from robots._shared.calibration.hands import Arms
 
     twin_env.call("test.begin", 0, 0, True)
     frame, file = RemoteRobot(twin_env).capture(["d455"])["d455"], RobotFile.read(None)

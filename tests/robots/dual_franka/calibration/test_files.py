@@ -7,9 +7,9 @@ import pytest
 import yaml
 from scipy.spatial.transform import Rotation
 
-from robots.dual_franka.calibration.formats import read_calibrations
-from robots.dual_franka.calibration.mounts import read_mounts
-from robots.dual_franka.robot_file import EXAMPLE
+from robots._shared.calibration.formats import read_calibrations
+from robots._shared.calibration.mounts import read_mounts
+from robots._shared.cell.robot_file import EXAMPLE
 from rpent.errors import BadInput
 from rpent.geometry.pose import DOWN, Pose
 

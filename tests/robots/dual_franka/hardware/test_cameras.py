@@ -6,16 +6,16 @@ import cv2
 import numpy as np
 import pytest
 
+from robots._shared.arms.kinematics import Kinematics
+from robots._shared.calibration.mounts import Mount
 from robots._shared.cameras import v4l2
+from robots._shared.cameras.camera_set import CameraSet, open_stream
 from robots._shared.cameras.realsense import RealSense
 from robots._shared.cameras.stream import Stream
-from robots._shared.kinematics import Kinematics
-from robots._shared.limits import Limits
-from robots._shared.rig import Reading
-from robots.dual_franka.calibration.mounts import Mount
-from robots.dual_franka.devices import CameraDevice, Cameras
-from robots.dual_franka.hardware.cameras import CameraSet, open_stream
-from robots.dual_franka.robot_file import RobotFile
+from robots._shared.cell.devices import CameraDevice, Cameras
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.drivers.rig import Reading
+from robots._shared.safety.limits import Limits
 from rpent.errors import BadInput, Fault
 from rpent.geometry.pose import DOWN, Pose
 from rpent.records.frames import load_frame, save_frame

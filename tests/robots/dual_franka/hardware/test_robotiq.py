@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from robots.dual_franka.hardware.fingers import Fingers
-from robots.dual_franka.hardware.robotiq import Robotiq
+from robots._shared.drivers.gripper import GripperMonitor
+from robots._shared.drivers.robotiq import Robotiq
 from rpent.errors import Fault
 from tests.support.processes import wait_until
 from tests.support.robotiq import RobotiqEmulator
@@ -18,7 +18,9 @@ def device():
 
 
 def fingers_of(device, clock=lambda: 0.0):
-    return contextlib.closing(Fingers("right", Robotiq(device.port, 0.085, force=0.25), clock))
+    return contextlib.closing(
+        GripperMonitor("right", Robotiq(device.port, 0.085, force=0.25), clock)
+    )
 
 
 def go(fingers, opening):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import yaml
 
-from robots._shared.guard import apart
-from robots._shared.kinematics import Kinematics
-from robots._shared.rig import Reading
+from robots._shared.arms.kinematics import Kinematics
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.drivers.rig import Reading
+from robots._shared.safety.guard import apart
 from robots.dual_franka.options import DualFrankaOptions
-from robots.dual_franka.robot_file import RobotFile
 from rpent.errors import BadInput
 from rpent.geometry.pose import Pose, turned
 from tests.support.franky_cell import cell_file

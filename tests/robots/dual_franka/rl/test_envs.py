@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from robots.dual_franka.robot_file import RobotFile
+from robots._shared.cell.robot_file import RobotFile
 from rpent.errors import BadInput
-from rpent.remote import RemoteRobot
 from rpent.rl.tasks import find_task
 from rpent.robot import Setpoint
+from rpent.rpc.remote_robot import RemoteRobot
 
 N = 16
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bridges.client import connected
+from rpent.api.client import connected
 from rpent.errors import Refused
 from tests.support.franky_cell import BACKEND, simulated_cell
 from tests.support.processes import rpent, started, until, url_of

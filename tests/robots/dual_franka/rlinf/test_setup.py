@@ -6,14 +6,14 @@ import sys
 import pytest
 import yaml
 
+from robots._shared.cell.robot_file import EXAMPLE, RobotFile
 from robots.dual_franka.backends import check_robot_file
 from robots.dual_franka.rlinf import PYTHON_VARIABLE
 from robots.dual_franka.rlinf.cluster import judge
 from robots.dual_franka.rlinf.config import cluster_config
 from robots.dual_franka.rlinf.rig import Worker
-from robots.dual_franka.robot_file import EXAMPLE, RobotFile
-from rpent import __version__
 from rpent.errors import BadInput, Fault
+from rpent.version import __version__
 from tests.support.processes import ROOT, environment
 
 
@@ -72,7 +72,7 @@ def test_a_cluster_that_rlinf_cannot_use_is_explained(nodes, message):
 
 
 def test_the_shim_of_make_test_rlinf_still_fits_our_modules():
-    modules = "robots.dual_franka.rlinf.rig, robots.dual_franka.hardware.robotiq, rpent.robot"
+    modules = "robots.dual_franka.rlinf.rig, robots._shared.drivers.robotiq, rpent.robot"
     code = f"import {modules}; print(rpent.rpc.service.STARTUP_TIMEOUT_S)"
     variables = environment(PYTHONPATH=f"{ROOT}/tests/support/rlinf_shim:{ROOT}")
     done = subprocess.run(

@@ -12,7 +12,7 @@ from scipy.spatial.transform import RigidTransform, Rotation
 
 from robots import dual_franka
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.episode import Episode
+from rpent.episode.episode import Episode
 from rpent.errors import BadInput
 from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.server import RpcServer

@@ -1,5 +1,0 @@
-import sys
-
-from bridges.cli import main
-
-sys.exit(main())

@@ -1,0 +1,1 @@
+"""Models of arms and grippers, and their kinematics."""

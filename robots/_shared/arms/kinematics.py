@@ -1,0 +1,159 @@
+"""The geometry of arms that share a table: poses, joints, and the gap between the arms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import mink
+import mujoco
+import numpy as np
+from scipy.optimize import nnls
+
+from robots._shared.arms.fr3 import FR3
+from robots._shared.arms.model import ArmModel
+from robots._shared.drivers.rig import Reading
+from robots._shared.simulation.mujoco_body import link_boxes, mesh_vertices
+from robots._shared.simulation.mujoco_pose import pose_of, wxyz
+from rpent.errors import BadInput
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, capped, length, vector
+
+FAR_M = 0.25
+"""Gaps beyond this are not measured."""
+
+_DAMPING = 1e-4
+# While the hand travels, the elbow drifts towards its rest posture at this rate.
+_RELAX_RAD_PER_M = 2.0
+# How firmly the weights of a mean are held to a sum of 1.
+_SUM_WEIGHT = 100.0
+_HAND_LENGTHS_M = (0.05, 0.35)
+
+
+def hull_distance(one: Array, other: Array) -> float:
+    """The distance between the convex hulls of two sets of points (N, 3); 0 if they overlap.
+
+    It finds the nearest two weighted means. MuJoCo 3.3's own `mj_geomDistance` gives 0 for some
+    meshes that are far apart.
+    """
+    middle, count = one.mean(axis=0), len(one)
+    system = np.zeros((5, count + len(other)))
+    system[:3] = np.concatenate([one - middle, middle - other]).T
+    system[3, :count] = system[4, count:] = _SUM_WEIGHT
+    return float(nnls(system, vector([0, 0, 0, _SUM_WEIGHT, _SUM_WEIGHT]))[1])
+
+
+class Kinematics:
+    """Everything is in the world frame. It keeps no state from call to call."""
+
+    def __init__(
+        self, bases: Mapping[str, Pose], rest: Mapping[str, Array], arm_model: ArmModel = FR3
+    ) -> None:
+        self.bases, self.rest, self.arm_model = bases, rest, arm_model
+        model = self._model = arm_model.build(bases).compile()
+        self._body = mink.Configuration(model)
+        self._data = self._body.data
+        self._joints = {a: [model.joint(f"{a}/{j}").id for j in arm_model.joints] for a in bases}
+        links = [[model.body(f"{arm}/{link}").id for link in arm_model.links] for arm in bases]
+        self._hulls = [np.flatnonzero(np.isin(model.geom_bodyid, own)).tolist() for own in links]
+        self._sites, ik = {arm: f"{arm}/{arm_model.tcp}" for arm in bases}, arm_model.ik
+        self._reach = {
+            arm: mink.FrameTask(site, "site", 1.0, ik.orientation_cost)
+            for arm, site in self._sites.items()
+        }
+        self._posture = mink.PostureTask(model, cost=ik.posture_cost)
+        self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=ik.limit_margin)]
+        self.joint_ranges: Array = model.jnt_range[next(iter(self._joints.values()))]
+        """(joints, 2)"""
+
+    def fit_hand(self, arm: str, reading: Reading) -> None:
+        """Put the fingertips where a real arm says they are: its gripper may be of any length."""
+        self._place({arm: reading.joints})
+        flange = pose_of(self._data.body(f"{arm}/{self.arm_model.links[-1]}"))
+        tips = Pose(
+            flange.to_local(reading.pose.position), flange.rotation.T @ reading.pose.rotation
+        )
+        shortest, longest = _HAND_LENGTHS_M
+        if tips.position[2] < shortest or length(tips.position) > longest:
+            raise BadInput(
+                f"The {arm} arm has its end effector at {tips.position.round(3).tolist()} from "
+                f"its flange. In Desk, set it between the fingertips, {shortest:g} to "
+                f"{longest:g} m out."
+            )
+        site = self._model.site(self._sites[arm])
+        site.pos, site.quat, site.sameframe = tips.position, wxyz(tips), 0
+
+    def body(self, readings: Mapping[str, Reading]) -> Array:
+        """A `Frame.body` for arms that stand like this."""
+        for arm, reading in readings.items():
+            self._set_fingers(arm, reading.opening)
+        self._place({arm: reading.joints for arm, reading in readings.items()})
+        return self._link_boxes()
+
+    def pose(self, arm: str, joints: Array) -> Pose:
+        self._place({arm: joints})
+        return self._tcp(arm)
+
+    def jacobian(self, arm: str, joints: Array) -> Array:
+        """(6, 7): the hand's linear, then angular velocity for each joint's."""
+        self._place({arm: joints})
+        whole = np.zeros((6, self._model.nv))
+        site = self._model.site(self._sites[arm]).id
+        mujoco.mj_jacSite(self._model, self._data, whole[:3], whole[3:], site)
+        return whole[:, self._joints[arm]]
+
+    def solve(self, arm: str, goal: Pose, start: Array) -> Array:
+        """The joints near `start` that come closest to `goal` within the joint limits."""
+        low, high = self.joint_ranges.T
+        self._place({**self.rest, arm: np.clip(start, low, high)})
+        travel = length(goal.position - self._tcp(arm).position)
+        posture = self._data.qpos.copy()
+        posture[self._joints[arm]] += capped(self.rest[arm] - start, _RELAX_RAD_PER_M * travel)
+        self._posture.set_target(posture)
+        self._reach[arm].set_target(mink.SE3(vector([*wxyz(goal), *goal.position])))
+        ik = self.arm_model.ik
+        tasks = [self._reach[arm], *[self._posture] * bool(ik.posture_cost)]
+        for _ in range(ik.iterations):
+            distance, angle = self._tcp(arm).apart_from(goal)
+            if distance < ik.solved_within[0] and angle < ik.solved_within[1]:
+                break
+            step = mink.solve_ik(self._body, tasks, 1.0, "daqp", _DAMPING, limits=self._limits)
+            self._body.integrate_inplace(step, 1.0)
+            if np.abs(step).max() < ik.settled_within:
+                break
+        return vector(np.clip(self._data.qpos[self._joints[arm]], low, high))
+
+    def gap(self, joints: Mapping[str, Array]) -> float:
+        """The least distance between two arms' links and palms. Fingers may meet."""
+        self._place(joints)
+        centres, radii, least = self._data.geom_xpos, self._model.geom_rbound, FAR_M
+        for ones, others in combinations(self._hulls, 2):
+            apart = np.linalg.norm(centres[ones][:, None] - centres[others], axis=2)
+            bounds = apart - radii[ones][:, None] - radii[others]
+            for one, other in zip(
+                *np.unravel_index(bounds.argsort(None), bounds.shape), strict=True
+            ):
+                if bounds[one, other] >= least:
+                    break
+                corners = self._corners(ones[one]), self._corners(others[other])
+                least = min(least, hull_distance(*corners))
+        return least
+
+    def _set_fingers(self, arm: str, opening: float) -> None:
+        first = self._joints[arm][-1] + 1
+        self._data.qpos[first : first + 2] = opening / 2
+
+    def _link_boxes(self) -> Array:
+        roots = (f"{arm}/{self.arm_model.links[0]}" for arm in self.bases)
+        return np.concatenate([link_boxes(self._model, self._data, root) for root in roots])
+
+    def _corners(self, geom: int) -> Array:
+        return pose_of(self._data.geom(geom)).to_world(mesh_vertices(self._model, geom))
+
+    def _place(self, joints: Mapping[str, Array]) -> None:
+        for arm, values in joints.items():
+            self._data.qpos[self._joints[arm]] = values
+        self._body.update()
+
+    def _tcp(self, arm: str) -> Pose:
+        return pose_of(self._data.site(self._sites[arm]))

@@ -1,0 +1,185 @@
+"""Reads RPent's JSON and the files of easy_handeye 1 and 2, and refuses what cannot be right.
+
+Each gives a camera's colour optical frame in an arm's base frame or, for a camera on a hand, in
+that hand's frame.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model, model_validator
+
+from rpent.errors import BadInput
+from rpent.files.yamlfiles import read_yaml
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import length
+
+FORMAT_VERSION = 1
+
+_SUFFIXES = (".yaml", ".yml", ".calib")
+_POSE_KEYS = {"transformation", "transform"}
+_UNIT_WITHIN = 0.01
+_FROM_BASE_M, _FROM_HAND_M = (0.15, 3.0), (0.005, 0.4)
+_LOWEST_M, _STEEPEST_UP_RAD = -0.1, math.radians(30)
+_WRONG_FRAME = re.compile(r"(link|(color|rgb)_frame|(depth|infra.?)(_optical)?_frame)$", re.I)
+
+
+class _Part(BaseModel):
+    """Calibration tools write more keys than are needed here."""
+
+    model_config = ConfigDict(extra="ignore", frozen=True, allow_inf_nan=False)
+
+
+class _Point(_Part):
+    x: float
+    y: float
+    z: float
+
+
+class _Quaternion(_Point):
+    w: float
+
+
+class _Flat(_Point):
+    qx: float
+    qy: float
+    qz: float
+    qw: float
+
+    def values(self) -> list[float]:
+        return list(self.model_dump().values())
+
+
+class _Nested(_Part):
+    translation: _Point
+    rotation: _Quaternion
+
+    def values(self) -> list[float]:
+        return [*self.translation.model_dump().values(), *self.rotation.model_dump().values()]
+
+
+class Parameters(_Part):
+    robot_base_frame: str = ""
+    robot_effector_frame: str = ""
+    tracking_base_frame: str = ""
+    eye_on_hand: bool = Field(False, validation_alias=AliasChoices("eye_on_hand", "eye_in_hand"))
+    calibration_type: Literal["eye_in_hand", "eye_on_base"] | None = None
+
+
+class Record(Parameters):
+    """One camera. Older files have the parameters beside the pose, not under `parameters`."""
+
+    parameters: Parameters | None = None
+    transformation: _Flat | None = None
+    transform: _Nested | None = None
+    serial_number: str = ""
+
+    @property
+    def frames(self) -> Parameters:
+        return self.parameters or self
+
+    @property
+    def on_hand(self) -> bool:
+        return self.frames.eye_on_hand or self.frames.calibration_type == "eye_in_hand"
+
+    @property
+    def parent_frame(self) -> str:
+        return self.frames.robot_effector_frame if self.on_hand else self.frames.robot_base_frame
+
+    @property
+    def pose(self) -> Pose:
+        values = (self.transformation or self.transform).values()  # type: ignore[union-attr]
+        return Pose.from_xyz_quat(values)
+
+    @model_validator(mode="after")
+    def _is_plausible(self) -> Self:
+        if (given := self.transformation or self.transform) is None:
+            raise ValueError("transformation is missing")
+        key = "transformation" if self.transformation else "transform"
+        size = math.hypot(*given.values()[3:])
+        if abs(size - 1) > _UNIT_WITHIN:
+            raise ValueError(f"the quaternion of {key} has length {size:.4g}, and must have 1")
+        if problem := _implausible(self.pose, self.on_hand):
+            raise ValueError(f"{key} {problem}")
+        if _WRONG_FRAME.search(frame := self.frames.tracking_base_frame):
+            raise ValueError(
+                f"tracking_base_frame is {frame}, whose axes or origin are not the image's. "
+                "Calibrate the colour optical frame, such as camera_color_optical_frame"
+            )
+        return self
+
+
+class _WristRecord(Record):
+    @property
+    def on_hand(self) -> bool:
+        return True
+
+
+class _Keys(_Part):
+    model_config = ConfigDict(extra="allow")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    path: Path
+    key: str | None
+    """Its key in RPent's JSON. An easy_handeye file holds one camera, and has none."""
+    record: Record
+
+    def __str__(self) -> str:
+        return f"{self.path}, {self.key}" if self.key else str(self.path)
+
+
+def read_calibrations(path: Path) -> list[Calibration]:
+    """Every camera in a file, or in a folder of easy_handeye files."""
+    if not path.is_dir():
+        return _read_file(path)
+    files = [file for file in sorted(path.glob("[!.]*")) if file.suffix.lower() in _SUFFIXES]
+    if not files:
+        raise BadInput(f"{path} holds no {', '.join(_SUFFIXES)} file. Name the calibration file.")
+    return [calibration for file in files for calibration in _read_file(file)]
+
+
+def _read_file(path: Path) -> list[Calibration]:
+    content = read_yaml(path, _Keys, FORMAT_VERSION).model_extra or {}
+    if content.keys() & {*_POSE_KEYS, "parameters"}:
+        return [Calibration(path, None, read_yaml(path, Record))]
+    fields: dict[str, Any] = {
+        key: (_WristRecord if "wrist" in key else Record, ...)
+        for key, value in content.items()
+        if key.endswith("_camera") or (isinstance(value, dict) and value.keys() & _POSE_KEYS)
+    }
+    fields["wrist_cameras"] = (dict[Literal["left_wrist", "right_wrist"], _WristRecord], {})
+    model = create_model("Bundle", __base__=_Part, **fields)
+    records = dict(read_yaml(path, model))
+    records |= records.pop("wrist_cameras")
+    if not records:
+        raise BadInput(
+            f"{path} holds no calibration. Expected base_camera and d455_camera (RPent), "
+            "transformation (easy_handeye) or transform (easy_handeye2)."
+        )
+    return [Calibration(path, key, record) for key, record in records.items()]
+
+
+def _implausible(pose: Pose, on_hand: bool) -> str | None:
+    distance = length(pose.position)
+    if distance < 1e-6 and pose.rotation.trace() > 3 - 1e-6:
+        return "is the identity, which is a placeholder. Calibrate the camera"
+    (nearest, farthest), origin = (_FROM_HAND_M, "hand") if on_hand else (_FROM_BASE_M, "base")
+    if not nearest <= distance <= farthest:
+        return (
+            f"puts the camera {distance:.4g} m from the {origin}; {nearest:g} to {farthest:g} is "
+            "plausible. x, y and z are in metres"
+        )
+    if on_hand:
+        return None
+    if pose.position[2] < _LOWEST_M:
+        return f"puts the camera under the table, at z = {pose.position[2]:.3f} m"
+    if pose.rotation[2, 2] > math.sin(_STEEPEST_UP_RAD):
+        return "has the camera looking up. An optical frame's z axis points out of the lens"
+    return None

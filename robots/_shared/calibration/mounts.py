@@ -1,0 +1,155 @@
+"""Gives each camera of a cell its calibration, in the world frame."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from robots._shared.calibration.formats import Calibration, read_calibrations
+from robots._shared.cell.names import ARMS, CAMERAS
+from robots._shared.cell.robot_file import RobotFile
+from rpent.errors import BadInput
+from rpent.geometry.pose import Pose, turned
+from rpent.geometry.vectors import Array, vector
+
+DEFAULT_PATH = Path("~/.ros/easy_handeye/hand_eye_calibration.json")
+
+# An easy_handeye file does not say which camera it is for, but its names often do.
+_CLUES = {"d455": "d455", "base": "third|base_cam"}
+_WIDEST_VIEW_RAD = math.radians(45)
+# The frames that a wrist camera is calibrated against, as seen from between the fingertips.
+_BEHIND_FINGERTIPS = vector([0, 0, -0.1034])
+_EFFECTORS = {
+    "link8$|flange$": Pose(_BEHIND_FINGERTIPS, turned(np.eye(3), [0, 0, math.pi / 4])),
+    "hand$": Pose(_BEHIND_FINGERTIPS, np.eye(3)),
+    "": Pose(np.zeros(3), np.eye(3)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Mount:
+    pose: Pose
+    """The colour optical frame, in the world or on the hand of `arm`."""
+    arm: str | None = None
+
+    def cam2world(self, hands: Mapping[str, Pose]) -> Array:
+        """(4, 4), given each hand's pose in the world."""
+        pose = self.pose if self.arm is None else hands[self.arm].carrying(self.pose)
+        return np.vstack([np.column_stack([pose.rotation, pose.position]), [0, 0, 0, 1]])
+
+
+def read_mounts(robot_config: Path | None, calibration_path: Path | None) -> dict[str, Mount]:
+    """A mount for every camera that is fixed or has depth, and for any other that is calibrated.
+
+    `calibration_path` comes first, then the files that the robot file names. With neither, the
+    default path is read.
+    """
+    file = RobotFile.read(robot_config)
+    if calibration_path is None and not file.perception.calibration:
+        calibration_path = _default_path()
+    found = assign(file, read_calibrations(calibration_path)) if calibration_path else {}
+    for key, name in file.perception.calibration.items():
+        if (camera := _camera_of_key(file, key, "perception.calibration")) not in found:
+            path = (robot_config or Path()).parent / Path(name).expanduser()
+            found[camera] = _only(camera, file, read_calibrations(path))
+    for camera, device in file.cameras.devices().items():
+        if camera not in found and (camera in _CLUES or device.type == "realsense"):
+            raise BadInput(
+                f"The {camera} camera has no calibration. Name its file in the robot file, as "
+                f"perception.calibration.{camera}_camera, or give a --calibration-path that has it."
+            )
+    return {camera: mount(file, camera, calibration) for camera, calibration in found.items()}
+
+
+def assign(file: RobotFile, calibrations: list[Calibration]) -> dict[str, Calibration]:
+    """The calibrations by the camera that each is for."""
+    found: dict[str, Calibration] = {}
+    for calibration in calibrations:
+        camera = _camera_of(file, calibration)
+        if camera in found:
+            raise BadInput(f"The {camera} camera has two: {found[camera]} and {calibration}.")
+        found[camera] = calibration
+    return found
+
+
+def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
+    record, device = calibration.record, file.cameras.devices().get(camera)
+    if device and record.serial_number and record.serial_number != device.serial:
+        raise BadInput(
+            f"{calibration}: serial_number is {record.serial_number}, and the robot file's "
+            f"{camera} camera is {device.serial}. Calibrate the camera that is in the cell."
+        )
+    if record.on_hand == (camera in _CLUES):
+        kinds = ("is fixed", "on a hand") if record.on_hand else ("is on a hand", "that is fixed")
+        raise BadInput(f"The {camera} camera {kinds[0]}, and {calibration} is for one {kinds[1]}.")
+    if record.on_hand:
+        name = record.parent_frame.lower()
+        effector = next(pose for pattern, pose in _EFFECTORS.items() if re.search(pattern, name))
+        return Mount(effector.carrying(record.pose), camera.removesuffix("_wrist"))
+    base = file.bases()["left" if "left" in record.parent_frame.lower() else "right"]
+    pose = base.carrying(record.pose)
+    if not _faces_workspace(file, pose):
+        raise BadInput(
+            f"{calibration}: the {camera} camera would look away from both workspace boxes. "
+            "The file must give the camera in the base frame, not the base in the camera's."
+        )
+    return Mount(pose)
+
+
+def _default_path() -> Path:
+    if not (path := DEFAULT_PATH.expanduser()).exists():
+        raise BadInput(
+            f"The cameras need a calibration, and there is none at {path}. Give "
+            "--calibration-path, or name the files under perception.calibration in the robot file."
+        )
+    return path
+
+
+def _only(camera: str, file: RobotFile, calibrations: list[Calibration]) -> Calibration:
+    if len(calibrations) == 1 and calibrations[0].key is None:
+        return calibrations[0]
+    if (found := assign(file, calibrations).get(camera)) is None:
+        raise BadInput(f"{calibrations[0].path} has no calibration of the {camera} camera.")
+    return found
+
+
+def _camera_of_key(file: RobotFile, key: str, where: object) -> str:
+    views = {view.calibration_key: name for name, view in file.perception.projection_views.items()}
+    if (camera := views.get(key, key.removesuffix("_camera"))) not in CAMERAS:
+        raise BadInput(f"{where}: {key} is not one of {', '.join(f'{c}_camera' for c in CAMERAS)}.")
+    return camera
+
+
+def _camera_of(file: RobotFile, calibration: Calibration) -> str:
+    if calibration.key:
+        return _camera_of_key(file, calibration.key, calibration.path)
+    path, record = calibration.path, calibration.record
+    for key, name in file.perception.calibration.items():
+        if Path(name).name == path.name:
+            return _camera_of_key(file, key, "perception.calibration")
+    names = f"{path.stem} {record.frames.tracking_base_frame}"
+    clues = _CLUES
+    if record.on_hand:
+        names, clues = f"{names} {record.parent_frame}", {f"{arm}_wrist": arm for arm in ARMS}
+    fitting = [camera for camera, clue in clues.items() if re.search(clue, names, re.I)]
+    if len(fitting) != 1:
+        keys = " or ".join(f"{camera}_camera" for camera in clues)
+        raise BadInput(
+            f"{path} does not say which camera it is for. Name it in the robot file, under "
+            f"perception.calibration, as {keys}."
+        )
+    return fitting[0]
+
+
+def _faces_workspace(file: RobotFile, camera: Pose) -> bool:
+    for box in file.boxes().values():
+        spans = np.linspace(*box.world_bounds(), 5).T
+        seen = camera.to_local(np.stack(np.meshgrid(*spans), axis=-1).reshape(-1, 3))
+        if (seen[:, 2] > math.cos(_WIDEST_VIEW_RAD) * np.linalg.norm(seen, axis=1)).any():
+            return True
+    return False

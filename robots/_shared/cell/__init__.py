@@ -1,0 +1,1 @@
+"""The robot file, which describes a cell's arms, cameras and limits."""

@@ -1,0 +1,120 @@
+"""The robot file's devices: arms, grippers and cameras, and how each is reached."""
+
+from __future__ import annotations
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+
+from robots._shared.cell.names import ARMS, CAMERAS
+from rpent.arguments import Number
+from rpent.errors import BadInput
+from rpent.rpc.endpoint import Endpoint
+
+T = TypeVar("T")
+
+_FOR_DOCUMENTATION = ipaddress.ip_network("192.0.2.0/24")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+
+
+def _an_endpoint(text: str) -> str:
+    try:
+        return str(Endpoint.parse(text if "://" in text else f"socket://{text}"))
+    except BadInput:
+        raise ValueError("should be HOST:PORT") from None
+
+
+NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
+"""A relative one starts at the robot file's folder."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Sides(Section, Generic[T]):
+    left: T
+    right: T
+
+
+class GripperDevice(Section):
+    type: Literal["franka", "robotiq"]
+    connection: str | None = None
+    """A Robotiq's serial port."""
+    stroke_m: Annotated[Number, Field(ge=0.03, le=0.14)] = 0.085
+    """A Robotiq's widest gap. The Franka Hand reports its own."""
+    force: Annotated[Number, Field(ge=0, le=1)] = 0.25
+    """From the gripper's weakest grip to its strongest."""
+
+
+class RemoteController(Section):
+    endpoint: Annotated[str, AfterValidator(_an_endpoint)]
+    token_file: NearbyPath
+
+
+class ArmDevice(Section):
+    ip: str
+    gripper: GripperDevice
+    controller: RemoteController | None = None
+    """Where the arm's controller runs, if the server is not to start it."""
+
+    def is_placeholder(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.ip) in _FOR_DOCUMENTATION
+        except ValueError:
+            return False
+
+
+class Control(Section):
+    """How the franky backend drives both arms."""
+
+    dynamics: Annotated[Number, Field(ge=0.05, le=0.5)] = 0.25
+    """The share of the joints' greatest speed and acceleration."""
+    reflex_force_n: Annotated[Number, Field(ge=5, le=100)] = 50.0
+    reflex_torque_nm: Annotated[Number, Field(ge=5, le=85)] = 40.0
+    realtime: bool = True
+
+
+class Devices(Section):
+    arms: Sides[ArmDevice]
+    control: Control = Control()
+
+    def by_arm(self) -> dict[str, ArmDevice]:
+        return dict(zip(ARMS, (self.arms.left, self.arms.right), strict=True))
+
+
+class CameraDevice(Section):
+    serial: str
+    type: str
+    recording: NearbyPath | None = None
+    """A RealSense recording that stands in for the camera, beside simulated arms."""
+
+
+class AgentViews(Section):
+    inline_cameras: list[str] = [CAMERAS[0]]
+    auxiliary_cameras: list[str] = []
+
+    @model_validator(mode="after")
+    def _known(self) -> Self:
+        for name in (*self.inline_cameras, *self.auxiliary_cameras):
+            if name not in CAMERAS:
+                raise ValueError(f"{name!r} is not one of {', '.join(CAMERAS)}")
+        return self
+
+
+class Cameras(Section):
+    main: str | None = None
+    agent_observation: AgentViews = AgentViews()
+    observation: dict[Literal["base", "left_wrist", "right_wrist"], list[CameraDevice]] = {}
+    perception: dict[Literal["d455"], CameraDevice] = {}
+
+    def devices(self) -> dict[str, CameraDevice]:
+        """The cameras that the cell has. Of several under one name, the first counts."""
+        found = {str(name): listed[0] for name, listed in self.observation.items() if listed}
+        found |= {str(name): device for name, device in self.perception.items()}
+        return {name: found[name] for name in CAMERAS if name in found}

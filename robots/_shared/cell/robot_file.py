@@ -1,0 +1,160 @@
+"""The robot file: RPent's YAML for a dual Franka cell, with an optional `safety` section."""
+
+# ruff: noqa: RUF012 - every Section is a pydantic model, which copies its defaults
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import ConfigDict, Field, model_validator
+
+from robots._shared.cell.devices import Cameras, Devices, Section
+from robots._shared.cell.names import ARMS, CAMERAS, FRAME
+from robots._shared.safety.joint_health import Thresholds
+from robots._shared.safety.limits import Box, Limits
+from rpent.arguments import Angle, Number, Xy, Xyz
+from rpent.files.yamlfiles import read_yaml
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, vector
+
+FORMAT_VERSION = 1
+EXAMPLE = Path(__file__).parents[2] / "dual_franka" / "config" / "example.yaml"
+
+T = TypeVar("T")
+Pair = Annotated[list[T], Field(min_length=2, max_length=2)]
+"""The left arm's value, then the right's."""
+Joints = Annotated[list[Angle], Field(min_length=7, max_length=7)]
+Pose6 = Annotated[list[Number], Field(min_length=6, max_length=6)]
+Four = Annotated[list[T], Field(min_length=4, max_length=4)]
+
+_FARTHEST_M = 3.0
+
+
+class Workspace(Section):
+    joint_reset_qpos: Pair[Joints] = [[0.0, -0.6, 0.0, -2.2, 0.0, 1.6, 0.785]] * 2
+    target_ee_pose: Pair[Pose6] | None = None
+    ee_pose_limit_min: Pair[Pose6]
+    ee_pose_limit_max: Pair[Pose6]
+
+    @model_validator(mode="after")
+    def _is_a_box(self) -> Self:
+        low, high = vector(self.ee_pose_limit_min), vector(self.ee_pose_limit_max)
+        _check_corners(low, high, "ee_pose_limit")
+        if np.abs([low[:, 3:], high[:, 3:]]).max() > 2 * np.pi:
+            raise ValueError("the angles of ee_pose_limit must be in radians")
+        return self
+
+
+class JointHealth(Section):
+    thresholds: dict[Literal["left", "right"], Thresholds] = {}
+
+
+class Validity(Section):
+    """Where a camera's measurements can be trusted."""
+
+    depth_m: Xy
+    right_base_xyz_min: Xyz
+    right_base_xyz_max: Xyz
+
+    @model_validator(mode="after")
+    def _is_a_box(self) -> Self:
+        corners = vector(self.right_base_xyz_min), vector(self.right_base_xyz_max)
+        _check_corners(*corners, "right_base_xyz")
+        if not 0 <= self.depth_m[0] < self.depth_m[1] <= 20:
+            raise ValueError("depth_m must be the nearest, then the farthest depth, in metres")
+        return self
+
+
+class ProjectionView(Section):
+    raw_key: str | None = None
+    calibration_key: str
+    display_name: str | None = None
+
+
+class Transform(Section):
+    model_config = ConfigDict(extra="ignore")
+
+    matrix: Four[Four[Number]]
+
+    @model_validator(mode="after")
+    def _is_rigid(self) -> Self:
+        matrix = vector(self.matrix)
+        turn = matrix[:3, :3]
+        rigid = np.allclose(turn.T @ turn, np.eye(3), atol=0.005) and np.linalg.det(turn) > 0
+        if not rigid or not np.allclose(matrix[3], [0, 0, 0, 1]):
+            raise ValueError("matrix must be a rotation and a shift, with a last row of 0 0 0 1")
+        if not 0.25 <= np.linalg.norm(matrix[:3, 3]) <= _FARTHEST_M:
+            raise ValueError(f"the bases must be 0.25 to {_FARTHEST_M:g} metres apart")
+        return self
+
+
+class BaseFrames(Section):
+    model_config = ConfigDict(extra="ignore")
+
+    T_right_base_left_base: Transform
+
+
+class Perception(Section):
+    calibration: dict[str, str] = {}
+    projection_views: dict[str, ProjectionView] = {}
+    localization_validity: dict[str, Validity] = {}
+    base_frames: BaseFrames
+
+    @model_validator(mode="after")
+    def _every_box_has_a_camera(self) -> Self:
+        keys = [self._key(camera) for camera in CAMERAS]
+        for key in self.localization_validity.keys() - set(keys):
+            raise ValueError(f"localization_validity.{key} is not one of {', '.join(keys)}")
+        return self
+
+    def validity(self, camera: str) -> Validity | None:
+        return self.localization_validity.get(self._key(camera))
+
+    def _key(self, camera: str) -> str:
+        view = self.projection_views.get(camera)
+        return view.calibration_key if view else f"{camera}_camera"
+
+
+class RobotFile(Section):
+    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
+    robot: Devices
+    cameras: Cameras
+    workspace: Workspace
+    safety: Limits = Limits()
+    joint_health: JointHealth = JointHealth()
+    perception: Perception
+
+    @classmethod
+    def read(cls, path: Path | None) -> RobotFile:
+        return read_yaml(path or EXAMPLE, cls, FORMAT_VERSION)
+
+    @property
+    def frame(self) -> str:
+        """The name of the world frame."""
+        return FRAME
+
+    def bases(self) -> dict[str, Pose]:
+        """Each arm's base in the `right_base` frame."""
+        matrix = vector(self.perception.base_frames.T_right_base_left_base.matrix)
+        # A matrix that was typed with a few digits is not quite a rotation.
+        left = Pose.from_quat(matrix[:3, 3], Pose(matrix[:3, 3], matrix[:3, :3]).quat)
+        return {"left": left, "right": Pose(np.zeros(3), np.eye(3))}
+
+    def rest(self) -> dict[str, Array]:
+        return dict(zip(ARMS, map(vector, self.workspace.joint_reset_qpos), strict=True))
+
+    def boxes(self) -> dict[str, Box]:
+        low, high = self.workspace.ee_pose_limit_min, self.workspace.ee_pose_limit_max
+        return {arm: Box(self.bases()[arm], low[n], high[n]) for n, arm in enumerate(ARMS)}
+
+    def thresholds(self, arm: Any) -> Thresholds:
+        return self.joint_health.thresholds.get(arm, Thresholds())
+
+
+def _check_corners(low: Array, high: Array, name: str) -> None:
+    if (low >= high).any():
+        raise ValueError(f"every value of {name}_min must be below that of {name}_max")
+    if np.abs([low[..., :3], high[..., :3]]).max() > _FARTHEST_M:
+        raise ValueError(f"{name} must be in metres, within {_FARTHEST_M:g} of the base")

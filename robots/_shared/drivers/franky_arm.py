@@ -1,0 +1,205 @@
+"""One Franka arm through franky: it heads for absolute joint targets, and stops when told to."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import franky
+import numpy as np
+
+from robots._shared.cell.devices import Control
+from robots._shared.drivers.report import ArmReport
+from rpent.errors import Fault
+from rpent.geometry.vectors import Array, vector
+
+_POLL_S = 0.01
+_RECOVERY_TIMEOUT_S = 10.0
+# Softer than the factory's, so that a touch builds up force slowly enough for a skill to see it.
+_STIFFNESS_NM_RAD = (1200.0, 1200.0, 1200.0, 1000.0, 800.0, 600.0, 500.0)
+_JERK_SHARE = 0.2
+# The 1 kHz loop outlasts a motion by this much, so that the next target finds it running.
+_LINGER_MS = 300
+# More than any limits of a robot file allow in a step.
+_LONGEST_STEP_RAD = 0.3
+_STILL_RAD_S = 0.02
+_BLOCKING_MODES = {
+    "Reflex": "has stopped itself in a reflex",
+    "UserStopped": "is stopped by its user stop. Release it",
+    "Guiding": "is being guided by hand",
+    "Other": "is not ready. Unlock its joints in Desk",
+}
+_ADVICE = {
+    franky.RealtimeException: "It needs a PREEMPT_RT kernel and the right to real-time priority.",
+    franky.IncompatibleVersionException: "Install the build of franky for this arm's firmware.",
+    franky.NetworkException: "Check the cable, that FCI is on, and that nothing else is connected.",
+}
+
+log = logging.getLogger(__name__)
+
+
+class FrankaArm:
+    """Any thread may call. One thread of its own does all the talking to franky, because
+    libfranka gives real-time priority to the thread that connects, and the 1 kHz loop inherits
+    its priority from the thread that starts a motion."""
+
+    def __init__(self, name: str, ip: str, control: Control) -> None:
+        self._name, self._ip, self._control = name, ip, control
+        self._robot: Any = None
+        self._state: Any = None
+        self._measured_at = 0.0
+        self._in_motion = False
+        self._latched: str | None = None
+        self._orders: queue.Queue[Callable[[], None]] = queue.Queue()
+        self._closed = False
+        self._talker = threading.Thread(target=self._serve, daemon=True)
+        self._talker.start()
+        self._wait_for(self._connect, timeout_s=None)
+
+    def report(self) -> ArmReport:
+        busy = self._orders.unfinished_tasks > 0 or self._in_motion
+        state, mode = self._state, _BLOCKING_MODES.get(self._state.robot_mode.name)
+        return ArmReport(
+            hand=vector(state.O_T_EE.matrix),
+            joints=vector(state.q),
+            joint_velocities=vector(state.dq),
+            # libfranka gives the force that the hand puts on its surroundings.
+            force=-vector(state.O_F_ext_hat_K[:3]),
+            clock_s=state.time.to_sec(),
+            age_s=time.monotonic() - self._measured_at,
+            moving=bool(busy or np.abs(state.dq).max() > _STILL_RAD_S),
+            arm_fault=self._latched or (mode and f"The {self._name} arm {mode}."),
+        )
+
+    def aim(self, joints: Array) -> None:
+        """Return at once. With no further order, the arm comes to rest at these joints."""
+        self._orders.put(functools.partial(self._aim, joints))
+
+    def stop(self) -> None:
+        """Return at once, while the arm brakes."""
+        self._orders.put(self._stop)
+
+    def recover(self) -> None:
+        self._wait_for(self._recover, _RECOVERY_TIMEOUT_S)
+
+    def close(self) -> None:
+        self.stop()
+        with contextlib.suppress(Fault):
+            self._wait_for(self._finish_motion, timeout_s=2.0)
+        self._closed = True
+        self._talker.join(0.5)
+
+    def _serve(self) -> None:
+        while not self._closed:
+            try:
+                order = self._orders.get(timeout=_POLL_S)
+            except queue.Empty:
+                self._heeding(self._poll)
+                continue
+            self._heeding(order)
+            self._heeding(self._poll)
+            self._orders.task_done()
+
+    def _heeding(self, action: Callable[[], None]) -> None:
+        """Latch whatever goes wrong. A connection that has failed is dropped."""
+        try:
+            action()
+        except franky.NetworkException as error:
+            self._latch(f"has lost its link ({plainly(error)}). Check the cable")
+            self._robot, self._in_motion = None, False
+        except Exception as error:  # noqa: BLE001 - this thread must live to stop the arm
+            how = "has stopped itself in a reflex" if "reflex" in str(error) else "has stopped"
+            self._latch(f"{how} ({plainly(error)})")
+
+    def _latch(self, what: str) -> None:
+        if self._latched is None:
+            self._latched = f"The {self._name} arm {what}."
+            log.error(self._latched)
+
+    def _wait_for(self, action: Callable[[], None], timeout_s: float | None) -> None:
+        outcome: Future[str | None] = Future()
+
+        def order() -> None:
+            try:
+                action()
+                outcome.set_result(None)
+            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
+                outcome.set_result(f"{plainly(error)}. {_ADVICE.get(type(error), '')}".strip())
+
+        self._orders.put(order)
+        try:
+            problem = outcome.result(timeout_s)
+        except TimeoutError:
+            problem = "It does not answer. Check the cable."
+        if problem:
+            raise Fault(f"The {self._name} arm at {self._ip} cannot be used: {problem}")
+
+    def _connect(self) -> None:
+        control, modes = self._control, franky.RealtimeConfig
+        share = control.dynamics
+        robot = franky.Robot(
+            self._ip,
+            relative_dynamics_factor=franky.RelativeDynamicsFactor(
+                share, share, share * _JERK_SHARE
+            ),
+            default_torque_threshold=control.reflex_torque_nm,
+            default_force_threshold=control.reflex_force_n,
+            realtime_config=modes.Enforce if control.realtime else modes.Ignore,
+        )
+        if not control.realtime:
+            # libfranka takes the priority even so, and would starve a simulator beside it.
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        robot.set_joint_impedance(vector(_STIFFNESS_NM_RAD))
+        self._robot = robot
+        self._poll()
+
+    def _poll(self) -> None:
+        if self._robot is None:
+            return
+        self._in_motion = not self._robot.poll_motion()
+        state = self._robot.state
+        # In a motion, franky repeats the last state that it got.
+        if self._state is None or state.time.to_msec() != self._state.time.to_msec():
+            self._state, self._measured_at = state, time.monotonic()
+
+    def _aim(self, joints: Array) -> None:
+        if self._latched:
+            return
+        if not (step := np.abs(joints - self._state.q).max()) <= _LONGEST_STEP_RAD:
+            self._latch(f"was sent a target {step:.2f} rad from its joints, and has stopped")
+            self._stop()
+            return
+        waypoint = franky.JointWaypoint(joints, hold_target_duration=franky.Duration(_LINGER_MS))
+        self._robot.move(franky.JointWaypointMotion([waypoint]), asynchronous=True)
+
+    def _stop(self) -> None:
+        if self._robot is not None and self._robot.is_in_control:
+            self._robot.move(franky.JointStopMotion(), asynchronous=True)
+
+    def _finish_motion(self) -> None:
+        if self._robot is not None and not self._robot.join_motion(1.5):
+            raise Fault("Its last motion has not ended. Check the cable")
+
+    def _recover(self) -> None:
+        self._heeding(self._stop)
+        self._heeding(self._finish_motion)
+        self._heeding(self._poll)
+        if self._robot is None:
+            self._connect()
+        self._finish_motion()
+        self._robot.recover_from_errors()
+        self._latched = None
+        self._poll()
+
+
+def plainly(error: Exception) -> str:
+    """libfranka's message, less its prefix and its statistics."""
+    return str(error).partition("\n")[0].removeprefix("libfranka: ").strip(" .!")

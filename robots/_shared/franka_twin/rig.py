@@ -1,0 +1,113 @@
+"""The twin as a `Rig`. Time passes only in `drive`, so the same targets give the same episode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from robots._shared.arms import fr3
+from robots._shared.cell.robot_file import RobotFile
+from robots._shared.drivers.rig import Reading, Target
+from robots._shared.franka_twin import require_extra, tableware
+from robots._shared.franka_twin.scene import LENSES, build_model
+from robots._shared.simulation import mujoco_camera
+from robots._shared.simulation.mujoco_body import link_boxes
+from robots._shared.simulation.mujoco_canvas import Canvas
+from robots._shared.simulation.mujoco_pose import pose_of
+from robots._shared.simulation.mujoco_twin import advance, force_on
+from rpent.geometry.camera import Frame
+from rpent.geometry.pose import yaw_of
+from rpent.geometry.vectors import vector
+
+_TABLE_BELOW_BOX_M = 0.005
+
+
+class Twin:
+    simulated = True
+    tick_s = 0.1
+    max_opening = 0.08
+
+    def __init__(self, file: RobotFile) -> None:
+        self.versions: Mapping[str, str] = require_extra()
+        self._bases, self._rest = file.bases(), file.rest()
+        floor = max(box.world_bounds()[0][2] for box in file.boxes().values())
+        self._table_z = floor - _TABLE_BELOW_BOX_M
+        self.model = build_model(self._bases, self._table_z)
+        self.data = mujoco.MjData(self.model)
+        self._readings: dict[str, Reading] = {}
+        self._canvas: Canvas | None = None
+
+    def reset(self, seed: int) -> None:
+        mujoco.mj_resetData(self.model, self.data)
+        for name, (x, y, heading) in tableware.layout(seed).items():
+            base = self._bases["left" if name == tableware.BASKET else "right"]
+            position = [*base.to_world(vector([x, y, 0]))[:2], self._table_z]
+            quat = tableware.heading_quat(heading + yaw_of(base.rotation))
+            if name == tableware.BASKET:
+                self.data.mocap_pos[0], self.data.mocap_quat[0] = position, quat
+            else:
+                self.data.joint(name).qpos = [*position, *quat]
+        for arm in self._bases:
+            self.data.qpos[self._span(arm)] = [*self._rest[arm], *[self.max_opening / 2] * 2]
+            self._command(arm, self._rest[arm], self.max_opening)
+        self._run()
+
+    def read(self) -> Mapping[str, Reading]:
+        return self._readings
+
+    def drive(self, targets: Mapping[str, Target]) -> None:
+        for arm, target in targets.items():
+            self._command(arm, target.joints, target.opening)
+        self._run()
+
+    def hold(self) -> None:
+        """The twin only moves when it is driven."""
+
+    def recover(self) -> None:
+        """The twin has no errors of its own to reset."""
+
+    def camera_ages(self) -> Mapping[str, float]:
+        return dict.fromkeys(LENSES, 0.0)
+
+    def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
+        model, data = self.model, self.data
+        self._canvas = self._canvas or Canvas(model)
+        body = np.concatenate([link_boxes(model, data, f"{arm}/fr3_link0") for arm in self._bases])
+        frames = {}
+        for name in cameras:
+            lens = LENSES[name]
+            rgb, depth = self._canvas.draw(data, name, (lens.rows, lens.cols), depth=lens.depth)
+            intrinsics = mujoco_camera.intrinsics(model, name, *rgb.shape[:2])
+            frames[name] = Frame(rgb, depth, intrinsics, mujoco_camera.cam2world(data, name), body)
+        return frames
+
+    def close(self) -> None:
+        if self._canvas is not None:
+            self._canvas.close()
+            self._canvas = None
+
+    def _span(self, arm: str, address: str = "qposadr") -> slice:
+        """Where an arm's seven joints and two fingers are in `qpos` or, by `dofadr`, in `qvel`."""
+        first = getattr(self.model.joint(f"{arm}/{fr3.JOINTS[0]}"), address)[0]
+        return slice(first, first + 9)
+
+    def _command(self, arm: str, joints: Any, opening: float) -> None:
+        first = self.model.actuator(f"{arm}/{fr3.JOINTS[0]}").id
+        self.data.ctrl[first : first + 8] = [*joints, opening / 2]
+
+    def _run(self) -> None:
+        advance(self.model, self.data, self.tick_s)
+        self._readings = {arm: self._measure(arm) for arm in self._bases}
+
+    def _measure(self, arm: str) -> Reading:
+        positions = self.data.qpos[self._span(arm)]
+        return Reading(
+            pose=pose_of(self.data.site(f"{arm}/{fr3.TCP}")),
+            joints=positions[:7].copy(),
+            joint_velocities=self.data.qvel[self._span(arm, "dofadr")][:7].copy(),
+            opening=max(0.0, float(positions[7:].sum())),
+            force=force_on(self.data, (f"{arm}/{name}" for name in ("hand", *fr3.FINGERS))),
+        )

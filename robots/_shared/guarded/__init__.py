@@ -1,0 +1,1 @@
+"""A robot of any number of named arms under the safety layer."""

@@ -1,0 +1,16 @@
+"""A task that an operator judges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the agent is told, and any caps on its motion."""
+
+    name: str
+    instruction: str
+    success_criteria: str
+    constraints: tuple[str, ...]
+    limits: Mapping[str, float] = field(default_factory=dict)
+    """Caps that hold in this task if they are below the robot file's."""

@@ -1,0 +1,84 @@
+"""Whether a rig may move at all: the enable switch, the latched stop and the watchdog."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterator
+
+from robots._shared.drivers.rig import Rig
+from rpent.errors import Fault
+from rpent.safety import Safety
+
+log = logging.getLogger(__name__)
+
+
+class Interlock:
+    """`stop` and `safety` are safe beside a running control step."""
+
+    def __init__(self, rig: Rig, watchdog_s: float) -> None:
+        self._rig = rig
+        self._watchdog_s = watchdog_s
+        self._enabled = rig.simulated
+        self._stopped: str | None = None
+        self._stops = 0
+        self._silent_since: float | None = None
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self.in_motion = False
+        """Whether the server has begun a motion and not yet ended it."""
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def safety(self) -> Safety:
+        return Safety(self._enabled, self._stopped)
+
+    def greet(self) -> None:
+        """A server has connected. Hardware waits for that server's operator."""
+        self._enabled = self._rig.simulated
+
+    def enable(self) -> None:
+        self._enabled = True
+
+    def stop(self, reason: str) -> None:
+        """Latch, then hold. The first reason is the one that stays."""
+        with self._lock:
+            self._stopped = self._stopped or reason
+            self._stops += 1
+        try:
+            self._rig.hold()
+        except Fault:
+            log.exception("The rig did not confirm the stop")
+            raise
+
+    def clear(self) -> None:
+        """A stop that arrives while the devices recover stays latched."""
+        stops = self._stops
+        self._rig.recover()
+        with self._lock:
+            if stops == self._stops:
+                self._stopped = None
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        """Time spent on the server's request is not the server's silence."""
+        self._silent_since = None
+        try:
+            yield
+        finally:
+            self._silent_since = time.monotonic()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(self._watchdog_s / 10):
+            since = self._silent_since
+            if self.in_motion and since and time.monotonic() - since > self._watchdog_s:
+                self.in_motion = False
+                with contextlib.suppress(Fault):
+                    self.stop(
+                        f"The server was silent in mid-motion for more than watchdog_s, "
+                        f"{self._watchdog_s:g} s."
+                    )

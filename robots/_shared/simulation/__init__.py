@@ -1,0 +1,1 @@
+"""MuJoCo and robosuite: rendering, cameras, link boxes and stepping."""

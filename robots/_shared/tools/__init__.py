@@ -1,0 +1,1 @@
+"""The tools of a guarded robot, under RPent's names."""

@@ -1,0 +1,33 @@
+"""The tool that describes the cell."""
+
+from dataclasses import asdict
+from typing import Any
+
+from rpent.episode.context import Context
+from rpent.tool import tool
+
+
+def cell_setup(context: Context) -> dict[str, Any]:
+    """The env's own account: it may run on another machine, with its own robot file."""
+    scratch = context.episode.scratch
+    if "franka/setup" not in scratch:
+        scratch["franka/setup"] = context.episode.robot.rpc.call("franka.setup")
+    return dict(scratch["franka/setup"])
+
+
+@tool()
+def describe_dual_franka_setup(context: Context) -> dict[str, Any]:
+    """Give the task, the frames, each arm's workspace, the cameras and the limits in force.
+
+    Poses are [x, y, z, qx, qy, qz, qw] in right_base. Nothing moves.
+    """
+    info = context.info
+    return {
+        "coordinate_frame": context.state.shown["coordinate_frame"],
+        **cell_setup(context),
+        "workspace": {name: {"min": arm.low, "max": arm.high} for name, arm in info.arms.items()},
+        "cameras": info.cameras,
+        "inline_cameras": info.inline_cameras,
+        "control_step_s": info.tick_s,
+        "safety": asdict(context.episode.operator.safety()),
+    }

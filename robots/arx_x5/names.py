@@ -1,0 +1,4 @@
+"""The names of the ARX X5's arms and cameras."""
+
+ARMS = ("left", "right")
+CAMERAS = ("head", "left_wrist", "right_wrist")

@@ -1,1 +1,0 @@
-"""The tools that are the dual Franka's own, under RPent's names."""

@@ -1,1 +1,0 @@
-"""The twin: the dual Franka's cell in MuJoCo."""

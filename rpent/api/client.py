@@ -1,0 +1,131 @@
+"""An MCP client of an rpent server, for commands and for planners that are plain code."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+from fastmcp import Client
+from fastmcp.client.transports import StreamableHttpTransport
+from mcp import MCPError
+from mcp_types import ImageContent, TextContent
+
+from rpent.api.protocol import AGENT_PATH, ERROR_KEY, IMAGES_KEY, OPERATOR_PATH
+from rpent.errors import BadInput, Fault, describe, from_kind
+from rpent.rpc.access import OPERATOR_TOKEN_VARIABLE, TOKEN_VARIABLE, is_loopback
+from rpent.rpc.directory import find_server, running_servers
+from rpent.tool import Reply
+
+_CONNECT_TIMEOUT_S = 30.0
+_LOST = (MCPError, httpx2.HTTPError)
+
+
+class RobotClient:
+    def __init__(self, mcp: Client[Any], on_progress: Callable[[str], None] | None = None) -> None:
+        self.mcp = mcp
+        self._on_progress = on_progress
+
+    async def call(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, *, images: bool = True
+    ) -> Reply:
+        """Call a tool. An error result is raised as the `RpentError` that the server met."""
+        try:
+            result = await self.mcp.call_tool_mcp(
+                tool,
+                dict(arguments or {}),
+                progress_handler=self._progress,
+                meta=None if images else {IMAGES_KEY: False},
+            )
+        except _LOST as error:
+            raise Fault(f"The server was lost during {tool}: {describe(error)}") from error
+        text = next(block.text for block in result.content if isinstance(block, TextContent))
+        if result.is_error:
+            kind = (result.meta or {}).get(ERROR_KEY)
+            raise from_kind(kind, json.loads(text)["error"] if kind else text)
+        pictures = [block for block in result.content if isinstance(block, ImageContent)]
+        return Reply(json.loads(text), [base64.b64decode(block.data) for block in pictures])
+
+    async def _progress(self, progress: float, total: float | None, message: str | None) -> None:
+        if self._on_progress is not None and message:
+            self._on_progress(message)
+
+
+def http_transport(url: str, token: str | None) -> StreamableHttpTransport:
+    """A transport that keeps loopback traffic away from any proxy."""
+    direct = is_loopback(urlsplit(url).hostname or "")
+
+    def make_client(**settings: Any) -> httpx2.AsyncClient:
+        settings["timeout"] = httpx2.Timeout(_CONNECT_TIMEOUT_S, read=None)
+        return httpx2.AsyncClient(**settings, trust_env=not direct)
+
+    return StreamableHttpTransport(
+        url,
+        headers={"Authorization": f"Bearer {token}"} if token else None,
+        httpx_client_factory=make_client,  # type: ignore[arg-type]
+        max_sse_event_size=32 * 2**20,
+    )
+
+
+@contextlib.asynccontextmanager
+async def connected(
+    url: str | None = None, *, operator: bool = False
+) -> AsyncIterator[RobotClient]:
+    """A client of the server at `url`, or of the only one that this user has running.
+
+    With `operator`, it is a client of that robot's operator server.
+    """
+    url, token = locate_operator(url) if operator else _locate(url)
+    variable = OPERATOR_TOKEN_VARIABLE if operator else TOKEN_VARIABLE
+    stack = contextlib.AsyncExitStack()
+    try:
+        client = Client(http_transport(url, token), init_timeout=_CONNECT_TIMEOUT_S)
+        await stack.enter_async_context(client)
+    except Exception as error:
+        raise Fault(
+            f"Cannot connect to {url}: {describe(error)}. Check the address, and "
+            f"{variable} if the server has a token."
+        ) from error
+    try:
+        yield RobotClient(client)
+    except _LOST as error:
+        raise Fault(f"The server at {url} was lost: {describe(error)}") from error
+    finally:
+        # Closing raises the loss of a connection again, which would hide the call's own error.
+        with contextlib.suppress(*_LOST):
+            await stack.aclose()
+
+
+def locate_operator(url: str | None) -> tuple[str, str | None]:
+    """The operator's URL and token, given either of a robot's URLs or none."""
+    url = _locate(url)[0].replace("//localhost:", "//127.0.0.1:")
+    root = url.removesuffix(OPERATOR_PATH).removesuffix(AGENT_PATH)
+    tokens = {listing.url: listing.operator_token for listing in running_servers()}
+    token = tokens.get(root + AGENT_PATH) or os.environ.get(OPERATOR_TOKEN_VARIABLE)
+    return root + OPERATOR_PATH, token
+
+
+def _locate(url: str | None) -> tuple[str, str | None]:
+    if url is None:
+        listing = find_server()
+        return listing.url, listing.token
+    url = _full_url(url.strip())
+    tokens = {listing.url: listing.token for listing in running_servers()}
+    listed = tokens.get(url.replace("//localhost:", "//127.0.0.1:"))
+    return url, listed or os.environ.get(TOKEN_VARIABLE)
+
+
+def _full_url(text: str) -> str:
+    """A URL from any form that `rpent serve --http` takes, a bare port too."""
+    port = text.removeprefix(":")
+    address = f"127.0.0.1:{port}" if port.isdecimal() else text
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"http://{address}")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
+    raise BadInput(f"{text!r} is not a server's URL. Write http://HOST:PORT/mcp.")

@@ -1,0 +1,7 @@
+"""The paths and `_meta` keys that our MCP servers and clients agree on."""
+
+AGENT_PATH, OPERATOR_PATH = "/mcp", "/operator/mcp"
+IMAGES_KEY = "rpent/images"
+"""In a request's `_meta`: false asks for a result with no images, so nothing is rendered."""
+ERROR_KEY = "rpent/error"
+"""In an error result's `_meta`: "bad_input", "refused" or "fault"."""

@@ -1,0 +1,31 @@
+"""Reads TOML."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from rpent.errors import BadInput
+from rpent.files.input_limits import MAX_DEPTH, check_depth, check_nesting
+from rpent.files.jsonfiles import read_config_text
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+# tomllib takes gigabytes for a dotted key of some thousand parts.
+_DEEP_KEY = re.compile(rf"^[ \t]*+\[*+(?:{_KEY_PART}){{{MAX_DEPTH}}}", re.MULTILINE)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_config_text(path), path)
+
+
+def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
+    try:
+        if _DEEP_KEY.search(text):
+            check_depth(MAX_DEPTH + 1)
+        content = tomllib.loads(text)
+        check_nesting(content)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{source}: not valid TOML ({error}).") from error
+    return content

@@ -1,0 +1,1 @@
+"""The person who oversees an episode: requests, verdicts, stops and messages."""

@@ -1,0 +1,5 @@
+import sys
+
+from rpent_apps.cli import main
+
+sys.exit(main())

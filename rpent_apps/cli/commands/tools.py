@@ -1,0 +1,69 @@
+"""`rpent tools`"""
+
+import asyncio
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from rpent.contracts import ContractName
+from rpent.errors import BadInput, unknown
+from rpent.files.jsonfiles import dumps
+from rpent.registry import load_robot
+from rpent_apps.cli.robot_flags import require_skills
+
+Listing = dict[str, tuple[str, dict[str, Any]]]
+
+
+def command(
+    *,
+    schema: str | None = None,
+    robot: Annotated[str | None, Parameter(alias="--env")] = None,
+    contract: ContractName | None = None,
+    skill: tuple[str, ...] = (),
+    url: str | None = None,
+) -> None:
+    """List the tools of a running server or of a robot, or print one tool's schema.
+
+    Args:
+        schema: The tool whose description and arguments to print, as JSON.
+        robot: List this robot's tools, with no server.
+        contract: With --robot: the observation contract, if not the robot's usual one.
+        skill: With --robot: NAME=FILE adds a trained policy as the tool NAME. It may be repeated.
+        url: The server, if more than one is running or it is on another machine.
+    """
+    if (contract or skill) and not robot:
+        flag = "--contract" if contract else "--skill"
+        raise BadInput(f"{flag} goes with --robot. A running server has its own.")
+    tools = _of_robot(robot, contract, skill) if robot else asyncio.run(_of_server(url))
+    if schema is None:
+        width = max(map(len, tools))
+        for name, (description, _) in tools.items():
+            print(f"{name:<{width}}  {description.splitlines()[0]}")
+    elif schema in tools:
+        description, arguments = tools[schema]
+        print(dumps({"name": schema, "description": description, "inputSchema": arguments}, 2))
+    else:
+        raise unknown("tool", schema, tools)
+
+
+def _of_robot(name: str, contract: ContractName | None, skills: tuple[str, ...]) -> Listing:
+    robot = load_robot(name)
+    toolkit, options = robot.get_toolkit(), robot.get_env_spec().options
+    usual = options.model_fields["contract"]
+    if contract not in (None, usual.default):
+        if contract not in toolkit.by_contract:
+            raise BadInput(f"The {name} robot has no {contract} contract, only {usual.default}.")
+        toolkit = toolkit.under(contract)
+    if skills:
+        require_skills(name, options)
+        flags: dict[str, Any] = {"skill": skills}
+        toolkit = toolkit.plus(options.model_construct(**flags).tools())
+    return {tool.name: (tool.description, toolkit.schema(tool)) for tool in toolkit}
+
+
+async def _of_server(url: str | None) -> Listing:
+    from rpent.api.client import connected
+
+    async with connected(url) as robot:
+        tools = await robot.mcp.list_tools()
+    return {tool.name: (tool.description or tool.name, tool.input_schema) for tool in tools}

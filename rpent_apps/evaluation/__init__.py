@@ -1,0 +1,1 @@
+"""Measuring planners: sweeps, and the check of their records by replay."""

@@ -1,0 +1,95 @@
+"""`sweep.json`: what a sweep measures. A sweep resumes only under the same settings."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from bridges.planners.flags import PlannerFlags
+from rpent.files.jsonfiles import dumps
+from rpent.memory import PLANS
+from rpent.version import __version__
+from rpent_apps.evaluation.sweep import FORMAT_VERSION
+from rpent_apps.evaluation.sweep.grid import Job
+
+
+class Settings(BaseModel):
+    format_version: int = FORMAT_VERSION
+    rpent: str = __version__
+    robot: str
+    suites: list[str | None]
+    tasks: list[int | str | None]
+    seeds: list[int | None]
+    options: dict[str, Any]
+    """The robot's flags that every episode shares."""
+    planner: dict[str, Any]
+    files: dict[str, str]
+    """The SHA-256 of the recipe, plans or robot file that each flag names, and of other files by
+    their paths."""
+
+    @property
+    def episodes(self) -> int:
+        return len(self.suites) * len(self.tasks) * len(self.seeds)
+
+    def differences(self, wanted: Settings) -> list[str]:
+        """How `wanted` departs from these settings, in terms of flags."""
+        old, new = self._flags(), wanted._flags()
+        found = [
+            f"--{name.replace('_', '-')} was {dumps(old[name]):.80}, not {dumps(value):.80}"
+            for name, value in new.items()
+            if old.get(name, value) != value
+        ]
+        found += [
+            f"{new.get(name, name)} has changed"
+            for name, digest in wanted.files.items()
+            if self.files.get(name, digest) != digest and old.get(name) == new.get(name)
+        ]
+        if self.rpent != wanted.rpent:
+            found.append(f"rpent-mcp was {self.rpent}, not {wanted.rpent}")
+        return found
+
+    def _flags(self) -> dict[str, Any]:
+        axes = self.model_dump(include={"suites", "tasks", "seeds"})
+        ordered = {name: sorted(values, key=str) for name, values in axes.items()}
+        return {"robot": self.robot, **ordered, **self.options, **self.planner}
+
+
+def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Settings:
+    options, paths = jobs[0].options, named_paths(flags)
+    others = {str(path): path for path in options.files()}
+    return Settings(
+        robot=robot,
+        suites=list(dict.fromkeys(job.suite for job in jobs)),
+        tasks=list(dict.fromkeys(job.task for job in jobs)),
+        seeds=list(dict.fromkeys(job.seed for job in jobs)),
+        options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
+        planner=flags.model_copy(update=paths).model_dump(mode="json"),
+        files={
+            name: _digest(path, flags.planner)
+            for name, path in (paths | named_paths(options) | others).items()
+        },
+    )
+
+
+def named_paths(flags: BaseModel) -> dict[str, Path]:
+    """The files and folders that a planner's or a robot's flags name."""
+    return {name: value.expanduser().resolve() for name, value in flags if isinstance(value, Path)}
+
+
+def files_of(path: Path) -> list[Path]:
+    """All that a planner reads through this path: a folder's files, or a plan and its anchors."""
+    if path.is_dir():
+        return sorted(filter(Path.is_file, path.rglob("*")))
+    anchors = path.with_name(path.name.replace("_plan.json", "_anchors.json"))
+    return sorted(filter(Path.is_file, {path, anchors}))
+
+
+def _digest(path: Path, planner: str) -> str:
+    """Of a memory folder only what is published counts. Flash reads nothing but the plans."""
+    files = files_of(path / PLANS if path.is_dir() and planner in ("flash", "replay") else path)
+    files = [file for file in files if not file.is_relative_to(path / "_internal")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

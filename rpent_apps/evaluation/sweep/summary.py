@@ -1,0 +1,90 @@
+"""`summary.json`: a sweep's rates, times and tokens, and what they were measured with."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import platform
+import statistics
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from rpent.errors import BadInput
+from rpent.records.run import Run
+from rpent_apps.evaluation.sweep import FORMAT_VERSION
+from rpent_apps.evaluation.sweep.folder import Sweep
+from rpent_apps.evaluation.sweep.results import Result
+
+_Z_95 = statistics.NormalDist().inv_cdf(0.975)
+
+
+def wilson_interval(solved: int, scored: int) -> tuple[float, float]:
+    """The 95% interval of a success rate. Unlike the normal one, it holds near 0 and 1."""
+    square = _Z_95**2
+    centre = (solved + square / 2) / (scored + square)
+    half = _Z_95 * math.sqrt(solved * (scored - solved) / scored + square / 4) / (scored + square)
+    return round(max(0.0, centre - half), 4), round(min(1.0, centre + half), 4)
+
+
+def tally(results: Collection[Result]) -> dict[str, Any]:
+    """Faults are left out of the rate, and episodes with no plan out of the means."""
+    scored = [result for result in results if result.ending != "fault"]
+    played = [result for result in scored if result.ending != "no_plan"]
+    solved = sum(result.success for result in scored)
+    stats: dict[str, float] = {}
+    for result in results:
+        for name, value in result.stats.items():
+            if type(value) in (int, float):
+                stats[name] = round(stats.get(name, 0) + value, 6)
+    return {
+        "scored": len(scored),
+        "solved": solved,
+        "failed": len(scored) - solved,
+        "faults": len(results) - len(scored),
+        "success_rate": round(solved / len(scored), 6) if scored else None,
+        "interval_95": wilson_interval(solved, len(scored)) if scored else None,
+        "endings": dict(Counter(result.ending for result in results).most_common()),
+        "mean_seconds": _mean([result.seconds for result in played]),
+        "mean_steps": _mean([result.steps for result in played]),
+        "stats": stats,
+    }
+
+
+def summarise(sweep: Sweep) -> dict[str, Any]:
+    settings, results = sweep.settings, sweep.results.values()
+    total = tally(results)
+    return {
+        "format_version": FORMAT_VERSION,
+        "robot": settings.robot,
+        "planner": settings.planner.get("planner"),
+        "episodes": settings.episodes,
+        "complete": total["scored"] == settings.episodes,
+        **total,
+        "max_episode_steps": settings.options.get("max_episode_steps"),
+        "versions": {"rpent-mcp": settings.rpent, "python": platform.python_version()}
+        | _versions(sweep),
+        "suites": {
+            suite: tally([result for result in results if result.suite == suite])
+            for suite in settings.suites
+            if suite is not None
+        },
+        "settings": settings.model_dump(exclude={"format_version", "rpent", "robot"}),
+    }
+
+
+def _versions(sweep: Sweep) -> dict[str, str]:
+    """What the episodes themselves reported. Where they disagree, every version is named."""
+    seen: dict[str, set[str]] = {}
+    for episode in sweep.results:
+        with contextlib.suppress(BadInput):
+            run = Run(sweep.run_folder(episode))
+            model = {"model": run.last("planner").get("model")}
+            for name, version in (run.last("ready").get("versions", {}) | model).items():
+                if version:
+                    seen.setdefault(name, set()).add(version)
+    return {name: ", ".join(sorted(versions)) for name, versions in seen.items()}
+
+
+def _mean(values: list[float]) -> float | None:
+    return round(statistics.fmean(values), 3) if values else None

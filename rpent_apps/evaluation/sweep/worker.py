@@ -1,0 +1,115 @@
+"""A sweep's worker process. It runs one episode after another, with its env and models kept warm.
+
+Requests come pickled on standard input, from the process that started it. Each is answered on
+standard output with a line of JSON: null, or the error that kept the episode from running.
+Meanwhile a space every second shows that the worker is not frozen.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import logging
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from bridges.runner import run_episode
+from rpent.episode.env_process import load_task, start_env
+from rpent.episode.models import Models
+from rpent.errors import RpentError
+from rpent.registry import load_robot
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import Service
+from rpent.spec import EnvSpec, RobotOptions
+
+# How long a worker whose sweep has ended may take to stop its robot and its planner.
+GRACE_S = 8.0
+_PULSE_EVERY_S = 1.0
+
+
+class WarmEnv:
+    def __init__(self, spec: EnvSpec, log: Path) -> None:
+        self._spec = spec
+        self._log = log
+        self._service: Service | None = None
+
+    def load(self, options: RobotOptions) -> RpcClient:
+        """An env at the start of this episode. One that cannot `env.load` it is replaced."""
+        if self._service is not None:
+            with contextlib.suppress(RpentError):
+                env = self._service.connect()
+                env.handshake()
+                load_task(env, options)
+                return env
+            self.stop()
+        self._service = start_env(self._spec, options, self._log)
+        # This takes seconds, which are then not counted as the first episode's.
+        importlib.import_module("bridges.planners.context")
+        return self._service.connect()
+
+    def stop(self) -> None:
+        if self._service is not None:
+            self._service.stop()
+            self._service = None
+
+
+def main(robot_name: str, log: str) -> None:
+    # Planners and their child processes get neither pipe.
+    pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
+    threading.Thread(target=_pulse, args=(replies,), daemon=True).start()
+    robot = load_robot(robot_name)
+    env = WarmEnv(robot.get_env_spec(), Path(log))
+    models: Models | None = None
+    while request := requests.get():
+        options, flags, folder = request
+        problem = None
+        try:
+            models = models or Models(options.models(), Path(log).parent, f"{Path(log).stem}_")
+            outcome = run_episode(
+                robot, options, flags, folder, env=env.load(options), models=models
+            )
+            if outcome.run.error:
+                env.stop()
+        except RpentError as error:
+            problem = str(error)
+            env.stop()
+        with contextlib.suppress(BrokenPipeError):
+            replies.write(f"{json.dumps(problem)}\n".encode())
+    env.stop()
+    if models is not None:
+        models.close()
+
+
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
+    """Pass requests on. When the sweep ends, however it ends, so does this process."""
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            requests.put(pickle.load(pipe))
+    requests.put(None)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(GRACE_S)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _pulse(replies: BinaryIO) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        while True:
+            replies.write(b" ")
+            time.sleep(_PULSE_EVERY_S)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

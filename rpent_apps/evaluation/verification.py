@@ -1,0 +1,154 @@
+"""Checks a run's records against a replay of its actions in the stock simulator."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rpent.errors import BadInput, RpentError, describe
+from rpent.files.jsonfiles import read_json
+from rpent.records import ACTIONS
+from rpent.records.run import Attempt, Run
+from rpent.registry import load_robot
+from rpent.rpc.client import RpcClient
+from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
+from rpent_apps.evaluation.sweep import FORMAT_VERSION, SUMMARY
+from rpent_apps.evaluation.sweep.folder import Sweep
+from rpent_apps.evaluation.sweep.results import Result
+from rpent_apps.evaluation.sweep.summary import tally
+
+TOLERANCE_M = 0.001
+_TIMEOUT_PER_STEP_S = 1.0
+
+
+class Mismatch(RpentError):
+    """The records say something that the simulator does not."""
+
+    exit_status = 1
+
+
+@contextlib.contextmanager
+def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient]:
+    spec = load_robot(robot).get_env_spec()
+    if (module := spec.verify_module) is None:
+        raise BadInput(f"The {robot} robot has no stock simulator to verify its runs in.")
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch, "log")
+        with Service("stock simulator", module, [], log, spec.python(python)) as service:
+            yield service.connect()
+
+
+def verify_run(run: Run, simulator: RpcClient) -> str:
+    """Say what was confirmed, or raise `Mismatch`."""
+    with _malformed_is_mismatch():
+        if not all(math.isfinite(float(value)) for action in run.actions for value in action):
+            raise Mismatch(f"{ACTIONS} holds a number that is not finite.")
+        if not run.attempts:
+            raise Mismatch("The run has no step, so there is nothing to replay.")
+        spec = load_robot(run.robot).get_env_spec()
+        task = run.options(spec.options).task_fields()
+        if task != run.task:
+            raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
+        for attempt in run.attempts:
+            # An agent that is kept from the check may give up an attempt that had succeeded.
+            given_up = None if spec.hides_success else False
+            _verify_attempt(run, attempt, given_up if attempt.reset else run.success, simulator)
+        if run.success and attempt.reset:
+            raise Mismatch("It is recorded as solved, and ends with a reset.")
+    which = f" of attempt {attempt.number}" * (len(run.attempts) > 1)
+    return f"{_word(run.success)} after {len(attempt.actions)} control steps{which}"
+
+
+def _verify_attempt(run: Run, attempt: Attempt, solved: bool | None, simulator: RpcClient) -> None:
+    actions = [[float(value) for value in action] for action in attempt.actions]
+    timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
+    replay = simulator.call("verify.replay", run.task, actions, timeout_s=timeout_s, watch=False)
+    if problems := _differences(run, attempt, solved, replay):
+        which = [f"Attempt {attempt.number}:"] * (len(run.attempts) > 1)
+        raise Mismatch(" ".join([*which, *problems, *_other_versions(run, replay["versions"])]))
+
+
+def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
+    """Check that a line of results is true to its run, and the run to the simulator."""
+    with _malformed_is_mismatch():
+        run = Run(sweep.run_folder(result.episode))
+        found = {"success": run.success, "steps": len(run.actions), "robot": run.robot}
+        stated = {"success": result.success, "steps": result.steps, "robot": sweep.settings.robot}
+        axes = load_robot(sweep.settings.robot).get_env_spec().options.sweep_axes()
+        stated |= sweep.settings.options | {axes[axis]: getattr(result, axis) for axis in axes}
+        found |= run.task
+        for name, value in stated.items():
+            if found.get(name, value) != value:
+                raise Mismatch(f"The sweep gives {name} as {value}, and its run as {found[name]}.")
+    return verify_run(run, simulator)
+
+
+def verify_totals(sweep: Sweep) -> None:
+    """Check that each result counts once, and that the summary adds them up."""
+    settings, results = sweep.settings, sweep.results.values()
+    free = set(itertools.product(settings.suites, settings.tasks, settings.seeds))
+    for result in results:
+        if (cell := (result.suite, result.task, result.seed)) not in free:
+            raise Mismatch(f"{result.episode} repeats an episode, or is not one of the sweep's.")
+        free.remove(cell)
+    if (sweep.folder / SUMMARY).exists():
+        stated, counted = read_json(sweep.folder / SUMMARY, FORMAT_VERSION), tally(results)
+        for name in ("solved", "scored", "success_rate"):
+            if stated.get(name) != counted[name]:
+                raise Mismatch(
+                    f"{SUMMARY} gives {name} as {stated.get(name)}, and the results as "
+                    f"{counted[name]}. `rpent report` writes it anew."
+                )
+
+
+def _differences(
+    run: Run, attempt: Attempt, solved: bool | None, replay: Mapping[str, Any]
+) -> list[str]:
+    problems = []
+    if solved not in (None, replay["success"]):
+        problems.append(
+            f"It is recorded as {_word(bool(solved))}, and replays as {_word(replay['success'])}."
+        )
+    logged, recorded = len(attempt.actions), attempt.steps[-1]["actions"] - attempt.earlier_actions
+    if replay["steps"] < logged:
+        problems.append(f"The episode ends after {replay['steps']} of its {logged} actions.")
+    # A kill in mid-move leaves actions after the last step.
+    if logged < recorded or (logged > recorded and run.success):
+        problems.append(f"Its steps took {recorded} actions, and {ACTIONS} holds {logged}.")
+    for step in attempt.steps:
+        count = step["actions"] - attempt.earlier_actions
+        for name, path in replay["positions"].items():
+            if count > replay["steps"]:
+                return problems
+            gap = math.dist(step["state"][name], path[count])
+            if not gap <= TOLERANCE_M:
+                return [*problems, f"At step {step['step']}, {name} is {1000 * gap:.1f} mm off."]
+    return problems
+
+
+def _other_versions(run: Run, versions: Mapping[str, str]) -> list[str]:
+    recorded = run.last("ready").get("versions", {})
+    return [
+        f"It ran on {name} {recorded[name]}, and this is {version}."
+        for name, version in versions.items()
+        if recorded.get(name, version) != version
+    ]
+
+
+def _word(success: bool) -> str:
+    return "solved" if success else "not solved"
+
+
+@contextlib.contextmanager
+def _malformed_is_mismatch() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise Mismatch(str(error)) from error
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise Mismatch(f"Its records are malformed ({describe(error)}).") from error

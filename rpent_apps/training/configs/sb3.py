@@ -1,0 +1,25 @@
+"""Stable-Baselines3's config: the arguments of its `PPO`, and these."""
+
+from __future__ import annotations
+
+import math
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from rpent_apps.training.configs.base import SEED, AgentConfig, ExtensibleConfig, TrainingPlan
+
+
+class RunnerCfg(AgentConfig, ExtensibleConfig):
+    seed: NonNegativeInt = SEED
+    policy: str = "MlpPolicy"
+    n_timesteps: PositiveInt
+    """Of all envs together."""
+    n_steps: PositiveInt = 2048
+    n_minibatches: PositiveInt | None = None
+    normalize_input: bool = False
+    normalize_value: bool = False
+    clip_obs: PositiveFloat = 100.0
+
+    def plan(self, num_envs: int) -> TrainingPlan:
+        iterations = math.ceil(self.n_timesteps / (self.n_steps * num_envs))
+        return TrainingPlan(self.n_steps, iterations, self.seed)

@@ -1,0 +1,1 @@
+"""Looking at runs: the dashboard and the static reports."""

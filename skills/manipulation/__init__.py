@@ -1,0 +1,1 @@
+"""Grasps objects, sets them down and passes them between hands."""

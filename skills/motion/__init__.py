@@ -1,0 +1,1 @@
+"""Moves the hand: straight servoed moves, and routes made of them."""
