@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.support.libero import BASKET, DEMO, SAUCE
 from tests.support.marks import slow
 from tests.support.processes import ROOT
-from tests.support.scripted_model import Says, calls
+from tests.support.scripted_model import ScriptedReply, calls
 
 RPENT = [sys.executable, "-P", "-m", "rpent_apps.cli"]
 PLANNERS = {
@@ -27,12 +27,12 @@ PLANNERS = {
 CLIENTS = ["claude_code", "codex", "openai"]
 """One planner for each client library."""
 SOLUTION = [
-    Says("The sauce is on the left.", [("pick", {"point": SAUCE})]),
+    ScriptedReply("The sauce is on the left.", [("pick", {"point": SAUCE})]),
     calls("place", point=BASKET, step=0),
     calls("finish", status="success", summary="It is in the basket."),
-    Says("Done."),
+    ScriptedReply("Done."),
 ]
-GIVE_UP = [calls("finish", status="failure", summary="I stop here."), Says("Stopped.")]
+GIVE_UP = [calls("finish", status="failure", summary="I stop here."), ScriptedReply("Stopped.")]
 SLOW_ARM = """
 import time
 from rpent.episode.context import Context

@@ -8,16 +8,20 @@ from rpent_apps.cli import main
 from tests.support.agents import GIVE_UP, PLANNERS
 from tests.support.libero import DEMO_FLAGS
 from tests.support.marks import slow
-from tests.support.scripted_model import Says, calls, images_in, text_in
+from tests.support.scripted_model import ScriptedReply, calls, images_in, text_in
 
 
 @pytest.mark.parametrize("planner", ["openai-chat", *slow("openai", "anthropic")])
 def test_a_careless_local_model(planner, simulator, user, script):
     in_order = [("set_gripper", {"gripper": "close"}), ("release", {}), ("view_env_state", {})]
     # Anthropic's format has no way to send arguments that are not JSON.
-    torn = Says(calls=[("release", "{}" if planner == "anthropic" else '{"max_steps": ')])
+    torn = ScriptedReply(calls=[("release", "{}" if planner == "anthropic" else '{"max_steps": ')])
     model = script(
-        Says(calls=in_order), calls("relese"), torn, *[calls("view_env_state")] * 2, *GIVE_UP
+        ScriptedReply(calls=in_order),
+        calls("relese"),
+        torn,
+        *[calls("view_env_state")] * 2,
+        *GIVE_UP,
     )
     user.env = {name: value for name, value in user.env.items() if "dummy" not in value}
     flags = ["--base-url", f"{model.url}/v1", "--max-tokens", 4000, "--reasoning-effort", "low"]

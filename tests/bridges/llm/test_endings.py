@@ -12,7 +12,7 @@ from tests.support.agents import CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, clients
 from tests.support.libero import DEMO_FLAGS
 from tests.support.marks import slow
 from tests.support.processes import wait_until
-from tests.support.scripted_model import Says, calls, text_in
+from tests.support.scripted_model import ScriptedReply, calls, text_in
 
 CRAWL = calls("move_to", xyz=[0, 0.25, 0.35], step_clip=0.001, max_steps=600)
 """Half a minute or more for the slow arm. The scripted model would ask for it again and again."""
@@ -110,7 +110,7 @@ def test_a_wrong_key(planner, simulator, user, script):
 
 
 def test_an_agent_that_stops_early_is_reminded_once(simulator, user, script):
-    model = script(Says("I would pick it up."))
+    model = script(ScriptedReply("I would pick it up."))
     assert "without calling finish" in user.run(*simulator.load(), *PLANNERS["openai"], status=1)
     assert ["still open" in text_in(request) for request in model.requests] == [False, True]
 

@@ -3,7 +3,7 @@
 from rpent.records.run import Run
 from tests.support.agents import PLANNERS
 from tests.support.processes import wait_until
-from tests.support.scripted_model import Says, calls, text_in
+from tests.support.scripted_model import ScriptedReply, calls, text_in
 
 ASK = calls("request_operator_verdict", wait_s=250)
 FINISH = calls("finish", status="success", summary="All done.")
@@ -17,7 +17,7 @@ def asked(user):
 
 
 def test_a_slash_command_answers_and_anything_else_is_chat(user, script):
-    model = script(ASK, FINISH, Says("Done."))
+    model = script(ASK, FINISH, ScriptedReply("Done."))
     process = asked(user)
     process.stdin.write("mind the cup\n/success\n")
     process.stdin.flush()
@@ -29,7 +29,7 @@ def test_a_slash_command_answers_and_anything_else_is_chat(user, script):
 
 
 def test_the_end_of_the_input_aborts(user, script):
-    script(ASK, FINISH, Says("Done."))
+    script(ASK, FINISH, ScriptedReply("Done."))
     user.wait(asked(user), 1)
     verdicts = [event.get("verdict") for event in Run(user.out).all("operator")]
     assert "abort" in verdicts and "success" not in verdicts

@@ -13,7 +13,7 @@ from tests.support.marks import slow
 from tests.support.scripted_model import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
-    Says,
+    ScriptedReply,
     calls,
     images_in,
     offered_tools,
@@ -86,7 +86,7 @@ def test_a_person_steers_an_agent_that_gets_no_images(planner, simulator, user, 
         process.stdin.flush()
         return calls("set_gripper", gripper="close", steps=10)
 
-    model = script(type_a_line, calls("view_env_state"), Says("Which one?"), *GIVE_UP)
+    model = script(type_a_line, calls("view_env_state"), ScriptedReply("Which one?"), *GIVE_UP)
     flags = [*simulator.load(), *PLANNERS[planner], "-i", "--no-images"]
     process = user.start_run(*flags, first=SLOW_ARM)
     assert any("waiting for you" in line for line in process.stderr)
@@ -135,7 +135,7 @@ def test_a_nested_argument_needs_no_references_and_may_come_as_text(
 ):
     query = {"colour": "red", "boxes": [{"side_m": 0.5}]}
     both_ways = [("look_for", {"query": query}), ("look_for", {"query": json.dumps(query)})]
-    model = script(Says(calls=both_ways), *GIVE_UP)
+    model = script(ScriptedReply(calls=both_ways), *GIVE_UP)
     user.run(*simulator.load(), *PLANNERS[planner], status=1, first=NESTED_TOOL)
     tools = offered_tools(model.requests[0])
     schema = next(tools[name] for name in tools if name.endswith("look_for"))

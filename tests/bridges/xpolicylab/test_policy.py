@@ -20,7 +20,7 @@ from rpent.rpc.service import Service
 from rpent_apps.cli import main
 from tests.support.arx import lifting_calls
 from tests.support.processes import wait_until
-from tests.support.scripted_model import Says, ScriptedModel, calls, images_in, text_in
+from tests.support.scripted_model import ScriptedModel, ScriptedReply, calls, images_in, text_in
 
 KEYS = {f"{arm}_{part}_joint_state" for arm in ARMS for part in ("arm", "ee")}
 FINISH = calls("finish", status="success", summary="Done.")
@@ -105,7 +105,7 @@ def test_three_episodes_one_lifted_one_slow_and_one_cut_off(serve, tmp_path):
 
     def lift():
         head = base64.b64decode(images_in(model.requests[-1])[0])
-        return Says("The red block.", lifting_calls(head))
+        return ScriptedReply("The red block.", lifting_calls(head))
 
     def think():
         thought.wait(120)

@@ -115,9 +115,9 @@ def test_no_service_outlives_a_killed_policy_server(gpus, tmp_path):
     gpus(80_000)
     code = f"""
 import pathlib, sys
-from bridges.xpolicylab.services import ModelSource, Needs, Services
+from bridges.xpolicylab.services import ModelSource, ServiceRequirements, Services
 source = ModelSource("a", module="{SERVICE}")
-services = Services([source], Needs(memory_mb={{"a": 1}}), pathlib.Path.cwd())
+services = Services([source], ServiceRequirements(memory_mb={{"a": 1}}), pathlib.Path.cwd())
 print(services.models.use("a", lambda rpc: rpc.call("about"))["pid"], flush=True)
 sys.stdin.read()
 """

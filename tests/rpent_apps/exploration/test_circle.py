@@ -12,7 +12,7 @@ from rpent_apps.cli import main
 from tests.support.agents import GIVE_UP, PLANNERS
 from tests.support.libero import BASKET, DEMO, FLOOR, SAUCE
 from tests.support.memory import TAG, lesson, published
-from tests.support.scripted_model import Says, calls, text_in
+from tests.support.scripted_model import ScriptedReply, calls, text_in
 from tests.support.terminal import Terminal
 
 LESSON = "The sauce is the brown bottle; the floor is not the basket."
@@ -36,7 +36,7 @@ def test_fail_reset_succeed_merge_and_then_flash_and_the_next_prompt(
         front = re.search(r"---\nscope: suite.*?---", system_prompt(last), re.DOTALL)[0]
         return calls("write_text_file", path=str(inbox / "task.md"), content=f"{front}\n{LESSON}")
 
-    ends = [Says("Done.")] * (planner != "openai")
+    ends = [ScriptedReply("Done.")] * (planner != "openai")
     model = script(
         calls("set_gripper", gripper=1, steps=2),
         calls("write_text_file", path=str(inbox / "wip/notes.md"), content="Try a pick."),
@@ -114,7 +114,7 @@ async def test_an_operator_explores_the_twin_at_a_terminal(user, script):
         reset,
         calls("write_text_file", path=draft, content=lesson()),
         calls("move_delta", arm="right", delta_xyz=[0.02, 0, 0]),
-        lambda: released.wait(250) and Says("Too late."),
+        lambda: released.wait(250) and ScriptedReply("Too late."),
     )
     flags = [*PLANNERS["openai"], "--memory-dir", memory, "--output-dir", user.out]
     with Terminal("run", "--robot", "dual_franka", "--explore", "-i", *flags, user=user) as screen:

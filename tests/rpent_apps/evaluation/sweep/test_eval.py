@@ -21,7 +21,7 @@ from rpent_apps.evaluation.sweep import local
 from tests.support import slider
 from tests.support.netns import loopback_only
 from tests.support.processes import ROOT, RPENT, has_ended, started, wait_until
-from tests.support.scripted_model import INPUT_TOKENS, Says, ScriptedModel, calls
+from tests.support.scripted_model import INPUT_TOKENS, ScriptedModel, ScriptedReply, calls
 
 
 class Bench:
@@ -128,7 +128,7 @@ def test_a_task_with_no_plan_scores_zero(bench, monkeypatch):
 @pytest.mark.slow
 def test_an_agents_tokens_are_added_up_and_its_providers_outage_is_a_fault(bench):
     pytest.importorskip("agents")
-    script = [calls("slide", steps=3), Says("Done."), 503]
+    script = [calls("slide", steps=3), ScriptedReply("Done."), 503]
     with loopback_only(), ScriptedModel(*script) as model:
         words = [*RPENT, "eval", "--robot", "slider", "--tasks", "1,2", "--retries", "0"]
         words += ["--stage", bench.root, "--output-dir", bench.out, "--max-retries", "0"]

@@ -22,7 +22,7 @@ from tests.support.browser import (
     stands,
 )
 from tests.support.memory import lesson, published
-from tests.support.scripted_model import Says, calls, text_in
+from tests.support.scripted_model import ScriptedReply, calls, text_in
 
 TAG = "dual_franka_t0_s0"
 UP = {"arm": "left", "delta_xyz": [0, 0, 0.02]}
@@ -58,7 +58,7 @@ def test_fail_hand_over_and_succeed_from_the_page(browser, user, script):
 
     model = script(
         RESET,
-        Says(marked("thought"), [("move_delta", UP)]),
+        ScriptedReply(marked("thought"), [("move_delta", UP)]),
         once_steered,
         ASK,
         calls("finish", status="<b class=planted>", summary=marked("summary")),
