@@ -37,7 +37,7 @@ from tests.support.twin import LONG_MOVE
 
 NUDGE = {"arm": "left", "delta_xyz": [0, 0, 0.01]}
 LIVE = ".cameras[data-kind=live]"
-PATIENT = "from rpent_apps.viewer.dashboard import visit; visit.PATIENCE_S = 120"
+PATIENT = "import rpent_apps.viewer.dashboard.page_connection as page; page.PATIENCE_S = 120"
 """On a loaded machine, a page that is well may be silent for longer than the product allows."""
 
 
