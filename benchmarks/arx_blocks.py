@@ -56,6 +56,8 @@ def calls_for(task_id: int, head: NDArray[np.uint8]) -> list[Call]:
 
 @dataclass(frozen=True)
 class Trial:
+    """The outcome of one episode with the blocks."""
+
     solved: bool
     steps: int
     error_m: float

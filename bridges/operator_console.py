@@ -36,6 +36,8 @@ _LOOK_EVERY_S = 0.25
 
 
 class Console:
+    """A terminal console that runs the operator's commands and shows the agent's requests."""
+
     def __init__(self, server: RobotClient, say: Callable[[str], None]) -> None:
         self._server = server
         self._print = say

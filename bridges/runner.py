@@ -32,11 +32,15 @@ log = logging.getLogger(__name__)
 
 
 class Interrupted(RpentError):
+    """A signal, such as Ctrl-C, ended the run early."""
+
     exit_status = 1
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """A finished episode's records, and the error that cut it short, if any."""
+
     run: Run
     error: RpentError | None
     """Why the episode ended early, if it did."""

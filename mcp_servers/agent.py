@@ -61,6 +61,8 @@ def agent_server(host: ToolHost, prompt: str) -> FastMCP:
 
 
 class HostedTools(Provider):
+    """The FastMCP provider that lists a host's current tools and runs each call in a thread."""
+
     def __init__(self, host: ToolHost, threads: ThreadPoolExecutor = _THREADS) -> None:
         super().__init__()
         self._host = host

@@ -18,6 +18,8 @@ ENTRY_POINT_GROUP = "rpent.robots"
 
 
 class RobotPackage(Protocol):
+    """The two functions that a robot's package must define."""
+
     def get_env_spec(self) -> EnvSpec: ...
 
     def get_toolkit(self) -> Toolkit: ...

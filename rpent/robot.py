@@ -92,6 +92,8 @@ class Setpoint:
 
 @dataclass(frozen=True, eq=False)
 class ArmState:
+    """One arm's hand pose, finger opening in metres, and contact force."""
+
     pose: Pose
     """The point between the fingertips."""
     opening: float
@@ -103,6 +105,8 @@ class ArmState:
 
 @dataclass(frozen=True, eq=False)
 class RobotState:
+    """The state of every arm and of the episode, after a control step."""
+
     arms: Mapping[str, ArmState]
     shown: Mapping[str, Any]
     """The `state` of a tool's result, as plain data under this robot's own names."""

@@ -9,6 +9,8 @@ from rpent.errors import Refused
 
 @dataclass(frozen=True)
 class Safety:
+    """Whether motion is enabled, and whether a stop is latched."""
+
     motion_enabled: bool = True
     stopped: str | None = None
     """Why the stop is latched, if it is."""

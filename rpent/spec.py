@@ -93,6 +93,8 @@ class Check:
 
 @dataclass(frozen=True)
 class EnvSpec:
+    """A robot's declaration: its name, flags, env module and optional features."""
+
     name: str
     summary: str
     options: type[RobotOptions]

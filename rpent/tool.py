@@ -43,6 +43,8 @@ ToolFunction = Callable[..., "dict[str, Any] | Reply"]
 
 @dataclass(frozen=True)
 class Tool:
+    """A function that an agent can call, with its effect and what it needs to run."""
+
     function: ToolFunction
     effect: Effect
     needs_robot: bool = True

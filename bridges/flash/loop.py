@@ -35,6 +35,8 @@ class _NoHold(_StepFailed):
 
 
 class FlashLoop:
+    """Runs a plan's steps on a robot, each moved to where its anchor is found now."""
+
     def __init__(
         self, robot: TranscribedClient, steps: list[Step], anchors: list[Anchor], cameras: list[str]
     ) -> None:

@@ -19,6 +19,8 @@ from rpent.errors import BadInput
 
 @dataclass(frozen=True)
 class ApiModel:
+    """A hosted model for the API loop: its provider, name, endpoint and key."""
+
     provider: str
     name: str
     base_url: str | None

@@ -28,6 +28,8 @@ SERVER_OPTIONS = {
 
 @dataclass(frozen=True)
 class CodexSettings:
+    """The home folder, model, endpoint and key that Codex is started with."""
+
     home: Path
     model: str
     effort: str

@@ -32,6 +32,8 @@ _REMINDER = "The episode is still open. Carry on with the task, or call finish."
 
 @dataclass
 class AgentPlanner:
+    """A planner that lets a language model drive the episode through one agent client."""
+
     flags: LlmFlags
     model: str | None
     start: Callable[[Conversation], contextlib.AbstractAsyncContextManager[Ask]]

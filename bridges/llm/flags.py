@@ -20,6 +20,8 @@ TOOL_TIMEOUT_S = 3600
 
 
 class LlmFlags(BaseModel):
+    """Which language model plans, and its limits on turns, time and cost."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     model: str | None = None

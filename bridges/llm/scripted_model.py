@@ -19,6 +19,8 @@ INPUT_TOKENS, OUTPUT_TOKENS = 1000, 50
 
 @dataclass
 class ScriptedReply:
+    """One reply of the scripted model: its text and its tool calls."""
+
     text: str = ""
     calls: Sequence[tuple[str, Json | str]] = ()
     """Pairs of a tool's bare name and its arguments."""

@@ -12,6 +12,8 @@ from typing import Any
 
 @dataclass
 class Usage:
+    """Running totals of an agent's turns, tool calls, tokens and cost."""
+
     turns: int = 0
     """Replies of the model."""
     tool_calls: int = 0

@@ -24,6 +24,8 @@ class GaveUp(RpentError):
 
 
 class Planner(Protocol):
+    """Anything that drives an episode by calling its tools."""
+
     async def run(self, handover: PlannerContext) -> None:
         """Drive the episode. Raise `GaveUp`, `BadInput` or `Fault` to say why it ended early."""
 
@@ -57,6 +59,8 @@ class Transcript:
 
 @dataclass
 class PlannerContext:
+    """The episode that a planner drives, the ways to reach its server, and the prompt."""
+
     episode: Episode
     server: FastMCP
     url: str
@@ -76,6 +80,8 @@ class PlannerContext:
 
 @dataclass
 class TranscribedClient:
+    """A robot client that writes each call and its result to the transcript."""
+
     client: RobotClient
     transcript: Transcript
 

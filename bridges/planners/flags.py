@@ -9,6 +9,8 @@ from bridges.llm.flags import LlmFlags
 
 
 class PlannerFlags(LlmFlags):
+    """Which planner runs, and where its recipe, plan or memory comes from."""
+
     planner: Annotated[str, Parameter(alias="--cerebrum")] = "api"
     """Who plans: claude_code, codex, api, flash or replay."""
     recipe: Path | None = None

@@ -28,6 +28,8 @@ Look at the scene, and finish the task from there."""
 
 @dataclass
 class Flash:
+    """The planner that runs a stored plan, and hands over to `fallback` if a step fails."""
+
     steps: list[Step]
     anchors: list[Anchor]
     fallback: Planner | None

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Replay:
+    """The planner that repeats a recipe's tool calls unchanged."""
+
     path: Path
     moves: list[RecipeCall] = field(default_factory=list)
     looks: dict[int, list[RecipeCall]] = field(default_factory=dict)

@@ -81,6 +81,8 @@ class AgentConfig(BaseModel):
 
 
 class AgentFile(BaseModel):
+    """The contents of `agent.json`: the agent's config, its lock and the code's version."""
+
     format_version: int = FORMAT_VERSION
     config: AgentConfig
     lock: dict[str, Any]

@@ -39,6 +39,8 @@ class Setup:
 
 
 class Attempt:
+    """The thread that runs the agent for one of the evaluator's episodes."""
+
     def __init__(
         self, setup: Setup, first: Observation, trace: Path, after: Attempt | None
     ) -> None:

@@ -33,6 +33,8 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 @dataclass(frozen=True)
 class Destination:
+    """The policy folder to write, and the XPolicyLab checkout that goes with it."""
+
     folder: Path
     checkout: Path | None
     """The user's XPolicyLab, if one was found."""

@@ -13,6 +13,8 @@ from rpent.errors import BadInput, Fault
 
 @dataclass(frozen=True)
 class DevicePlacement:
+    """The device of one model service, and whether it stays loaded there."""
+
     gpu: int | None
     """None is the CPU."""
     resident: bool

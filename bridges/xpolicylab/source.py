@@ -21,6 +21,8 @@ ROOT = installation.ROOT
 
 @dataclass(frozen=True)
 class Origin:
+    """Where the running code came from: its commit, repository and uncommitted files."""
+
     commit: str | None
     url: str | None
     """The git repository that has the commit, in the form that pip takes after `git+`."""

@@ -39,6 +39,8 @@ SCENE_BOX = ((-0.7, -0.5, TABLE_Z), (0.7, 0.4, TABLE_Z + 0.55))
 
 @dataclass(frozen=True)
 class Joint:
+    """A revolute joint: its origin (m) and roll in its parent link, its axis and limits (rad)."""
+
     origin: tuple[float, float, float]
     roll: float
     axis: tuple[int, int, int]
@@ -67,6 +69,8 @@ FINGERTIPS = Pose(vector([0.15, 0, 0]), vector([[0, 0, 1], [0, 1, 0], [-1, 0, 0]
 
 @dataclass(frozen=True, eq=False)
 class Mount:
+    """A camera's pose, in the world or on an arm, and its focal length in pixels."""
+
     arm: str | None
     """The arm whose link6 carries the camera, or None for one that is fixed in the world."""
     pose: Pose

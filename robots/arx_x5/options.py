@@ -16,6 +16,8 @@ _OF_THE_TWIN = ("task_id", "seed", "max_episode_steps")
 
 
 class ArxOptions(ModelOptions):
+    """An ARX X5 episode's task and seed, and what its agent may observe."""
+
     contract: ContractName = XPOLICYLAB
     """What the agent may see. xpolicylab: what an evaluated policy does. native: also depth, the
     measured opening, force and the outcome."""

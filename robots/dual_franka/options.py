@@ -24,6 +24,8 @@ UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolut
 
 
 class DualFrankaOptions(VlaOptions, SkillOptions):
+    """A dual Franka episode's task, and the real cell or twin that it runs on."""
+
     robot_name = "dual_franka"
 
     task_id: Annotated[int, Field(ge=0)] = 0

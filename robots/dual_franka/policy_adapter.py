@@ -31,6 +31,8 @@ _MAX_TICKS = 5
 
 
 class FrankaAdapter(PolicyAdapter):
+    """Builds the dual Franka policy's observations, and runs its actions through the guard."""
+
     contract = DUAL_FRANKA
     usual_steps = 20
 

@@ -7,6 +7,8 @@ from skills.models.options import Pi05Options, from_variable
 
 
 class VlaOptions(Pi05Options):
+    """Pi0.5's flags, with the statistics and instruction that a dual Franka checkpoint needs."""
+
     vla_contract = DUAL_FRANKA
 
     vla_repo_id: str | None = from_variable("DUAL_FRANKA_REPO_ID")

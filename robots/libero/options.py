@@ -11,6 +11,8 @@ from skills.models.options import Pi05Options
 
 
 class LiberoOptions(Pi05Options):
+    """A LIBERO episode's suite, task, seed and step limit."""
+
     vla_contract = LIBERO
 
     suite: str

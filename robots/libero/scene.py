@@ -17,6 +17,8 @@ from rpent.geometry.vectors import Array
 
 
 class Scene:
+    """The simulator of one LIBERO task."""
+
     step: Callable[[Array], bool]
     """Runs one native action, and returns whether the task is solved."""
 

@@ -17,6 +17,8 @@ SETTLING_ACTION = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0)
 
 @dataclass(frozen=True)
 class TaskFiles:
+    """A LIBERO task's BDDL file and its stored initial states."""
+
     bddl: str
     initial_states: Any
 

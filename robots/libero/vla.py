@@ -27,6 +27,8 @@ _FINGERS_REST_M = 0.0005
 
 
 class LiberoAdapter(PolicyAdapter):
+    """Builds a LIBERO policy's observations, and runs its native actions."""
+
     contract = LIBERO
     # Policies trained in this simulator knock against things, briefly but hard.
     pressing_s = 1.0

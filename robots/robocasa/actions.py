@@ -17,6 +17,8 @@ _STILL = (0.0, 0.0, 0.0)
 
 
 class Actions:
+    """Builds robosuite's action vector from commands for the hand, gripper and base."""
+
     def __init__(self, controller: Any) -> None:
         """`controller` is the robot's composite one. A reset replaces it."""
         self.size = len(controller.action_limits[0])

@@ -26,6 +26,8 @@ _AT_REST, _BRAKING_STEPS = 0.0003, 12
 
 
 class Base:
+    """Reads the mobile base's position (m) and yaw (rad), and drives it."""
+
     def __init__(self, context: Context, gripper: int) -> None:
         self._context = context
         self._arm = Arm(context)

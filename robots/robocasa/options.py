@@ -30,6 +30,8 @@ def _image_size(pixels: int) -> int:
 
 
 class RoboCasaOptions(ModelOptions):
+    """A RoboCasa episode's task, split and seed, and its RLDX-1 policy."""
+
     task_name: Annotated[str, AfterValidator(_task_name)]
     """A kitchen task like OpenDrawer, or Lift, which needs no assets."""
     split: Literal["target", "pretrain", "all"] = "target"

@@ -22,6 +22,8 @@ _FINGERS_REST_M = 0.001
 
 
 class RoboCasaAdapter(PolicyAdapter):
+    """Builds RLDX-1's observations, and runs its actions on the arm and the base."""
+
     contract = ROBOCASA
     # Policies trained in this simulator knock against things, briefly but hard.
     pressing_s = 1.0

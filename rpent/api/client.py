@@ -27,6 +27,8 @@ _LOST = (MCPError, httpx2.HTTPError)
 
 
 class RobotClient:
+    """Calls a server's tools over an open MCP connection, asynchronously."""
+
     def __init__(self, mcp: Client[Any], on_progress: Callable[[str], None] | None = None) -> None:
         self.mcp = mcp
         self._on_progress = on_progress

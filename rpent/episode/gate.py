@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 
 class Gate:
+    """Runs an episode's tool calls, so that every client gets the same checks and records."""
+
     def __init__(self, episode: Episode, toolkit: Toolkit) -> None:
         self.episode = episode
         options = episode.options

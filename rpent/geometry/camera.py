@@ -17,6 +17,8 @@ from rpent.geometry.vectors import Array, Mask
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """One camera's colour and depth image, with the calibration that maps it to the world."""
+
     rgb: NDArray[np.uint8]
     """(H, W, 3)"""
     depth: NDArray[np.float32] | None

@@ -38,6 +38,8 @@ class Measured:
 
 @dataclass(frozen=True)
 class Draft:
+    """A note that a run proposes, with that run's evidence for it."""
+
     note: Note
     evidence: Evidence
     contradicts: bool

@@ -62,6 +62,8 @@ class _Suite(_Header):
 
 @dataclass(frozen=True)
 class Note:
+    """One note of a memory folder: its front matter and its Markdown body."""
+
     path: Path
     fields: Mapping[str, Any]
     """The front matter as it was written, with the keys that we do not know."""

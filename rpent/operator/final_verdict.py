@@ -17,6 +17,8 @@ FINAL_VERDICTS = ("success", "failure", "abort")
 
 
 class ExploringOperator(Operator):
+    """An `Operator` whose final verdict ends the whole exploration."""
+
     def __init__(self, episode: EpisodeStatus, attempts: Attempts) -> None:
         super().__init__(episode)
         self._attempts = attempts

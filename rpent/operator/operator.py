@@ -25,6 +25,8 @@ ANSWERS = {"verdict": ("success", "failure", "continue", "abort"), "reset": ("do
 
 @dataclass
 class Request:
+    """One question from the agent to the operator, and its answer once given."""
+
     kind: str
     question: str
     step: int

@@ -15,6 +15,8 @@ from rpent.records.writer import claim_folder
 
 
 class Exploration:
+    """The folder of one exploration, which holds its sessions' runs and their overview."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.overview = read_json(folder / EXPLORATION)

@@ -23,6 +23,8 @@ _STEPLESS = {
 
 @dataclass(frozen=True)
 class RecipeCall:
+    """One tool call of a recipe, and the number of its line."""
+
     line: int
     tool: str
     arguments: dict[str, Any]

@@ -28,6 +28,8 @@ _RUN_FILES = (HEADER, STEPS, EVENTS, ACTIONS, FRAMES, REPORT, VIDEO, "states.jso
 
 
 class RunWriter:
+    """Appends one episode's events, steps and actions to its run folder."""
+
     def __init__(self, folder: Path | None, tag: str, header: Mapping[str, Any]) -> None:
         """Claim `folder`, or a new one under `logs/`. A folder that holds a run is refused."""
         self.folder = claim_folder(folder, tag, HEADER, header)

@@ -39,6 +39,8 @@ class Term(_Part):
 
 
 class Action(_Part):
+    """The meaning and size of a policy's action vector."""
+
     kind: str
     """A tool can run those in `rpent.rl.terms.STEPS`."""
     size: PositiveInt

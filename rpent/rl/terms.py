@@ -50,6 +50,8 @@ class Situation:
 
 @dataclass(frozen=True)
 class Signal:
+    """One term of an observation: its size, and the function that computes it."""
+
     size: int | None
     """None for as many as an action has."""
     read: Callable[[Situation], Array]

@@ -18,6 +18,8 @@ STATE_DIR_VARIABLE = "RPENT_STATE_DIR"
 
 
 class Listing(BaseModel):
+    """One running server's entry: its address, tokens, process and robot."""
+
     format_version: int = 1
     url: str
     token: str | None

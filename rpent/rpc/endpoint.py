@@ -13,6 +13,8 @@ TRANSPORTS = ("http", "socket")
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A service's transport (`http` or `socket`), host and port."""
+
     transport: str
     host: str
     port: int

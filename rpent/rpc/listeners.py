@@ -24,6 +24,8 @@ _WRONG_TOKEN = f"The service's token is missing or wrong. Set {SERVICE_TOKEN_VAR
 
 
 class Listener(socketserver.ThreadingTCPServer):
+    """The TCP server of an endpoint, which passes each request to `answer`."""
+
     daemon_threads = True
     allow_reuse_address = True
     request_queue_size = 64

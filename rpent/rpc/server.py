@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class RpcServer:
+    """Serves a table of named methods at an endpoint, until it is stopped."""
+
     def __init__(
         self,
         methods: Methods,

@@ -12,6 +12,8 @@ from rpent.rpc.service import service_command
 
 @Parameter(name="*", group="Service")
 class ServiceFlags(BaseModel):
+    """Where a model service listens, and the GPU and Python that it runs on."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     host: str = "127.0.0.1"

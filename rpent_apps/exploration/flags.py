@@ -18,6 +18,8 @@ TRIAL_SEEDS = "10-29"
 
 
 class ExploreFlags(BaseModel):
+    """An exploration's limits on sessions and attempts, and how its results are merged."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     explore_sessions: Annotated[int, Field(ge=1, le=999)] = 3

@@ -34,6 +34,8 @@ DEFAULT_MEMORIES = Path("memory")
 
 @dataclass
 class ExplorationResult:
+    """How an exploration ended, and whether what it learnt was merged into memory."""
+
     exploration: Exploration
     memory: Memory
     error: RpentError | None = None

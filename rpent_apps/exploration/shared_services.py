@@ -18,6 +18,8 @@ from rpent_apps.evaluation.sweep.worker import WarmEnv
 
 @dataclass(frozen=True)
 class SharedServices:
+    """The running env and models of an exploration, with the robot and options they serve."""
+
     robot: RobotPackage
     options: RobotOptions
     env: RpcClient

@@ -13,6 +13,8 @@ from rpent_apps.training import Library
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """This process's device and rank in a distributed training, and the number of processes."""
+
     device: str
     rank: int = 0
     size: int = 1

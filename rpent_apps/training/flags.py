@@ -20,6 +20,8 @@ def _spelt(name: str) -> Any:
 
 
 class TrainFlags(BaseModel, use_attribute_docstrings=True):
+    """The flags of `rpent train`."""
+
     rl_library: Annotated[Library, _spelt("rl_library")]
     """Whose PPO trains."""
     task: str
@@ -59,6 +61,8 @@ class TrainFlags(BaseModel, use_attribute_docstrings=True):
 
 
 class PlayFlags(BaseModel, use_attribute_docstrings=True):
+    """The flags of `rpent play`."""
+
     rl_library: Annotated[Library | None, _spelt("rl_library")] = None
     """Look only at this library's runs."""
     task: str | None = None

@@ -17,6 +17,8 @@ from rpent_apps.training.runs import CONFIG, LOGS, ONNX, Record, TrainingRun, fi
 
 @dataclass(frozen=True)
 class Job:
+    """One training to run: its task, config, folder, and the checkpoint that it resumes."""
+
     task: RlTask
     config: AgentConfig
     record: Record

@@ -36,6 +36,8 @@ from rpent_apps.training.video import Clips
 
 
 class Player:
+    """Runs an exported ONNX policy on a batch of envs, and keeps its recurrent state."""
+
     def __init__(self, file: Path, env: BatchedEnv) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1

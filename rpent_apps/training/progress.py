@@ -16,6 +16,8 @@ _LINES, _SHOWN_SCORES = 10, 4
 
 
 class Progress:
+    """A training's progress display and its TensorBoard writer."""
+
     def __init__(self, display: Display, logs: Path, done: int, total: int, batch: int) -> None:
         """`batch` is the env steps of an iteration, in all envs together."""
         self._display, self._writer = display, SummaryWriter(str(logs), flush_secs=10)

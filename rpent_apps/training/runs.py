@@ -37,6 +37,8 @@ class Record(BaseModel):
 
 
 class TrainingRun:
+    """The folder of one training run, with its record and checkpoints."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         content = read_json(folder / RECORD)

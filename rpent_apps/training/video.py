@@ -11,6 +11,8 @@ from rpent_apps.viewer.report.video import Rgb, encode_video
 
 
 class Clips:
+    """Records a video of `length` steps every `interval` steps."""
+
     def __init__(self, env: BatchedEnv, stem: Path, length: int, interval: int) -> None:
         """A clip of `length` steps starts every `interval` steps, and is named after the first."""
         self._env, self._stem = env, stem

@@ -18,10 +18,14 @@ _COLOUR_UNIT, _HEIGHT_UNIT_M, _SIDE_UNIT_M = 0.06, 0.012, 0.02
 
 
 class StoredModel(BaseModel):
+    """The base of everything stored in a plan's files. Non-finite numbers are refused."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
 
 class Appearance(StoredModel):
+    """An object's colour histogram, and its size and opening in metres."""
+
     colours: Annotated[str, Field(pattern=f"^[0-9a-f]{{{2 * _LEVELS**3}}}$")]
     """The square roots of a colour histogram's 64 shares, one byte each, in hexadecimal."""
     size: Xyz

@@ -31,6 +31,8 @@ CLOSER_LOOK_M = 0.05
 
 @dataclass(frozen=True, eq=False)
 class AnchorMatch:
+    """Where an anchor was found, as (3,) in the world, and how good the match is."""
+
     position: Array
     score: float
     """From 0 to 1."""

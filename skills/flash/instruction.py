@@ -28,6 +28,8 @@ _PICK = re.compile(r"pick (?:up )?(.+)")
 
 @dataclass(frozen=True)
 class Goal:
+    """One goal of an instruction, such as to put `subject` on `object`."""
+
     predicate: str
     subject: str
     object: str | None = None

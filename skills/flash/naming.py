@@ -13,6 +13,8 @@ _MOVES_FIXTURE = ("pi0_doubled", "push", "move_arc")
 
 @dataclass(frozen=True)
 class PlanEvent:
+    """A step of a plan, and the instruction's phrase for what it acts on."""
+
     index: int
     """Of the step."""
     phrase: str

@@ -24,6 +24,8 @@ _HIDDEN_SCORE = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Patch:
+    """A small coloured point cloud around a point, in metres."""
+
     offsets: Array
     """(N, 3) from the point."""
     colours: Array

@@ -36,6 +36,8 @@ class Expectation(StoredModel, extra="forbid"):
 
 
 class Step(StoredModel):
+    """One tool call of a plan, with the anchor that it follows and the result that it expects."""
+
     action: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     anchor: str | None = None
@@ -62,6 +64,8 @@ class Step(StoredModel):
 
 
 class Anchor(StoredModel):
+    """An object or place that a plan's steps are relative to, and how to find it again."""
+
     phrase: str
     locator: str = "geometry"
     """Ours is "geometry". RPent's "segment" and "molmo" find the phrase with a model."""
@@ -84,11 +88,15 @@ class _File(StoredModel):
 
 
 class PlanFile(_File):
+    """The contents of a plan's file: its steps."""
+
     goal_graph: dict[str, Any] = Field(default_factory=dict)
     plan: Annotated[list[Step], Field(min_length=1)]
 
 
 class AnchorsFile(_File):
+    """The contents of the anchors file that lies beside a plan."""
+
     anchors: list[Anchor]
     prompts_without_readings: list[str] = Field(default_factory=list)
 

@@ -21,6 +21,8 @@ _MIN_NEIGHBOUR_PIXELS = 150
 
 
 class Neighbour(StoredModel):
+    """A nearby object's appearance and distance in metres, to tell look-alikes apart."""
+
     look: Appearance
     distance: float
     """Between the two, seen from above."""
@@ -37,6 +39,8 @@ class ObjectSignature(StoredModel):
 
 
 class Signature(StoredModel):
+    """An anchor's recorded position and appearance, by which it is recognised."""
+
     kind: Literal["object", "spot"]
     """An object is found as a whole. A spot is a place on something, found by its patch."""
     position: Xyz

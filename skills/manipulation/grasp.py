@@ -29,6 +29,8 @@ _COST_PER_RADIAN, _COST_OF_HIT, _COST_OF_STRETCH = 0.004, 0.04, 0.2
 
 @dataclass(frozen=True, eq=False)
 class Grasp:
+    """A hand pose that holds an object, with the finger openings in metres."""
+
     kind: str
     pose: Pose
     width: float

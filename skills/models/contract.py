@@ -18,6 +18,8 @@ Observation = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Contract:
+    """The observation shapes and the action layout that a policy and a robot share."""
+
     embodiment: str
     observation: Mapping[str, Sequence[int | None]]
     """The shape of each array. None stands for any size."""

@@ -15,6 +15,8 @@ from skills.models.vision import MOLMO, VisionClient
 
 @dataclass(frozen=True)
 class Pointing:
+    """The pixels that Molmo pointed at, and its answer as text."""
+
     pixels: list[list[int]]
     """Each is [row, col]."""
     answer: str
@@ -22,6 +24,8 @@ class Pointing:
 
 
 class MolmoClient(VisionClient):
+    """Asks a Molmo server to point at what a phrase names in an image."""
+
     def __init__(self, rpc: RpcClient) -> None:
         super().__init__(MOLMO, rpc)
 

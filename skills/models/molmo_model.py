@@ -15,6 +15,8 @@ _MAX_NEW_TOKENS = 128
 
 
 class Molmo:
+    """A loaded Molmo2 checkpoint that answers a prompt about an image."""
+
     def __init__(self, source: str) -> None:
         checkpoint = Checkpoint(source, ("molmo2",))
         self._processor = checkpoint.part(transformers.Molmo2Processor)

@@ -25,6 +25,8 @@ def from_variable(name: str) -> Any:
 
 
 class ModelOptions(RobotOptions):
+    """The flags that attach to or start an episode's SAM, Molmo and policy servers."""
+
     cuda_device: Annotated[int, Field(ge=0)] | None = None
     """The GPU of the renderer, and of the models that are started here."""
     sam3_endpoint: str | None = None

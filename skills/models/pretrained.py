@@ -17,6 +17,8 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 class Checkpoint:
+    """A transformers checkpoint in a folder or on the hub, of an expected model type."""
+
     def __init__(self, source: str, model_types: tuple[str, ...]) -> None:
         """`source` is a hub id, a folder, or a file in that folder, as RPent's sam3.pt is."""
         path = Path(source).expanduser()

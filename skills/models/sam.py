@@ -17,6 +17,8 @@ from skills.models.vision import SAM, VisionClient
 
 @dataclass(frozen=True, eq=False)
 class Match:
+    """One mask that SAM found, and its confidence."""
+
     mask: NDArray[np.bool_]
     """(H, W), never empty."""
     score: float | None
@@ -24,6 +26,8 @@ class Match:
 
 @dataclass(frozen=True)
 class Segmentation:
+    """SAM's masks for one prompt, or the reason that there are none."""
+
     matches: list[Match] = field(default_factory=list)
     """The best first."""
     reason: str = ""
@@ -31,6 +35,8 @@ class Segmentation:
 
 
 class SamClient(VisionClient):
+    """Asks a SAM server for the masks of a pixel or a phrase."""
+
     def __init__(self, rpc: RpcClient) -> None:
         super().__init__(SAM, rpc)
         self.takes_text = "text" in rpc.declares.get("prompts", ["text"])

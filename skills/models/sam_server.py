@@ -20,6 +20,8 @@ NO_TEXT = (
 
 
 class Segmenter(Protocol):
+    """A model that finds masks from a pixel and, if `takes_text`, from a phrase."""
+
     takes_text: bool
 
     def at_point(self, image: str, size: tuple[int, int], row: int, col: int) -> Candidates: ...

@@ -29,6 +29,8 @@ MAX_MATCHES = 8
 
 @dataclass(frozen=True)
 class VisionService:
+    """The names, default checkpoint and timeout of one vision service."""
+
     name: str
     """As in its flags and its variable."""
     command: str

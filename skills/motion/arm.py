@@ -84,6 +84,8 @@ class _Hand:
 
 
 class Arm:
+    """Moves one arm's hand and fingers through a tool's `Context`."""
+
     def __init__(self, context: Context, name: str | None = None) -> None:
         self.context = context
         self.name = context.arm_name(name)

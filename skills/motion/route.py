@@ -20,6 +20,8 @@ _UNKNOWN_HANG_M, _UNKNOWN_RADIUS_M = 0.1, 0.05
 
 
 class FellShort(Exception):
+    """A leg of a route did not reach its goal. `phase` names the leg."""
+
     def __init__(self, phase: str, motion: Motion) -> None:
         self.report = {"reached": False, "stop_reason": motion.stop_reason, "phase": phase}
         self.report["final_dist_m"] = motion.distance

@@ -19,6 +19,8 @@ _TOP_SLICE_M = 0.008
 
 @dataclass(frozen=True, eq=False)
 class Blob:
+    """One object's pixels in a depth frame, and its measures in metres in the world frame."""
+
     frame: Frame
     indices: Indices
     """Its pixels, counted row by row."""

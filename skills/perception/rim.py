@@ -19,6 +19,8 @@ _MAX_SLOPE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Rim:
+    """The edge of a container's opening in the world frame, in metres."""
+
     centre: Array
     """(2,)"""
     radius: float

@@ -29,6 +29,8 @@ _MARGIN_M = 0.05
 
 
 class Survey:
+    """One depth frame's work surface, obstacles and objects, within a box of the world."""
+
     def __init__(self, frame: Frame, low: Sequence[float], high: Sequence[float]) -> None:
         """`low` and `high` are the corners of the box in which to look."""
         require_depth(frame)

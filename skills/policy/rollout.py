@@ -14,6 +14,8 @@ from skills.policy.adapter import PolicyAdapter
 
 
 class Rollout:
+    """One policy acting on one instruction, through a robot's `PolicyAdapter`."""
+
     def __init__(self, body: PolicyAdapter, instruction: str, steps: int | None = None) -> None:
         """`steps` is the length that every chunk must have."""
         self.body = body

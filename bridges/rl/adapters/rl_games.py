@@ -22,6 +22,8 @@ Shape = tuple[int, ...]
 
 
 class RlGamesVecEnvWrapper(IVecEnv):  # type: ignore[misc]
+    """Wraps a `BatchedEnv` for RL-Games, with the arguments of Isaac Lab's wrapper."""
+
     def __init__(
         self,
         env: BatchedEnv,

@@ -15,6 +15,8 @@ from rpent.rl.env import BatchedEnv, Observations
 
 
 class RslRlVecEnvWrapper(VecEnv):  # type: ignore[misc]
+    """Wraps a `BatchedEnv` for RSL-RL, with the arguments of Isaac Lab's wrapper."""
+
     def __init__(self, env: BatchedEnv, clip_actions: float | None = None) -> None:
         """Resets the env, which RSL-RL never does. `clip_actions` also becomes the bounds of the
         env's own action space."""

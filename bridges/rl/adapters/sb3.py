@@ -23,6 +23,8 @@ _SCHEDULED = ("learning_rate", "clip_range", "clip_range_vf")
 
 
 class Sb3VecEnvWrapper(VecEnv):  # type: ignore[misc]
+    """Wraps a `BatchedEnv` for Stable-Baselines3, converting to and from numpy."""
+
     def __init__(
         self,
         env: BatchedEnv,

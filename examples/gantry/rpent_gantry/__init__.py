@@ -14,6 +14,8 @@ from skills.tools.motion import move_to
 
 
 class GantryOptions(RobotOptions):
+    """The flags of a gantry episode. Each field becomes one."""
+
     seed: Annotated[int, Field(ge=0)] = 0
     """Decides where the button is."""
 

@@ -21,6 +21,8 @@ _ELBOW_LIMIT_RAD, _ELBOW_LOOKAHEAD_S, _LEAD_M_PER_RAD = -0.85, 0.2, 0.12
 
 
 class Panda:
+    """Reads a simulated Panda's state, and turns setpoints into robosuite's actions."""
+
     def __init__(self, data: Any, gripper: Any, opening_step_m: float) -> None:
         """The gripper's command moves by `opening_step_m` in a control step, or not at all."""
         self.opening: float | None = None

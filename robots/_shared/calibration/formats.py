@@ -64,6 +64,8 @@ class _Nested(_Part):
 
 
 class Parameters(_Part):
+    """easy_handeye's `parameters`: the frames' names, and whether the camera is on the hand."""
+
     robot_base_frame: str = ""
     robot_effector_frame: str = ""
     tracking_base_frame: str = ""
@@ -126,6 +128,8 @@ class _Keys(_Part):
 
 @dataclass(frozen=True)
 class Calibration:
+    """One camera's hand-eye calibration, and the file that it was read from."""
+
     path: Path
     key: str | None
     """Its key in RPent's JSON. An easy_handeye file holds one camera, and has none."""

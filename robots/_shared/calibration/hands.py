@@ -32,6 +32,8 @@ _REFINEMENTS = 15
 
 @dataclass(frozen=True, eq=False)
 class HandDetection:
+    """The result of looking for one hand in a depth image, with its error in metres."""
+
     in_view: bool
     """Whether the calibration says that the camera sees enough of the hand."""
     error: Array | None = None

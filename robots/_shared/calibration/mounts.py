@@ -33,6 +33,8 @@ _EFFECTORS = {
 
 @dataclass(frozen=True, eq=False)
 class Mount:
+    """A camera's calibrated pose: fixed in the world, or carried by an arm's hand."""
+
     pose: Pose
     """The colour optical frame, in the world or on the hand of `arm`."""
     arm: str | None = None

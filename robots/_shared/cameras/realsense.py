@@ -22,6 +22,8 @@ _LENS_SAMPLES = 16
 
 
 class RealSense:
+    """A RealSense opened by its serial number, or a recording played in its place."""
+
     def __init__(self, serial: str, recording: Path | None = None) -> None:
         """With `recording`, that file of this camera plays in a loop."""
         rs = _library()

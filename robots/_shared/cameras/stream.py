@@ -44,6 +44,8 @@ class Camera(Protocol):
 
 
 class Stream:
+    """Reads one camera in a background thread, and keeps its newest picture."""
+
     def __init__(self, name: str, connect: Callable[[], Camera]) -> None:
         """Open the camera, and wait for its first frame."""
         self._name = name

@@ -58,6 +58,8 @@ class V4l2:
 
 
 class Lumos(V4l2):
+    """A Lumos camera, which streams square YU12 frames over V4L2."""
+
     def __init__(self, serial: str) -> None:
         super().__init__(serial)
         cv2 = self._cv2

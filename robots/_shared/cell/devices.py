@@ -34,15 +34,21 @@ NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
 
 
 class Section(BaseModel):
+    """A section of the robot file. Unknown keys and non-finite numbers are refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Sides(Section, Generic[T]):
+    """One value for the left arm and one for the right."""
+
     left: T
     right: T
 
 
 class GripperDevice(Section):
+    """An arm's gripper: its make, connection, stroke and grip force."""
+
     type: Literal["franka", "robotiq"]
     connection: str | None = None
     """A Robotiq's serial port."""
@@ -53,11 +59,15 @@ class GripperDevice(Section):
 
 
 class RemoteController(Section):
+    """The address and token of an arm's controller that runs on another computer."""
+
     endpoint: Annotated[str, AfterValidator(_an_endpoint)]
     token_file: NearbyPath
 
 
 class ArmDevice(Section):
+    """One arm: its IP address, its gripper, and where its controller runs."""
+
     ip: str
     gripper: GripperDevice
     controller: RemoteController | None = None
@@ -81,6 +91,8 @@ class Control(Section):
 
 
 class Devices(Section):
+    """The file's `robot` section: the arms and their control settings."""
+
     arms: Sides[ArmDevice]
     control: Control = Control()
 
@@ -89,6 +101,8 @@ class Devices(Section):
 
 
 class CameraDevice(Section):
+    """One camera: its serial number and the type that selects its driver."""
+
     serial: str
     type: str
     recording: NearbyPath | None = None
@@ -96,6 +110,8 @@ class CameraDevice(Section):
 
 
 class AgentViews(Section):
+    """Which cameras' images come with a tool's result (inline), and which only on request."""
+
     inline_cameras: list[str] = [CAMERAS[0]]
     auxiliary_cameras: list[str] = []
 
@@ -108,6 +124,8 @@ class AgentViews(Section):
 
 
 class Cameras(Section):
+    """The file's `cameras` section: each camera by its role, and which the agent is shown."""
+
     main: str | None = None
     agent_observation: AgentViews = AgentViews()
     observation: dict[Literal["base", "left_wrist", "right_wrist"], list[CameraDevice]] = {}

@@ -33,6 +33,8 @@ _FARTHEST_M = 3.0
 
 
 class Workspace(Section):
+    """Each arm's rest joints in radians, and the bounds on its hand's pose."""
+
     joint_reset_qpos: Pair[Joints] = [[0.0, -0.6, 0.0, -2.2, 0.0, 1.6, 0.785]] * 2
     target_ee_pose: Pair[Pose6] | None = None
     ee_pose_limit_min: Pair[Pose6]
@@ -48,6 +50,8 @@ class Workspace(Section):
 
 
 class JointHealth(Section):
+    """The file's `joint_health` section: each arm's thresholds."""
+
     thresholds: dict[Literal["left", "right"], Thresholds] = {}
 
 
@@ -68,12 +72,16 @@ class Validity(Section):
 
 
 class ProjectionView(Section):
+    """Ties a depth camera to the key of its calibration."""
+
     raw_key: str | None = None
     calibration_key: str
     display_name: str | None = None
 
 
 class Transform(Section):
+    """A (4, 4) homogeneous transform, with its translation in metres."""
+
     model_config = ConfigDict(extra="ignore")
 
     matrix: Four[Four[Number]]
@@ -91,12 +99,16 @@ class Transform(Section):
 
 
 class BaseFrames(Section):
+    """The pose of the left arm's base in the frame of the right arm's base."""
+
     model_config = ConfigDict(extra="ignore")
 
     T_right_base_left_base: Transform
 
 
 class Perception(Section):
+    """The file's `perception` section: calibrations, valid depth ranges and the arms' bases."""
+
     calibration: dict[str, str] = {}
     projection_views: dict[str, ProjectionView] = {}
     localization_validity: dict[str, Validity] = {}
@@ -118,6 +130,8 @@ class Perception(Section):
 
 
 class RobotFile(Section):
+    """A whole robot file, validated: one cell's devices, workspace, limits and calibration."""
+
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
     robot: Devices
     cameras: Cameras

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 
 class Controller:
+    """Serves one arm and its gripper as the `arm.*` RPC methods."""
+
     def __init__(self, name: str, device: ArmDevice, arm: FrankaArm) -> None:
         self._about = {"arm": name, "franky": metadata.version("franky-control")}
         self._arm = arm

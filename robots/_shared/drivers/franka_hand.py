@@ -19,6 +19,8 @@ _HOMED_ABOVE_M = 0.01
 
 
 class FrankaHand:
+    """The driver of a Franka Hand, reached at its arm's IP address."""
+
     max_opening = 0.08
 
     def __init__(self, ip: str, force: float) -> None:

@@ -29,6 +29,8 @@ _SAME_POSE, _SAME_JOINTS_RAD, _SAME_GAP_M = vector([0.0002, 0.001]), 0.001, 0.00
 
 
 class FrankyRig:
+    """A cell of real arms and cameras, each arm reached through its controller process."""
+
     simulated = False
     tick_s = 0.1
 

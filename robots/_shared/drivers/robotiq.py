@@ -49,6 +49,8 @@ class _Status:
 
 
 class Robotiq:
+    """The driver of a Robotiq 2F gripper on a serial port."""
+
     def __init__(self, port: str, stroke_m: float, force: float) -> None:
         self.max_opening = stroke_m
         self._port, self._force = port, round(255 * force)

@@ -26,6 +26,8 @@ _TABLE_BELOW_BOX_M = 0.005
 
 
 class Twin:
+    """A cell's arms and cameras simulated in MuJoCo, behind the same interface as real ones."""
+
     simulated = True
     tick_s = 0.1
     max_opening = 0.08

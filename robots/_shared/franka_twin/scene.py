@@ -45,6 +45,8 @@ WORLD = f"""
 
 @dataclass(frozen=True)
 class Lens:
+    """A simulated camera's image size and vertical field of view, and whether it has depth."""
+
     rows: int
     cols: int
     fovy_degrees: float

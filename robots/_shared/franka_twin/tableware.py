@@ -24,6 +24,8 @@ _GAP_M = 0.04
 
 @dataclass(frozen=True)
 class Piece:
+    """A round piece of tableware: its size in metres, its mass in kilograms and its colour."""
+
     radius: float
     """Of its outline from above."""
     height: float

@@ -54,6 +54,8 @@ class _Odometer:
 
 
 class Guard:
+    """Checks each command to a rig against the limits, and refuses one that would pass them."""
+
     def __init__(
         self, rig: Rig, kinematics: Kinematics, boxes: Mapping[str, Box], limits: Limits
     ) -> None:

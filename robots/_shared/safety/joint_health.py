@@ -14,6 +14,8 @@ _WORSE_WHEN_HIGHER = ("drift_l2", "q1", "condition_number")
 
 
 class Thresholds(BaseModel):
+    """The warning and critical level of each measure of joint health. Angles are in radians."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     warning_drift_l2: float = 2.4

@@ -36,6 +36,8 @@ class Posture:
 
 
 class BatchedKinematics:
+    """Forward kinematics and damped least-squares IK for a batch of FR3 arms."""
+
     def __init__(self, model: Any, rest: Array) -> None:
         self.rest = rest
         self._low, self._high = model.jnt_range[:7].T

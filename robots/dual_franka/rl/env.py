@@ -49,6 +49,8 @@ class Outcome:
 
 
 class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
+    """The base of the RL tasks: `num_envs` simulated arms, each moved by steps of its hand."""
+
     description: ClassVar[EnvDescription]
     device = "cpu"
     _posture: Posture

@@ -14,6 +14,8 @@ from rpent.geometry.vectors import Array
 
 
 class Physics:
+    """A batch of MuJoCo simulations that each advance by `period_s` a step."""
+
     def __init__(self, models: Sequence[Any], period_s: float, threads: int | None = None) -> None:
         """There is a model for each copy. They may differ in their values, but not their sizes."""
         self.models = list(models)

@@ -22,6 +22,8 @@ _SEEN = [
 
 
 class Reach(ArmEnv):
+    """The `reach` task: move the fingertips to a target point."""
+
     description = EnvDescription(
         task="reach",
         robot="dual_franka",

@@ -12,6 +12,8 @@ from rpent.errors import Fault
 
 
 class Actor:
+    """A handle on the Ray actor that is one arm's RLinf controller."""
+
     def __init__(self, arm: str, group: Any) -> None:
         """`group` is RLinf's group of one worker."""
         self._handle = group.worker_info_list[0].worker

@@ -74,6 +74,8 @@ class _RelayedLink(ArmLink):
 
 
 class RlinfRig(FrankyRig):
+    """A cell whose arms are driven by RLinf's controllers on a Ray cluster."""
+
     give = (0.006, 0.04)
 
     def __init__(self, file: RobotFile, path: Path, cameras: CameraSet) -> None:

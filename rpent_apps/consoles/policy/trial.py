@@ -24,6 +24,8 @@ PREDICTIONS = "predictions"
 
 
 class Trial:
+    """Tries a policy on an episode's robot: predict only, run it, or reset."""
+
     def __init__(
         self,
         episode: Episode,

@@ -35,6 +35,8 @@ def is_sweep(folder: Path) -> bool:
 
 
 class Sweep:
+    """Reads and writes the folder of one sweep."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         path = folder / SETTINGS

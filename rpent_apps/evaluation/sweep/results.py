@@ -14,6 +14,8 @@ Ending = Literal["solved", "unsolved", "gave_up", "out_of_steps", "no_plan", "fa
 
 
 class Result(BaseModel):
+    """The outcome and cost of one episode of a sweep."""
+
     format_version: int = FORMAT_VERSION
     episode: str
     """The name of its folder under `episodes/`."""

@@ -25,6 +25,8 @@ HOPELESS_FAULTS = 3
 
 
 class Worker(Protocol):
+    """Runs a sweep's episodes one at a time, in a local process or on a cluster."""
+
     def run(self, options: RobotOptions, folder: Path) -> None:
         """Run an episode and leave its records in `folder`, or raise `Fault`."""
 

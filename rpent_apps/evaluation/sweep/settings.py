@@ -18,6 +18,8 @@ from rpent_apps.evaluation.sweep.grid import Job
 
 
 class Settings(BaseModel):
+    """A sweep's robot, planner and grid of suites, tasks and seeds."""
+
     format_version: int = FORMAT_VERSION
     rpent: str = __version__
     robot: str

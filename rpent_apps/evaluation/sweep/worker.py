@@ -36,6 +36,8 @@ _PULSE_EVERY_S = 1.0
 
 
 class WarmEnv:
+    """An env process that is kept running between episodes, to save its start-up time."""
+
     def __init__(self, spec: EnvSpec, log: Path) -> None:
         self._spec = spec
         self._log = log

@@ -53,5 +53,7 @@ class ExtensibleConfig(BaseModel):
 
 
 class AgentConfig(BaseModel):
+    """The base of each RL library's config, which can state its `TrainingPlan`."""
+
     @abstractmethod
     def plan(self, num_envs: int) -> TrainingPlan: ...

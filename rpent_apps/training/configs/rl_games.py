@@ -53,6 +53,8 @@ class _Params(ExtensibleConfig):
 
 
 class RunnerCfg(AgentConfig, ExtensibleConfig):
+    """A whole RL-Games config, with everything under `params`."""
+
     params: _Params
 
     def plan(self, num_envs: int) -> TrainingPlan:

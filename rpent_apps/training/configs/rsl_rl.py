@@ -33,16 +33,22 @@ _Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class ConstantWeightCfg(Section):
+    """An RND reward weight that never changes."""
+
     mode: Literal["constant"] = "constant"
 
 
 class StepWeightCfg(Section):
+    """An RND reward weight that jumps to `final_value` at `final_step`."""
+
     mode: Literal["step"] = "step"
     final_step: NonNegativeInt
     final_value: float
 
 
 class LinearWeightCfg(Section):
+    """An RND reward weight that ramps to `final_value` between two steps."""
+
     mode: Literal["linear"] = "linear"
     initial_step: NonNegativeInt
     final_step: NonNegativeInt
@@ -84,6 +90,8 @@ def _name_of(function: Any) -> Any:
 
 
 class SymmetryCfg(Section):
+    """How PPO uses mirrored samples: as extra data, in a mirror loss, or both."""
+
     use_data_augmentation: bool = False
     use_mirror_loss: bool = False
     mirror_loss_coeff: NonNegativeFloat = 0.0
@@ -92,6 +100,8 @@ class SymmetryCfg(Section):
 
 
 class PpoCfg(Section):
+    """The hyperparameters of RSL-RL's PPO."""
+
     class_name: Literal["PPO"] = "PPO"
     num_learning_epochs: PositiveInt = 5
     num_mini_batches: PositiveInt = 4
@@ -114,6 +124,8 @@ class PpoCfg(Section):
 
 
 class RunnerCfg(AgentConfig, Section):
+    """A whole RSL-RL config: the run's length, networks, algorithm and logging."""
+
     class_name: Literal["OnPolicyRunner"] = "OnPolicyRunner"
     seed: NonNegativeInt = SEED
     num_steps_per_env: PositiveInt = 24

@@ -15,6 +15,8 @@ _Norm = Literal["none", "batch", "layer"]
 
 
 class Section(BaseModel):
+    """A section of an RSL-RL config. Unknown keys and non-finite numbers are refused."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -24,6 +26,8 @@ def unless_given(key: str, usual: str) -> BeforeValidator:
 
 
 class GaussianCfg(Section):
+    """A Gaussian distribution over actions."""
+
     class_name: Literal["GaussianDistribution", "HeteroscedasticGaussianDistribution"] = (
         "GaussianDistribution"
     )
@@ -34,6 +38,8 @@ class GaussianCfg(Section):
 
 
 class BetaCfg(Section):
+    """A beta distribution over actions, scaled to `action_range`."""
+
     class_name: Literal["BetaDistribution"] = "BetaDistribution"
     action_range: tuple[float, float] = (-1.0, 1.0)
 
@@ -54,10 +60,14 @@ class _ModelCfg(Section):
 
 
 class MlpModelCfg(_ModelCfg):
+    """An actor or critic that is a multilayer perceptron."""
+
     class_name: Literal["MLPModel"] = "MLPModel"
 
 
 class RnnModelCfg(_ModelCfg):
+    """An actor or critic with an LSTM or GRU before its multilayer perceptron."""
+
     class_name: Literal["RNNModel"] = "RNNModel"
     rnn_type: Literal["lstm", "gru"] = "lstm"
     rnn_hidden_dim: PositiveInt = 256

@@ -10,6 +10,8 @@ from rpent_apps.training.configs.base import SEED, AgentConfig, ExtensibleConfig
 
 
 class RunnerCfg(AgentConfig, ExtensibleConfig):
+    """A whole Stable-Baselines3 config. Keys that are not declared here go to `PPO`."""
+
     seed: NonNegativeInt = SEED
     policy: str = "MlpPolicy"
     n_timesteps: PositiveInt

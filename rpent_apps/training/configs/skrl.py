@@ -34,6 +34,8 @@ class _Trainer(ExtensibleConfig):
 
 
 class RunnerCfg(AgentConfig, ExtensibleConfig):
+    """A whole skrl config: its models, memory, agent and trainer."""
+
     seed: NonNegativeInt = SEED
     models: dict[str, ForLibrary]
     memory: dict[str, ForLibrary] = Field(default={"class": "RandomMemory", "memory_size": -1})

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Setting:
+    """What every learner is told: its log folder, iterations, seed and device."""
+
     logs: Path
     """A folder for the library's TensorBoard events, and whatever else it writes."""
     iterations: int
@@ -42,6 +44,8 @@ class Policy:
 
 
 class AnyLearner(Protocol):
+    """One RL library's trainer, behind the methods that training and export call."""
+
     suffix: str
     """That of its checkpoints, which are in the library's own format."""
 

@@ -20,6 +20,8 @@ from rpent_apps.training.libraries.base import Policy, Setting, memory_of
 
 
 class Learner:
+    """Trains, saves and loads a policy with RL-Games."""
+
     suffix = ".pth"
 
     def __init__(self, env: BatchedEnv, config: RunnerCfg, setting: Setting) -> None:

@@ -33,6 +33,8 @@ class _Runner(OnPolicyRunner):  # type: ignore[misc]
 
 
 class Learner:
+    """Trains, saves and loads a policy with RSL-RL."""
+
     suffix = ".pt"
 
     def __init__(self, env: BatchedEnv, config: RunnerCfg, setting: Setting) -> None:

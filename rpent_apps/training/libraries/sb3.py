@@ -24,6 +24,8 @@ _OURS = {"n_timesteps", "normalize_input", "normalize_value", "clip_obs"}
 
 
 class Learner:
+    """Trains, saves and loads a policy with Stable-Baselines3."""
+
     suffix = ".zip"
 
     def __init__(self, env: BatchedEnv, config: RunnerCfg, setting: Setting) -> None:

@@ -21,6 +21,8 @@ from rpent_apps.training.libraries.base import Policy, Setting
 
 
 class Learner:
+    """Trains, saves and loads a policy with skrl."""
+
     suffix = ".pt"
 
     def __init__(self, env: BatchedEnv, config: RunnerCfg, setting: Setting) -> None:

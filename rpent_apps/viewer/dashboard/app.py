@@ -61,6 +61,8 @@ class _Query(BaseModel):
 
 
 class Dashboard:
+    """The dashboard's web app: its page, its API and its WebSocket."""
+
     def __init__(self, servers: Servers, library: RunIndex, token: str, language: str) -> None:
         self._servers, self._library = servers, library
         self._token, self._language = token, language

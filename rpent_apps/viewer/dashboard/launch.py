@@ -31,6 +31,8 @@ _EXIT_TIMEOUT_S = 10
 @Parameter(name="*", group="Dashboard")
 @dataclass(frozen=True)
 class DashboardFlags:
+    """Whether a command also serves a dashboard, and its address and language."""
+
     dashboard: bool = False
     """Show the run on a local page, from which you can also stop, judge and steer it."""
     dashboard_host: str = "127.0.0.1"
@@ -43,6 +45,8 @@ class DashboardFlags:
 
 @dataclass(frozen=True)
 class Settings:
+    """What a dashboard's process is started with."""
+
     token: str
     language: Language
     folders: list[str]

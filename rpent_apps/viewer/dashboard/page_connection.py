@@ -21,6 +21,8 @@ _REPORT_EVERY_S = 0.15
 
 
 class PageRequest(BaseModel):
+    """A page's reply to each status report: what it wants to be sent next."""
+
     server: str | None = None
     """The robot to follow. With none, or one that has ended, it is the first."""
     cameras: bool = False
@@ -29,6 +31,8 @@ class PageRequest(BaseModel):
 
 
 class PageConnection:
+    """The WebSocket of one open page. It sends status reports and receives `PageRequest`s."""
+
     def __init__(self, page: WebSocket, servers: Servers, library: RunIndex) -> None:
         self.closing = False
         """Set to tell the page that the dashboard is about to end."""

@@ -27,6 +27,8 @@ _REST_PER_RENDER = 2
 
 
 class RobotMonitor:
+    """Polls one robot's operator server for the status and camera images that a page shows."""
+
     def __init__(self, server: Server, servers: Servers, library: RunIndex) -> None:
         self.server = server
         self.films = False

@@ -28,6 +28,8 @@ DAMAGE = (BadInput, OSError, LookupError, TypeError, ValueError)
 
 
 class RunIndex:
+    """Finds the run folders under some roots, and gives each an id."""
+
     def __init__(self, roots: Iterable[Path]) -> None:
         self._roots = [root.resolve() for root in roots]
         self._noticed: set[Path] = set()

@@ -31,6 +31,8 @@ _STOP_TIMEOUT_S = 1.0
 
 @dataclass(frozen=True)
 class Server:
+    """One running robot server that the dashboard can reach."""
+
     url: str
     title: str
     local: bool
@@ -38,6 +40,8 @@ class Server:
 
 
 class Servers:
+    """Finds the running robot servers, connects to them as operator, and relays commands."""
+
     def __init__(self, url: str | None = None, pid: int | None = None) -> None:
         """This user's running servers, or only the one at `url`, or those of the process `pid`."""
         self._url = url and locate_operator(url)[0].removesuffix(OPERATOR_PATH) + AGENT_PATH

@@ -25,6 +25,8 @@ def contract_of(about: PolicyDescription) -> Contract:
 
 
 class ExportedPolicy:
+    """Runs an exported RL policy with onnxruntime."""
+
     def __init__(self, path: Path) -> None:
         try:
             content = path.read_bytes()

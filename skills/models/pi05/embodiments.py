@@ -18,6 +18,8 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Embodiment:
+    """How Pi0.5's inputs and outputs map to one robot."""
+
     contract: Contract
     config_name: str
     """Its name in openpi and RLinf."""

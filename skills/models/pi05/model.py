@@ -17,6 +17,8 @@ from skills.models.pi05.weights import load_network
 
 
 class Pi05:
+    """A loaded Pi0.5 checkpoint, with its tokenizer and action statistics."""
+
     def __init__(
         self,
         embodiment: Embodiment,

@@ -51,6 +51,8 @@ class Rldx:
 
 
 class RldxOverZeromq(Rldx):
+    """A client of RLDX-1's own ZeroMQ server."""
+
     def __init__(self, address: str) -> None:
         from skills.models.rldx.zeromq import ZeromqClient
 
@@ -79,6 +81,8 @@ class RldxOverZeromq(Rldx):
 
 
 class RldxOverRpc(Rldx):
+    """A client of RLDX-1 behind RPent's RPC server."""
+
     def __init__(self, rpc: RpcClient) -> None:
         super().__init__()
         self._rpc = rpc

@@ -28,6 +28,8 @@ _ROBOT = 0.95
 
 @dataclass(frozen=True, eq=False)
 class ObjectEstimate:
+    """An object's fitted solid, with the outlines and colour that it was measured from."""
+
     solid: Solid
     outlines: tuple[Outline, ...]
     colour: Colour | None

@@ -24,6 +24,8 @@ _MAX_TOLERANCE, _LEAST_CONTRAST = 0.17, 0.035
 
 @dataclass(frozen=True, eq=False)
 class Colour:
+    """An object's colour, and how far a pixel may differ and still match it."""
+
     tone: Array
     """(4,): the shares of red, green and blue, and a brightness."""
     tolerance: float

@@ -63,6 +63,8 @@ class Outline:
 
 @dataclass(frozen=True, eq=False)
 class Solid:
+    """An upright box or cylinder in the world frame, in metres and radians."""
+
     centre: Array
     """(2,): where its upright axis is."""
     sides: Array
