@@ -69,7 +69,7 @@ class HostedTools(Provider):
         self._start = lambda *call: threads.submit(host.call, *call)
 
     async def _list_tools(self) -> Sequence[McpTool]:
-        return [self._describe(tool) for tool in self._host.toolkit]
+        return [self._describe(tool) for tool in self._host.toolkit.listed()]
 
     async def _get_tool(self, name: str, version: object = None) -> McpTool:
         """Every name leads to the gate, which can tell a caller the nearest real one."""
@@ -81,7 +81,7 @@ class HostedTools(Provider):
         return _GatedTool(
             name=tool.name,
             description=tool.description,
-            parameters=self._host.toolkit.schema(tool),
+            parameters=self._host.toolkit.listed_schema(tool),
             annotations=ToolAnnotations(
                 read_only_hint=tool.effect == "reads",
                 destructive_hint=tool.effect == "moves",

@@ -46,8 +46,8 @@ class TaskSelector:
         self._closed = False
         self._own = (Tool(self.list_tasks, "reads"), Tool(self.start_task, "writes"))
         options = spec.options.model_construct(**shared)
-        offered = toolkit.under(options.contract).given([each.name for each in options.models()])
-        self.toolkit = offered.plus([*options.tools(), *self._own])
+        models = [each.name for each in options.models()]
+        self.toolkit = toolkit.for_run(options, models, memory=bool(memory_dir)).plus(self._own)
         if shared.get("env_endpoint"):
             raise BadInput("An env server at --env-endpoint has one task. Name it with its flags.")
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from rpent.files import bounded_json
 
-_GRIP_WORDS = {"open": -1, "hold": 0, "close": 1}
+GRIP_WORDS = {"open": -1, "hold": 0, "close": 1}
 
 
 def _as_list(value: Any) -> Any:
@@ -57,8 +57,8 @@ def _radians(value: float) -> float:
 
 def _grip(value: Any) -> int:
     text = str(value).strip().lower()
-    if text in _GRIP_WORDS:
-        return _GRIP_WORDS[text]
+    if text in GRIP_WORDS:
+        return GRIP_WORDS[text]
     if re.fullmatch(r"[+-]?[01](\.0*)?", text):
         return int(float(text))
     raise ValueError(
@@ -97,7 +97,7 @@ PixelPair = Annotated[list[Pixel], Field(min_length=2, max_length=2), BeforeVali
 Grip = Annotated[
     int,
     BeforeValidator(_grip),
-    WithJsonSchema({"anyOf": [{"type": "string", "enum": list(_GRIP_WORDS)}, {"type": "number"}]}),
+    WithJsonSchema({"anyOf": [{"type": "string", "enum": list(GRIP_WORDS)}, {"type": "number"}]}),
 ]
 """-1 opens, +1 closes and 0 keeps the grip as it is."""
 

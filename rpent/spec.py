@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from rpent.contracts import NATIVE, ContractName, native_only
 from rpent.installation import stack_python
+from rpent.toolsets import Toolset
 
 if TYPE_CHECKING:
     from rpent.episode.models import ModelSource
@@ -32,6 +33,8 @@ class RobotOptions(BaseModel):
     """The Python interpreter of the env process, if not this one."""
     contract: Annotated[ContractName, AfterValidator(native_only)] = NATIVE
     """What the agent may see. Most robots have only native: all that they sense."""
+    toolset: Toolset = "all"
+    """The tools that the agent is shown: the few task-level ones, or all."""
 
     def tag(self) -> str:
         """The episode's short name, used in file names."""
@@ -63,6 +66,10 @@ class RobotOptions(BaseModel):
 
     def simulated(self) -> bool:
         """Whether nothing real moves, and the same actions always give the same episode."""
+        return False
+
+    def locked(self) -> bool:
+        """Whether an export has locked the tools' schemas, which are then listed as they are."""
         return False
 
     def check(self) -> None:

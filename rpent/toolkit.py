@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rpent.errors import BadInput, unknown
 from rpent.records import RESETS
 from rpent.tool import Tool
+from rpent.toolsets import ESSENTIAL, MAX_ESSENTIAL, MEMORY_TOOLS, without_unions
+
+if TYPE_CHECKING:
+    from rpent.spec import RobotOptions
 
 # RPent's older names.
 ALIASES = {"view_driver_state": "view_env_state"}
@@ -34,6 +38,9 @@ class Toolkit:
         self._choices = {"arm": list(arms), "camera": list(cameras)}
         self._absent = absent or {}
         self.by_contract = by_contract or {}
+        self._unlisted: set[str] = set()
+        self._hidden_arguments: Mapping[str, Sequence[str]] = {}
+        self._lists_unions = False
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
@@ -60,6 +67,34 @@ class Toolkit:
         less._absent = {**needs, **self._absent}
         return less
 
+    def for_run(
+        self, options: RobotOptions, models: Container[str], *, memory: bool = False
+    ) -> Toolkit:
+        """The toolkit of a run with these flags and models, and perhaps a memory folder.
+
+        The essential toolset also lists the tools that another flag asks for.
+        """
+        added = options.tools()
+        kit = self.under(options.contract).given(models).plus(added)
+        kit._lists_unions = options.locked()
+        if options.toolset == "essential":
+            listed = [name for name in ESSENTIAL if name in kit][:MAX_ESSENTIAL]
+            listed += [*RESETS, *MEMORY_TOOLS * memory, *(tool.name for tool in added)]
+            listed += [tool.name for tool in kit if tool.model == "vla"]
+            kit._unlisted, kit._hidden_arguments = kit._tools.keys() - listed, ESSENTIAL
+        return kit
+
+    def listed(self) -> list[Tool]:
+        """The tools that a client is shown. A program may call the others too."""
+        return [tool for tool in self if tool.name not in self._unlisted]
+
+    def listed_schema(self, tool: Tool) -> dict[str, Any]:
+        """The schema that a client is shown. `schema` gives all that is accepted."""
+        schema = self.schema(tool)
+        for name in self._hidden_arguments.get(tool.name, ()):
+            schema["properties"].pop(name, None)
+        return schema if self._lists_unions else without_unions(schema)
+
     def get(self, name: str) -> Tool:
         name = ALIASES.get(name, name)
         if name in self._tools:
@@ -70,7 +105,7 @@ class Toolkit:
             own = [each for each in RESETS if each in self._tools]
             hint = f"Call {own[0]}." if own else "Resets are for `rpent run --explore`."
             raise BadInput(f"This run has no {name}. {hint}")
-        raise unknown("tool", name, self._tools)
+        raise unknown("tool", name, [tool.name for tool in self.listed()])
 
     def schema(self, tool: Tool) -> dict[str, Any]:
         """The tool's schema with this robot's names. A lone arm needs no naming."""

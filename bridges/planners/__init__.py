@@ -47,6 +47,6 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
         if flags.planner not in EXTRAS:
             raise
         raise missing_extra(EXTRAS[flags.planner], f"--planner {flags.planner}") from error
-    offered = toolkit.under(options.contract).given([source.name for source in options.models()])
-    planner: Planner = module.prepare(flags, spec, options, offered.plus(options.tools()))
+    offered = toolkit.for_run(options, [source.name for source in options.models()])
+    planner: Planner = module.prepare(flags, spec, options, offered)
     return planner

@@ -68,14 +68,16 @@ class AgentConfig(BaseModel):
     def lock(self) -> dict[str, Any]:
         """What the config comes to with the code at hand: all that the model is shown or given."""
         robot, options = load_robot(self.robot), self.robot_options()
-        toolkit = robot.get_toolkit().under(self.contract).given(self.services)
+        toolkit = robot.get_toolkit().for_run(options, self.services)
         known = options.prompt_fields() | {"tag": options.tag(), "contract": self.contract}
         return {
             "robot": self.robot,
             "contract": self.contract,
             "planner": self.planner_flags().model_dump(include=set(_LOCKED_FLAGS)),
             "prompt": digest(standing_prompt(robot.get_env_spec(), known, choosing=False)),
-            "tools": {t.name: digest([t.description, toolkit.schema(t)]) for t in toolkit},
+            "tools": {
+                t.name: digest([t.description, toolkit.listed_schema(t)]) for t in toolkit.listed()
+            },
             "services": self.services,
         }
 

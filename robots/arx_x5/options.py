@@ -48,6 +48,9 @@ class ArxOptions(ModelOptions):
     def simulated(self) -> bool:
         return not self.evaluated
 
+    def locked(self) -> bool:
+        return self.evaluated
+
     def check(self) -> None:
         self.vla()
         if self.evaluated:

@@ -26,8 +26,8 @@ class Gate:
 
     def __init__(self, episode: Episode, toolkit: Toolkit) -> None:
         self.episode = episode
-        options = episode.options
-        self.toolkit = toolkit.under(options.contract).given(episode.models).plus(options.tools())
+        memory = episode.memory_dir is not None
+        self.toolkit = toolkit.for_run(episode.options, episode.models, memory=memory)
 
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         """Run a tool to its end. Any thread may call. Refusals and faults are `RpentError`s."""

@@ -34,8 +34,6 @@ def assert_usable(copy, original):
     assert copy.get("properties", {}).keys() == original.get("properties", {}).keys()
     for name, entry in original.get("properties", {}).items():
         assert_usable(copy["properties"][name], entry)
-    for pair in zip(copy.get("anyOf", []), original.get("anyOf", []), strict=True):
-        assert_usable(*pair)
     if "items" in original:
         assert_usable(copy["items"], original["items"])
 
@@ -55,7 +53,7 @@ def test_solves_a_task(planner, simulator, user, script):
     assert tools.keys() - HARMLESS == {tool.name for tool in TOOLKIT}
     assert "start_task" not in tools
     for tool in TOOLKIT:
-        assert_usable(tools[tool.name], TOOLKIT.schema(tool))
+        assert_usable(tools[tool.name], TOOLKIT.listed_schema(tool))
     assert '"robot0_eef_pos": [' in text_in(second)
     images = [Image.open(io.BytesIO(base64.b64decode(data))) for data in images_in(second)]
     assert [image.size for image in images] == [(512, 512)] * 2
