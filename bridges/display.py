@@ -13,12 +13,12 @@ from rich.text import Text
 from rpent.files.jsonfiles import dumps, plain
 from rpent.spec import Check
 
-# An agent writes much of what is shown, and may not steer the terminal that the operator reads.
+# Stripped from the agent's text, which could otherwise control the operator's terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Display:
-    """Lines for what has happened, and under them a spinner for what is happening."""
+    """Prints a line for each event, and below them a spinner for the work in progress."""
 
     def __init__(self, *, quiet: bool = False, spinner: bool = True) -> None:
         """Leave the `spinner` off while a person types, since it would wipe their line."""
@@ -64,7 +64,7 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _brief(value: Any) -> str:
-    """A value that fits in a line. The run folder has it whole."""
+    """A value shortened to fit in a line. The run folder keeps the full value."""
     text = dumps(plain(value, 3))
     if len(text) <= 70:
         return text
@@ -72,7 +72,7 @@ def _brief(value: Any) -> str:
 
 
 def show_checks(title: str, checks: Iterable[Check]) -> bool:
-    """Each line appears as soon as it is known, since a device may take seconds to answer."""
+    """Print each check as it completes, since a device may be slow. Returns whether all passed."""
     print(f"\n{title}")
     passed = True
     for check in checks:

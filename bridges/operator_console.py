@@ -47,7 +47,7 @@ class Console:
         """The status that the person was last shown."""
 
     async def obey(self, line: str) -> None:
-        """Carry out one slash command. What is wrong with it is raised as an `RpentError`."""
+        """Carry out one slash command, or raise an `RpentError` that says what is wrong."""
         command, _, rest = " ".join(line.split()).partition(" ")
         command = command.lower()
         if command in _FINAL and self._seen.get("exploration"):
@@ -77,7 +77,7 @@ class Console:
             raise unknown("command", command, COMMANDS)
 
     def submit(self, line: str) -> None:
-        """Carry out a typed command after those before it, and say what is wrong with it."""
+        """Queue a typed command behind the earlier ones. An error is printed, not raised."""
         self._latest = asyncio.create_task(self._in_turn(line, self._latest))
 
     async def settled(self) -> None:
@@ -102,7 +102,7 @@ class Console:
 
     @contextlib.asynccontextmanager
     async def attending(self) -> AsyncIterator[None]:
-        """Leaving the block, or dying in it, aborts the episode."""
+        """Attend as the operator during the block. Leaving it, or dying, aborts the episode."""
         async with running(self._attend()) as task:
             while not ((await self.look())["attended"] or task.done()):
                 await asyncio.sleep(0.02)
@@ -110,7 +110,7 @@ class Console:
 
     async def _in_turn(self, line: str, earlier: asyncio.Task[None] | None) -> None:
         if earlier is not None and not earlier.done():
-            # A stop waits for nothing, and comes again in case that was a /clear.
+            # A stop is sent at once, and again in its turn in case a /clear was ahead of it.
             if line.split()[0].lower() in ("/stop", "/abort"):
                 await self._hear(line)
             await earlier
@@ -123,7 +123,7 @@ class Console:
             self._say(str(error))
 
     async def _attend(self) -> None:
-        """An exploration's next session is another episode, which needs a watch of its own."""
+        """Attend each episode in turn, since every session of an exploration is a new one."""
         with contextlib.suppress(RpentError):
             while (await self._server.call("attend", images=False)).data["exploration"]:
                 await asyncio.sleep(0.05)
@@ -143,7 +143,7 @@ class Console:
         await self.look()
 
     async def _conclude(self, verdict: str, note: str) -> None:
-        """The server may be gone right after its reply."""
+        """End the exploration and show the reply, since the server may exit right after it."""
         arguments = {"verdict": verdict, "note": note}
         self._show((await self._server.call("end_exploration", arguments, images=False)).data)
 
@@ -153,7 +153,7 @@ class Console:
         await self.look()
 
     def _say(self, line: str) -> None:
-        """The agent wrote some of this, so it may neither steer the terminal nor add lines."""
+        """Print a line without control characters, since the agent wrote part of it."""
         self._print("".join(each if each.isprintable() else " " for each in line))
 
     def _show(self, status: Mapping[str, Any]) -> None:
@@ -189,7 +189,7 @@ async def at_the_keyboard(
 ) -> AsyncIterator[None]:
     """Make this terminal the operator's console too, for the length of an interactive run.
 
-    Give the `host` if it goes on to other episodes than the handover's.
+    Give the `host` if it runs further episodes after this one.
     """
     current = host or handover
     async with connected(handover.url, operator=True) as server:
@@ -199,7 +199,7 @@ async def at_the_keyboard(
         async def abort_when_closed() -> None:
             await asyncio.wait([reading])
             await console.settled()
-            # Piped chat for a simulated robot simply runs out.
+            # For a simulated robot, the end of piped input aborts nothing.
             while (episode := current.episode) and episode.spec.judged_by_operator:
                 with contextlib.suppress(RpentError):
                     await asyncio.to_thread(episode.operator.abort_unattended)

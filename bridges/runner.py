@@ -63,7 +63,7 @@ def run_episode(
     models: Models | None = None,
     end: threading.Event | None = None,
 ) -> Outcome:
-    """Bad flags and files raise before any folder or process is made.
+    """Run one episode. Bad flags and files raise before any folder or process is made.
 
     `env` is a running env process to use, already set to the task, and `models` are shared ones.
     Setting `end` interrupts the episode, as Ctrl-C does on the main thread.
@@ -95,7 +95,7 @@ async def _host(
     end: threading.Event | None,
 ) -> RpentError | None:
     display.busy("starting the robot")
-    # These take seconds to import, which the env process spends starting.
+    # Imported late, so that their seconds of import overlap with the env process's start.
     from bridges.operator_console import at_the_keyboard
     from bridges.planners.context import PlannerContext, Transcript
     from mcp_servers.agent import agent_server
@@ -106,13 +106,13 @@ async def _host(
     server = agent_server(gate, prompt)
     transcript = Transcript(episode, display)
     async with listener.open(server, gate, episode.spec.name) as url:
-        handover = PlannerContext(episode, server, url, listener.token, prompt, transcript)
+        context = PlannerContext(episode, server, url, listener.token, prompt, transcript)
 
         async def plan() -> None:
             await await_start(episode, display)
-            async with at_the_keyboard(handover) if interactive else contextlib.nullcontext():
+            async with at_the_keyboard(context) if interactive else contextlib.nullcontext():
                 await await_enabling(episode, display)
-                await planner.run(handover)
+                await planner.run(context)
 
         def interrupt() -> None:
             episode.interrupt()
@@ -140,7 +140,7 @@ async def await_start(episode: Episode, display: Display) -> None:
 
 
 async def await_enabling(episode: Episode, display: Display) -> None:
-    """Hardware starts disabled, and a planner would only collect refusals."""
+    """Wait until the operator enables motion. Until then, every move would be refused."""
     operator = episode.operator
     if not operator.safety().motion_enabled:
         display.say("Motion is disabled. To begin, the operator gives /enable.")

@@ -29,14 +29,14 @@ def on_ending_signal(react: Callable[[], object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def signals_as_ctrl_c() -> Iterator[None]:
-    """Raise `KeyboardInterrupt` on any of them, for code that has no event loop."""
+    """Raise `KeyboardInterrupt` on any ending signal, for code that has no event loop."""
     with _handled_by(signal.default_int_handler):
         yield
 
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """Set the event on any of them, for code that stops when it can. Ctrl-C again raises."""
+    """Yield an event that an ending signal sets. A second Ctrl-C raises `KeyboardInterrupt`."""
     asked = threading.Event()
 
     def ask(number: int, _: object) -> None:
@@ -63,7 +63,7 @@ def _handled_by(handler: Callable[[int, Any], object]) -> Iterator[None]:
 def _handlers() -> dict[signal.Signals, Any]:
     """The handlers to replace. A hang-up that is being ignored, as under nohup, stays ignored.
 
-    Off the main thread there are none: signals are then the business of the hosting program.
+    Off the main thread there are none: the hosting program handles signals.
     """
     if threading.current_thread() is not threading.main_thread():
         return {}

@@ -1,4 +1,4 @@
-"""Work that goes on in the background for the length of a block."""
+"""Runs an asyncio task in the background for the length of a block."""
 
 from __future__ import annotations
 

@@ -173,7 +173,7 @@ NAMES = {
         "open_bench": "open_services",
     },
     "rpent_apps.training.configs.base": {"Open": "ExtensibleConfig", "Plan": "TrainingPlan"},
-    "rpent_apps.training.distributed": {"Team": "ProcessGroup"},
+    "rpent_apps.training.distributed": {"Team": "ProcessGroup", "find_team": "find_process_group"},
     "rpent_apps.training.monitored_env": {"Watched": "MonitoredEnv"},
     "rpent_apps.viewer.dashboard.page_connection": {
         "Visit": "PageConnection",

@@ -1,4 +1,4 @@
-"""Turns a plan's step into a tool call for today's scene."""
+"""Turns a plan's step into a tool call for the current scene."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from skills.flash.plan import Anchor, Step
 
 _HEADINGS = ("yaw", "target_yaw", "side")
 _DIRECTIONS = ("approach", "finger_axis", "direction", "axis", "entry")
-# These plan their way from an image, and a pick also takes its object from one.
+# These tools plan their path from an image, so they can reuse the one that `locate` took.
 _CAN_REUSE_IMAGE = ("pick", "place")
 
 

@@ -31,7 +31,7 @@ class _StepFailed(Exception):
 
 
 class _NoHold(_StepFailed):
-    """A grasp missed, or the object was dropped. Another look may mend it."""
+    """A grasp missed, or the object was dropped. Locating it again may fix that."""
 
 
 class FlashLoop:
@@ -47,11 +47,11 @@ class FlashLoop:
         self._found: dict[str, LocatedAnchor] = {}
         self._steps = steps
         self._carry = CarryOffset()
-        # Where an operator judges, the arms may be real, and make no move that the plan lacks.
+        # A robot that an operator judges may be real, so it makes only the plan's own moves.
         self._supervised = robot.transcript.episode.spec.judged_by_operator
 
     async def run(self) -> None:
-        """Return when the task is solved, or an operator is to say. Else raise `GaveUp`."""
+        """Run the plan until it solves the task or awaits a verdict. Else raise `GaveUp`."""
         try:
             await self._locate_unscheduled()
             await self._follow()
@@ -129,7 +129,7 @@ class FlashLoop:
         self._found[phrase] = LocatedAnchor.of(result, anchor)
 
     async def _look_closer(self, step: Step) -> None:
-        """Keep the first sighting unless the wrist camera has a whole view of the object."""
+        """Locate the object again with the wrist camera, and use that if it sees all of it."""
         phrase = str(step.anchor)
         found, anchor = self._found[phrase], self._anchors[phrase]
         if self._supervised or self._wrist in (None, found.camera):
@@ -174,7 +174,7 @@ class FlashLoop:
         """The arguments that tell `locate` what to look for."""
         if anchor.signature is not None:
             return {"signature": anchor.signature.model_dump(exclude_none=True)}
-        # The second of two mugs is "mug 2", and where it was tells them apart.
+        # Two mugs are "mug" and "mug 2". The recorded position tells them apart.
         noun = re.sub(r" \d+$", "", anchor.phrase)
         return {
             "prompt": noun if noun in self._anchors else anchor.phrase,

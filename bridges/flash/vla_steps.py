@@ -12,7 +12,7 @@ VLA_PICK = "pi0_pick"
 STAND_IN_NOTE = (
     "No VLA is configured, so each pi0_pick of this plan runs as a geometric pick at its anchor."
 )
-# RPent's Flash ends every pick on these, whatever the recipe had.
+# RPent's Flash ends every pick at these thresholds, whatever the recipe says.
 _THRESHOLDS = {
     "lift_thresh": 0.04,
     "gripper_closed_thresh": 0.07,
@@ -26,9 +26,9 @@ class ScriptedPick(Step):
 
 
 class CarryOffset:
-    """Makes the object, and not the hand, arrive at the waypoints after a `ScriptedPick`.
+    """Shifts the waypoints after a `ScriptedPick`, so that the object arrives at them.
 
-    The plan cannot know where geometry takes hold: a bowl hangs from its rim.
+    The plan cannot know where the hand takes hold: a bowl, for one, is held by its rim.
     """
 
     def __init__(self) -> None:
@@ -55,9 +55,9 @@ def with_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
 
 
 def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
-    """Each step, with a `ScriptedPick` for a `pi0_pick` at its own anchor or that of its approach.
+    """The steps, with each `pi0_pick` replaced by a `ScriptedPick` at its own or the last anchor.
 
-    A second try at the same grasp gives None. One with no anchor stays, to be refused.
+    A second try at the same grasp gives None. A pick with no anchor stays, and is refused later.
     """
     anchor, holding = None, False
     for step in steps:

@@ -45,7 +45,7 @@ def prepare(
 
 @contextlib.asynccontextmanager
 async def _start(choice: ApiModel, chat: Conversation) -> AsyncIterator[Ask]:
-    # It would log each failure that the loop reports in its own words.
+    # The SDK would also log each failure that this loop already reports.
     logging.getLogger("openai.agents").setLevel(logging.CRITICAL)
     async with Client(chat.handover.server) as mcp, choice.open() as model:
         agent = agents.Agent[None](
@@ -54,7 +54,7 @@ async def _start(choice: ApiModel, chat: Conversation) -> AsyncIterator[Ask]:
             model=model,
             model_settings=choice.settings(chat.flags),
             tools=[_forwarded(tool, mcp, chat) for tool in await mcp.list_tools()],
-            # Each reply's calls end the run, so that the history can be edited before the next.
+            # Return after each reply's tool calls, so that the history can be edited in between.
             tool_use_behavior="stop_on_first_tool",
         )
         yield _Loop(agent, choice, chat).ask

@@ -9,7 +9,7 @@ _DROPPED = {"type": "input_text", "text": "[An older image is left out.]"}
 
 
 def drop_old_images(history: list[Item], keep: int = KEPT_IMAGES) -> None:
-    """Leave a note in place of all but the latest images. One the model has not seen stays."""
+    """Replace all but the latest `keep` images with a note. Those not yet sent are kept."""
     unseen = True
     for item in reversed(history):
         unseen = unseen and item.get("type") != "function_call" and item.get("role") != "assistant"

@@ -28,7 +28,7 @@ class ApiModel:
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[Model]:
-        """The model, with its library's own retries off."""
+        """Open the model, with its library's own retries turned off."""
         if self.provider == "anthropic":
             # Otherwise LiteLLM downloads a price list and reads any .env file that it finds.
             os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
@@ -53,7 +53,7 @@ class ApiModel:
             # The tools and the prompt are the part of a request that never changes.
             extra["cache_control_injection_points"] = [{"location": "message", "role": "system"}]
         elif self.provider == "openai-chat" and self.base_url is None:
-            # OpenAI's reasoning models refuse the older name, which local servers expect.
+            # OpenAI's reasoning models refuse `max_tokens`, which local servers expect.
             extra["max_completion_tokens"], max_tokens = max_tokens, None
         reasoning = Reasoning(effort=effort) if effort else None
         return ModelSettings(max_tokens=max_tokens, reasoning=reasoning, extra_args=extra)

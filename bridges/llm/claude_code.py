@@ -1,4 +1,4 @@
-"""Hands the server to Claude Code, with none of its own tools, settings or project notes."""
+"""Runs Claude Code on the server, without its own tools, settings or project notes."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ class _ClaudeCode:
         self.client = sdk.ClaudeSDKClient(self._options(folder))
 
     async def await_server(self) -> None:
-        """Claude Code itself would ask the model with or without the tools."""
+        """Wait until the server is connected, or Claude Code would start without the tools."""
         while True:
             servers = (await self.client.get_mcp_status())["mcpServers"]
             ours = next((each for each in servers if each["name"] == SERVER_NAME), None)
@@ -152,7 +152,7 @@ class _ClaudeCode:
         )
 
     async def _steer(self, event: Any, *_: object) -> Any:
-        """Typed lines go to the model with the next tool result."""
+        """A hook that passes typed lines to the model with the next tool result."""
         if not (text := self._chat.steering()):
             return {}
         output = {"additionalContext": f"The user has just typed: {text}"}
@@ -179,7 +179,7 @@ class _ClaudeCode:
                 self._note_totals(event)
 
     def _note_reply(self, reply: sdk.AssistantMessage) -> None:
-        """Each block of a reply comes as a message of its own, with the tokens counted so far."""
+        """Record one block of a reply. Blocks arrive separately, but count as one turn."""
         if reply.message_id not in self._replies:
             self._replies.add(reply.message_id)
             used = reply.usage or {}
@@ -212,6 +212,6 @@ class _ClaudeCode:
                 detail = event.result or " ".join(event.errors or [event.subtype])
                 return model_failure(event.api_error_status, detail)
             case sdk.AssistantMessage() if self._chat.usage.turns > self._chat.flags.max_turns:
-                # Its own count starts again with each message that it is sent.
+                # Claude Code's own turn count restarts with each message that it is sent.
                 return self._chat.out_of_turns()
         return None

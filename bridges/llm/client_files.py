@@ -32,7 +32,7 @@ _CLAUDE_WAITS = {
     "MCP_CONNECT_TIMEOUT_MS": "120000",
     "MCP_TIMEOUT": "120000",
 }
-# Codex passes a server hardly any variable unless it is named.
+# The variables that Codex is to pass to the server. It passes almost none unless they are listed.
 _CODEX_PASSES = (
     "CUDA_VISIBLE_DEVICES DISPLAY LD_LIBRARY_PATH LIBERO_CONFIG_PATH MUJOCO_GL PYTHONPATH "
     "RPENT_SERVICE_TOKEN RPENT_STATE_DIR XDG_STATE_HOME"
@@ -41,7 +41,7 @@ _OF_HTTP_ENTRIES = ("type", "url", "headers", "http_headers", "bearer_token_env_
 
 
 def claude_files(config: Path, command: Sequence[str], skill: str, *, approve: bool) -> Files:
-    """`config` is a project's .mcp.json. With `approve`, tools run without a question."""
+    """The files that add the server to a project's .mcp.json. `approve` pre-approves its tools."""
     servers = _read_json(config)
     entry = _server_entry(_member(servers, "mcpServers", {}, config), command, config)
     entry.update(alwaysLoad=True, timeout=TOOL_TIMEOUT_S * 1000)
@@ -61,7 +61,7 @@ def claude_files(config: Path, command: Sequence[str], skill: str, *, approve: b
 
 
 def codex_files(config: Path, command: Sequence[str], skill: str, *, approve: bool) -> Files:
-    """`config` is a config.toml. Its comments and layout stay."""
+    """The files that add the server to Codex's config.toml, keeping its comments and layout."""
     text = read_config_text(config) if config.exists() else ""
     try:
         before = parse_toml(text, config)
@@ -85,7 +85,7 @@ def skill_text(robot: str, prompt: str) -> str:
 
 
 def save(path: Path, text: str) -> None:
-    """Replace a file in one step. It keeps its permissions, and a link to it stays a link."""
+    """Replace a file atomically, keeping its permissions and any symlink to it."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.part")
     try:
@@ -139,7 +139,7 @@ def _include(items: list[str], item: str) -> None:
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    """Strictly, as Claude Code does: a comment would be lost on the way back out."""
+    """Parse strict JSON, as Claude Code does. A comment would be lost when the file is saved."""
     text = read_text(path) if path.exists() else ""
     try:
         content = bounded_json.loads(
@@ -156,7 +156,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A pasted snippet often repeats `mcpServers`, and only the last would be written back."""
+    """Refuse a repeated key, such as a pasted `mcpServers`: only the last would be saved."""
     content = dict(pairs)
     if lost := [key for key, value in pairs if repr(value) != repr(content[key])]:
         raise ValueError(f"{lost[0]} is given twice; join the two")
@@ -175,6 +175,6 @@ def _json_text(content: dict[str, Any]) -> str:
 
 
 def _skill_file(folder: Path, text: str) -> Files:
-    """Nothing, if the user has made the skill their own."""
+    """The skill's file, or nothing if the user has replaced it with their own."""
     path = folder / "skills" / SERVER_NAME / "SKILL.md"
     return {} if path.exists() and _SKILL_MARK not in read_text(path) else {path: text}

@@ -1,4 +1,4 @@
-"""Hands the server to Codex, with none of its own tools or other servers."""
+"""Runs Codex on the server, without its own tools or other servers."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _process(settings: CodexSettings, flags: LlmFlags, folder: str) -> CodexConf
         }
         overrides["model_provider"] = SERVER_NAME
         overrides |= {f"model_providers.{SERVER_NAME}.{k}": v for k, v in provider.items()}
-    # The SDK can only add variables, so `env` takes away the hidden ones.
+    # The SDK can only add variables, so the `env` command removes the hidden ones.
     command = ["env", *(word for name in settings.hidden for word in ("-u", name))]
     command += [f"CODEX_HOME={settings.home}", str(bundled_codex_path())]
     for key, value in overrides.items():
@@ -103,7 +103,7 @@ def _process(settings: CodexSettings, flags: LlmFlags, folder: str) -> CodexConf
 
 @functools.cache
 def _catalog(home: Path) -> str:
-    """Codex's list of models, less their file editor and script runner, which no option removes."""
+    """Codex's model catalog without the file editor and script runner, which no option removes."""
     command = [str(bundled_codex_path()), "debug", "models", "--bundled"]
     listing = subprocess.run(command, env={"CODEX_HOME": str(home)}, capture_output=True, text=True)
     if listing.returncode:
@@ -146,7 +146,7 @@ class _Codex:
         """Whether the latest reply called a tool, so that another request will follow."""
 
     async def ask(self, message: str) -> None:
-        """Codex retries outages itself, but ends its turn at a rate limit."""
+        """Send a message, and retry after a rate limit. Codex retries outages by itself."""
         chat, retry = self._chat, 0
         while True:
             turns = chat.usage.turns
@@ -183,7 +183,7 @@ class _Codex:
             try:
                 await self._client.turn_steer(self._thread, turn, text)
             except CodexError:
-                # The turn has just ended, so the text opens the next one.
+                # The turn has just ended, so the text is kept for the next one.
                 self._chat.typed.put_back(text)
                 return
             self._chat.transcript.text("user", text)
@@ -206,14 +206,14 @@ class _Codex:
                 chat.transcript.text("system", data["error"]["message"])
 
     def _note_usage(self, total: dict[str, int]) -> None:
-        """This comes after each reply's tool calls have run."""
+        """Record a turn's tokens from the totals that Codex sends after its tool calls."""
         chat, usage = self._chat, self._chat.usage
         read = total["inputTokens"] - usage.input_tokens
         cached = total["cachedInputTokens"] - usage.cached_input_tokens
         written = total["outputTokens"] - usage.output_tokens
         if read or written or self._wants_more:
             usage.add_turn(str(chat.transcript.model), read, cached, written)
-        # A call of a tool that does not exist has no event, so an excess of turns counts too.
+        # A call of an unknown tool sends no event, so check the number of turns as well.
         if self._wants_more or usage.turns > chat.flags.max_turns:
             self._wants_more = False
             chat.check_limits()

@@ -13,7 +13,7 @@ from rpent.files.tomlfiles import read_toml
 
 DEFAULT_HOME = ".codex-rpent-live"
 ORDINARY = ("CODEX_", "OPENAI_")
-"""How the variables begin that a real robot's Codex does not inherit."""
+"""The prefixes of the variables that Codex does not inherit when it drives a real robot."""
 
 SERVER_OPTIONS = {
     "required": True,
@@ -43,7 +43,7 @@ class CodexSettings:
 
 
 def codex_settings(flags: LlmFlags, *, simulated: bool) -> CodexSettings:
-    """A flag comes first, then `RPENT_CODEX_*`, then in simulation the ordinary variables."""
+    """Resolve each setting: a flag, else `RPENT_CODEX_*`, else (in simulation) Codex's variable."""
     hidden = [] if simulated else [name for name in os.environ if name.startswith(ORDINARY)]
 
     def variable(*names: str) -> str | None:
@@ -79,7 +79,7 @@ def codex_settings(flags: LlmFlags, *, simulated: bool) -> CodexSettings:
 
 
 def make_home(home: Path) -> None:
-    """A new home is private, and ignored by whichever git repository it lies in."""
+    """Create Codex's home folder if needed: private to the user, and ignored by git."""
     try:
         home.mkdir(mode=0o700, parents=True)
         (home / ".gitignore").write_text("*\n")

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from fastmcp import FastMCP
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.tools import ToolResult
 
@@ -24,7 +25,7 @@ Ask = Callable[[str], Awaitable[None]]
 """Gives an agent a message, and returns when it has stopped calling tools."""
 
 NO_KEY = "no-key"
-"""What a local endpoint gets in place of a key."""
+"""The placeholder key for a local endpoint that needs none."""
 
 _START_TIMEOUT_S = 180
 _REMINDER = "The episode is still open. Carry on with the task, or call finish."
@@ -37,7 +38,7 @@ class AgentPlanner:
     flags: LlmFlags
     model: str | None
     start: Callable[[Conversation], contextlib.AbstractAsyncContextManager[Ask]]
-    """Starts the client, and leaves no process of it behind."""
+    """A context manager that starts the agent's client, and ends all its processes on exit."""
 
     def __post_init__(self) -> None:
         self._timeout_s, self._budget_usd = self.flags.timeout_s(), self.flags.budget_usd()
@@ -49,17 +50,17 @@ class AgentPlanner:
         clock = asyncio.timeout(_START_TIMEOUT_S)
         try:
             with (
-                _Doorkeeper(images=not self.flags.no_images).posted(handover) as door,
+                _CallFilter(images=not self.flags.no_images).installed(handover.server) as calls,
                 handover.episode.steering.passed_to(handover.typed.add),
             ):
                 async with clock, self.start(chat) as ask:
-                    # The time that the client took to start is not the agent's.
+                    # The client's start-up does not count against the agent's time.
                     clock.reschedule(asyncio.get_running_loop().time() + self._timeout_s)
                     try:
                         await chat.hold(ask, clock)
                     finally:
                         # A client takes a while to stop, and may ask for a motion meanwhile.
-                        door.closed = True
+                        calls.closed = True
                         handover.episode.interrupt()
         except TimeoutError:
             if not clock.expired():
@@ -75,7 +76,7 @@ class AgentPlanner:
 
 
 class Conversation:
-    """One agent's part in an episode. Its bridge reports here what the client does."""
+    """The state of an agent's conversation. Its client's adapter records each event here."""
 
     def __init__(self, handover: PlannerContext, flags: LlmFlags, budget_usd: float) -> None:
         self.handover = handover
@@ -89,7 +90,7 @@ class Conversation:
         self._warned_of_price = False
 
     async def hold(self, ask: Ask, clock: asyncio.Timeout) -> None:
-        """Talk until the episode is over. An agent that stops early is reminded once."""
+        """Prompt the agent until the episode is over. If it stops early, remind it once."""
         episode, reminded, self.begun = self.handover.episode, False, True
         episode.run.event("message", role="system", type="text", text=self.prompt)
         message = f"Your task: {episode.info.task_language}"
@@ -133,7 +134,7 @@ class Conversation:
         self.transcript.display.busy("thinking")
 
     def check_robot(self) -> None:
-        """After a fault or an abort nothing can move, so more turns would only cost money."""
+        """Raise after a fault or an abort: nothing can move, so more turns would only cost."""
         episode = self.handover.episode
         if episode.failure is not None:
             raise episode.failure
@@ -164,7 +165,7 @@ class Conversation:
         self.transcript.text("system", f"The model {cause}. Trying again in {delay_s:.1f} s.")
 
     async def _person_speaks(self, clock: asyncio.Timeout) -> bool:
-        """Wait for a typed line. The person's time is not counted against the agent."""
+        """Wait for a typed line, with the agent's time limit paused."""
         if not self.typed.ended:
             self.transcript.display.idle()
             self.transcript.display.say("The agent is waiting for you. Ctrl-D ends the run.", "dim")
@@ -173,12 +174,12 @@ class Conversation:
 
 
 def is_passing(status: int | None) -> bool:
-    """Whether a request that ended with this HTTP status, or with none, is worth repeating."""
+    """Whether a request that failed with this HTTP status, or with none, is worth a retry."""
     return status is None or status in (408, 409, 429) or status >= 500
 
 
 def back_off_s(retry: int) -> float:
-    """The wait before a retry, of which the first is number 0."""
+    """The seconds to wait before a retry. The first retry is number 0."""
     return float(min(2**retry, 60))
 
 
@@ -197,22 +198,22 @@ def model_failure(status: int | None, detail: str) -> RpentError:
     return Fault(f"The model request failed{f' ({status})' if status else ''}: {detail}.")
 
 
-class _Doorkeeper(Middleware):
-    """Holds every client to `--no-images`, and turns its calls away once its run is over."""
+class _CallFilter(Middleware):
+    """Middleware that enforces `--no-images`, and refuses calls once the agent's run is over."""
 
     def __init__(self, *, images: bool) -> None:
         self.closed = False
         self._images = images
 
     @contextlib.contextmanager
-    def posted(self, handover: PlannerContext) -> Iterator[_Doorkeeper]:
-        # The bridge gives the prompt itself, as clients cut or drop a server's instructions.
-        handover.server.instructions = None
-        handover.server.add_middleware(self)
+    def installed(self, server: FastMCP) -> Iterator[_CallFilter]:
+        # The planner sends the prompt itself, as clients truncate or drop a server's instructions.
+        server.instructions = None
+        server.add_middleware(self)
         try:
             yield self
         finally:
-            handover.server.middleware.remove(self)
+            server.middleware.remove(self)
 
     async def on_call_tool(
         self, context: MiddlewareContext[Any], call_next: CallNext[Any, ToolResult]
@@ -236,7 +237,7 @@ async def _paused(clock: asyncio.Timeout) -> AsyncIterator[None]:
 
 
 def _bypass_proxies_on_loopback() -> None:
-    """Every client, here or in a child process, goes by these variables."""
+    """Add loopback to `NO_PROXY`, which clients here and in child processes all obey."""
     listed = [os.environ.get(name, "") for name in ("no_proxy", "NO_PROXY")]
     if "*" not in listed:
         hosts = dict.fromkeys(",".join([*listed, "127.0.0.1", "localhost"]).split(","))

@@ -14,9 +14,9 @@ Effort = Literal["none", "low", "medium", "high", "xhigh"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 PROVIDERS = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "openai-chat": "OPENAI"}
-"""The providers of the API loop, and how the names of their variables begin."""
+"""The providers of the API loop, and the prefix of each one's environment variables."""
 TOOL_TIMEOUT_S = 3600
-"""A tool may wait for a simulator to load, or for an operator's answer."""
+"""Long, because a tool may wait for a simulator to load or for an operator's answer."""
 
 
 class LlmFlags(BaseModel):

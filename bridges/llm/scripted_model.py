@@ -27,7 +27,7 @@ class ScriptedReply:
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """A step is a reply, an HTTP status, or a function that returns one. The last is repeated."""
+    """An HTTP server that answers with one step each: a reply, a status, or a function for one."""
 
     def __init__(self, *script: ScriptedReply | int | Callable[[], ScriptedReply | int]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -42,7 +42,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, request: object, address: object) -> None:
-        """A client that is stopped hangs up."""
+        """Ignore errors, since a client that is stopped drops its connection."""
 
 
 def offered_tools(request: Json) -> dict[str, Json]:
@@ -101,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _calls(step: ScriptedReply, request: Json, number: int) -> Iterator[tuple[str, str, str, str]]:
-    """Each call's id, the prefix under which this client offers the server's tools, and so on."""
+    """Each call's id, the prefix that this client gives our tools, its name and arguments."""
     finish = next((name for name in offered_tools(request) if name.endswith("finish")), "")
     for index, (tool, arguments) in enumerate(step.calls):
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)

@@ -26,7 +26,7 @@ class TypedLines:
     async def listening(
         self, on_command: Callable[[str], None]
     ) -> AsyncIterator[asyncio.Task[None]]:
-        """A line that begins with a slash goes to `on_command`, and never to the agent.
+        """Read input during the block. Lines with a leading slash go to `on_command` instead.
 
         Yields a task that ends with the input.
         """
@@ -42,20 +42,20 @@ class TypedLines:
         return "\n".join([self._lines.popleft() for _ in range(len(self._lines))])
 
     def add(self, text: str) -> None:
-        """Words from elsewhere than the keyboard. Any thread may call this."""
+        """Queue text from another source, such as the dashboard. Any thread may call this."""
         self._lines.append(text)
 
     def put_back(self, text: str) -> None:
         self._lines.appendleft(text)
 
     async def wait(self, *, past_the_end: bool = False) -> bool:
-        """Wait for a line. Returns False at the end of the input, unless told to wait on."""
+        """Wait for a line. Returns False at the end of the input, unless `past_the_end`."""
         while not self._lines and (past_the_end or not self.ended):
             await asyncio.sleep(_POLL_S)
         return bool(self._lines)
 
     def _accept(self, line: str) -> None:
-        """Every typed line comes through here."""
+        """Route a typed line: to the command handler if it begins with a slash, else the queue."""
         if line.startswith("/"):
             self._on_command(line)
         elif line:

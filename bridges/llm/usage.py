@@ -18,7 +18,7 @@ class Usage:
     """Replies of the model."""
     tool_calls: int = 0
     input_tokens: int = 0
-    """All of them, the cached ones too."""
+    """Includes the cached tokens."""
     cached_input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = None

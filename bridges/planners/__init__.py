@@ -31,7 +31,7 @@ class NoPlan(BadInput):
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Planner:
-    """The planner for one episode. Whatever can be refused is refused here, before any motion."""
+    """Make the planner for one episode. Bad flags and files are refused here, before any motion."""
     if flags.planner not in PLANNERS:
         raise unknown("planner", flags.planner, PLANNERS)
     if flags.explore:

@@ -1,4 +1,4 @@
-"""What a planner is handed: the server, the prompt, and a transcript to write to."""
+"""What a planner is given: the server, the prompt, and a transcript to write to."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Transcript:
     """Tokens, cost and turns so far. It is saved however the run ends."""
 
     def text(self, role: str, text: str) -> None:
-        """Words of the "user", the "assistant", or the "system" that runs them."""
+        """Record a message from the "user", the "assistant" or the "system"."""
         self.episode.run.event("message", role=role, type="text", text=text)
         self.display.say(text, "" if role == "assistant" else "dim")
 
@@ -96,7 +96,7 @@ class TranscribedClient:
         return reply
 
     async def await_verdict(self, question: str) -> None:
-        """Wait for as long as an operator's console is open, or for one call if none is."""
+        """Ask for a verdict: until it comes if an operator is attending, or else just once."""
         operator = self.transcript.episode.operator
         while True:
             reply = await self.call("request_operator_verdict", {"question": question})

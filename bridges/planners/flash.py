@@ -65,7 +65,7 @@ def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: 
 
 
 def _checked(step: Step, toolkit: Toolkit, path: Path, number: int) -> Step | None:
-    """The step with its arguments parsed. None for a look, which the anchors replace."""
+    """The step with its arguments parsed, or None for a perception call, which anchors replace."""
     try:
         tool = toolkit.get(step.action)
         if step.action == LOCATE:

@@ -26,12 +26,12 @@ class Replay:
     path: Path
     moves: list[RecipeCall] = field(default_factory=list)
     looks: dict[int, list[RecipeCall]] = field(default_factory=dict)
-    """The measurements after each step. They steer nothing, but let the run become a plan."""
+    """The perception calls after each step. They change nothing, but let the run become a plan."""
     looked_back_at: set[int] = field(default_factory=set)
     """The steps whose images a later call needs. No other step is rendered."""
 
     async def run(self, handover: PlannerContext) -> None:
-        """A move that falls short is passed over. One that is refused ends the run."""
+        """Run each call. A move that falls short is ignored, and a refusal ends the run."""
         from bridges.planners.context import GaveUp
 
         async with handover.connect() as robot:

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class AgentConfig(BaseModel):
-    """The agent as its author chose it. Nothing in it belongs to one machine."""
+    """The exported agent's robot, planner and models. Nothing in it depends on the machine."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -43,7 +43,7 @@ class AgentConfig(BaseModel):
     """The hub id of each model."""
 
     def robot_options(self, checkpoints: Path | None = None) -> RobotOptions:
-        """With `checkpoints`, each service's is the folder of its name there."""
+        """The robot's options. With `checkpoints`, each model loads from its folder there."""
         kind = load_robot(self.robot).get_env_spec().options
         # Set to None, they ignore this machine's *_CHECKPOINT_PATH variables.
         paths = dict.fromkeys(f for f in kind.model_fields if f.endswith(CHECKPOINT_SUFFIX))
@@ -66,7 +66,7 @@ class AgentConfig(BaseModel):
         return flags
 
     def lock(self) -> dict[str, Any]:
-        """What the config comes to with the code at hand: all that the model is shown or given."""
+        """Everything that the model is shown or given, computed with the installed code."""
         robot, options = load_robot(self.robot), self.robot_options()
         toolkit = robot.get_toolkit().for_run(options, self.services)
         known = options.prompt_fields() | {"tag": options.tag(), "contract": self.contract}
@@ -105,7 +105,7 @@ class AgentFile(BaseModel):
 
 
 def read_agent(path: Path) -> AgentConfig:
-    """The exported agent, if the code at hand still gives the same one."""
+    """Read an exported agent, and raise if the installed code would give a different one."""
     content = read_json(path)
     check_version(content, path, FORMAT_VERSION)
     stored = validated(AgentFile, content, path)

@@ -1,4 +1,4 @@
-"""One evaluated episode: a fresh agent, in a thread, on a robot whose plant is the evaluator."""
+"""Runs one evaluated episode: a fresh agent, on a robot whose `Plant` is the evaluator."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Attempt:
     def __init__(
         self, setup: Setup, first: Observation, trace: Path, after: Attempt | None
     ) -> None:
-        """Returns at once. The agent starts when the one before it has written its records."""
+        """Start the thread. Its agent waits until `after` has written its records."""
         self.exchange = Exchange(first)
         self.error: RpentError | None = None
         """What ended the agent early, if it was not the evaluator or the clock."""
@@ -94,11 +94,11 @@ class Attempt:
 
     @contextlib.contextmanager
     def _env(self) -> Iterator[RpcClient]:
-        """The robot, served as any env process would serve it."""
+        """Serve the robot over RPC from a thread, as an env process would."""
         on_plant = self._setup.robot.get_env_spec().on_plant
         assert on_plant is not None
         robot, token = on_plant(self.exchange), new_token()
-        # A step takes as long as the evaluator likes, and the clock ends one that never returns.
+        # The evaluator may take any time over a step, so only the episode's timer ends one.
         info = replace(robot.info(), step_timeout_s=2 * self._setup.max_wall_seconds)
         methods = robot_methods(lambda: robot)
         methods |= {"robot.info": lambda: asdict(info)}

@@ -26,7 +26,7 @@ from rpent.spec import Check
 EPISODES = 10
 _LOOP_TIMEOUT_S = 1500
 _IMAGE_HANDLING = re.compile(r"cv2\.im(de|en)code|np\.frombuffer|Image\.open|BGR|::-1\]")
-# Between them these use a camera and move an arm. The debug env has neither images nor physics.
+# These calls use a camera and move an arm. The debug env has neither images nor physics.
 _REPLY = ScriptedReply(
     "A scripted reply.",
     [
@@ -35,7 +35,7 @@ _REPLY = ScriptedReply(
         ("finish", {"status": "failure", "summary": "Only the wiring was checked."}),
     ],
 )
-# What XPolicyLab expects beside its checkout. This conda leaves the present Python in place.
+# The files that XPolicyLab expects beside its checkout. This fake conda keeps the current Python.
 _SURROUNDINGS = {
     "bin/conda": '#!/bin/sh\ndirname "$(dirname "$0")"\n',
     "etc/profile.d/conda.sh": "conda() { :; }\n",
@@ -46,7 +46,7 @@ _SURROUNDINGS = {
 
 
 def run_checks(config: AgentConfig, folder: Path, checkout: Path) -> Iterator[Check]:
-    """Each loop's output is left in the export's `results/`."""
+    """Run the static checks and both debug loops. Their logs go to the export's `results/`."""
     with tempfile.TemporaryDirectory(prefix="rpent-check-") as scratch:
         root = Path(scratch)
         copy = _workspace(root, folder, checkout)
@@ -57,7 +57,7 @@ def run_checks(config: AgentConfig, folder: Path, checkout: Path) -> Iterator[Ch
 
 
 def _workspace(root: Path, folder: Path, checkout: Path) -> Path:
-    """XPolicyLab finds `env_cfg` through `..`, so a link to the checkout would not do."""
+    """Copy the checkout under `root`. A link would fail: XPolicyLab finds `env_cfg` by `..`."""
     bulk = shutil.ignore_patterns(".*", "policy", "assets", "results", "checkpoints")
     shutil.copytree(checkout, root / "XPolicyLab", ignore=bulk)
     copy = root / "XPolicyLab" / "policy" / folder.name
@@ -115,7 +115,7 @@ def _debug_loop(config: AgentConfig, root: Path, folder: Path, kind: str, log: P
 
 
 def _run(command: list[str], folder: Path, variables: dict[str, str], log: Path) -> int:
-    """Returns when the policy server, which outlives `eval.sh` by a moment, has ended too."""
+    """Run `eval.sh`, and wait for its policy server too, which outlives it by a moment."""
     process = subprocess.Popen(
         command,
         cwd=folder,

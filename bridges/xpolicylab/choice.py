@@ -1,4 +1,4 @@
-"""From the flags of an export to an agent that can run on someone else's machine."""
+"""Turns an export's flags into an `AgentConfig` that can run on someone else's machine."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def choose(robot: str, options: dict[str, Any], flags: PlannerFlags) -> AgentConfig:
-    """`options` are the robot's flags that were given."""
+    """Build the agent's config. `options` holds only the robot's flags that were given."""
     if load_robot(robot).get_env_spec().on_plant is None:
         raise BadInput(f"{robot} cannot run under the {XPOLICYLAB} contract. Give --robot arx_x5.")
     options, services = dict(options), {}
@@ -50,7 +50,7 @@ def choose(robot: str, options: dict[str, Any], flags: PlannerFlags) -> AgentCon
 
 
 def _planner(flags: PlannerFlags) -> dict[str, Any]:
-    """The model is always written down: a client's default may differ on another machine."""
+    """The planner's flags to store, always with the model: a client's default may differ."""
     check_planner(flags)
     given = flags.model_dump(exclude_defaults=True, exclude={"base_url"})
     planner = {"planner": flags.planner, **_DEFAULTS.get(flags.planner, {}), **given}

@@ -35,15 +35,15 @@ class Settings(BaseModel):
 
 
 class ServiceRequirements(BaseModel):
-    """`deploy.toml`."""
+    """The contents of `deploy.toml`: the GPU memory that the model services need."""
 
     model_config = ConfigDict(extra="forbid")
 
     format_version: int = FORMAT_VERSION
     reserve_mb: Megabytes = 1024
-    """What is left free on each GPU."""
+    """The memory to leave free on each GPU."""
     memory_mb: dict[str, Megabytes] = {}
-    """What each service takes."""
+    """The GPU memory that each service uses."""
 
 
 def read_settings(model_cfg: Mapping[str, Any], robot: str) -> Settings:

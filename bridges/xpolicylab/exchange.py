@@ -1,4 +1,4 @@
-"""Where an agent that moves when it likes meets an evaluator that asks for actions."""
+"""Passes observations and actions between the agent's thread and the evaluator's requests."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Targets = Mapping[str, Posture]
 
 
 class Exchange:
-    """One episode's. To the robot it is a `Plant`; the evaluator calls `observe` and `take`."""
+    """One episode's exchange. To the robot it is a `Plant`; the evaluator observes and takes."""
 
     def __init__(self, first: Observation) -> None:
         self.ended = threading.Event()
@@ -24,7 +24,7 @@ class Exchange:
         self._last: Targets = first.postures
         self._offered: Targets | None = None
         self._unobserved = False
-        """Whether the evaluator has taken an action, and not yet shown what followed."""
+        """Whether the evaluator has taken an action, and not yet sent the next observation."""
         self._change = threading.Condition()
 
     def instruction(self) -> str:
@@ -64,7 +64,7 @@ class Exchange:
             return targets
 
     def end(self) -> None:
-        """A waiting `drive` fails, and its targets are never given out."""
+        """End the episode. A waiting `drive` fails, and its targets are discarded."""
         with self._change:
             self.ended.set()
             self._change.notify_all()

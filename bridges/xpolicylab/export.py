@@ -25,7 +25,7 @@ STANDARD_FILES = (
     "setup_eval_policy_server.sh",
     "setup_eval_env_client.sh",
 )
-"""XPolicyLab's own, which work unchanged under any folder name."""
+"""XPolicyLab's own scripts, which work unchanged under any folder name."""
 # The size of the published weights and room to run them. Neither has been measured.
 _ESTIMATED_MB = {"sam3": 6_000, "molmo": 22_000}
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -60,7 +60,7 @@ class Destination:
 def export(
     config: AgentConfig, to: Destination, base_url: str | None, *, vendor: bool, allow_dirty: bool
 ) -> list[str]:
-    """Returns what the user should know. An earlier export's results and checkpoints stay."""
+    """Write the folder, and return notes for the user. Earlier results and checkpoints stay."""
     folder, origin = to.folder, source.origin()
     if origin.uncommitted and not allow_dirty:
         raise BadInput(
@@ -101,7 +101,7 @@ def _is_used(folder: Path) -> bool:
 
 
 def _needs(config: AgentConfig, folder: Path) -> ServiceRequirements:
-    """Figures that the user has corrected in an earlier export are kept."""
+    """Each service's GPU memory: the user's figure from an earlier export, or our estimate."""
     earlier = folder / "deploy.toml"
     needs = read_needs(earlier) if earlier.exists() else ServiceRequirements()
     known = _ESTIMATED_MB | needs.memory_mb

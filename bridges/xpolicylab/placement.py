@@ -18,11 +18,11 @@ class DevicePlacement:
     gpu: int | None
     """None is the CPU."""
     resident: bool
-    """If not, it is loaded when used, in turn with the others of its GPU that are not."""
+    """If False, it is loaded on demand, and unloaded for the GPU's other such services."""
 
 
 def place(needs_mb: Mapping[str, int], free_mb: Mapping[int, int]) -> dict[str, DevicePlacement]:
-    """The largest service goes first, each to the GPU with the most room left."""
+    """Place the services from the largest down, each on the GPU with the most free memory."""
     if not free_mb:
         return {name: DevicePlacement(None, resident=True) for name in needs_mb}
     places: dict[str, DevicePlacement] = {}
@@ -52,7 +52,7 @@ def place(needs_mb: Mapping[str, int], free_mb: Mapping[int, int]) -> dict[str, 
 
 
 def free_memory_mb() -> dict[int, int]:
-    """By the driver's index, for the GPUs that `CUDA_VISIBLE_DEVICES` leaves visible."""
+    """The free memory of each GPU in `CUDA_VISIBLE_DEVICES`, by the driver's index."""
     if (program := shutil.which("nvidia-smi")) is None:
         return {}
     query = [program, "--query-gpu=index,uuid,memory.free", "--format=csv,noheader,nounits"]

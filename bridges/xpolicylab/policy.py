@@ -1,4 +1,4 @@
-"""What XPolicyLab's server calls. An exported `model.py` adds only a folder to it."""
+"""The policy class that XPolicyLab's server calls. An exported `model.py` only sets its folder."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ _CLOSING_S = 15.0
 
 
 class AgentPolicy:
-    """XPolicyLab lets its client call any public method, so there are no others."""
+    """The agent as a policy. It has no extra public methods, as XPolicyLab exposes them all."""
 
     def __init__(self, model_cfg: Mapping[str, Any], folder: Path) -> None:
-        """`folder` holds the export. Whatever would stop every episode is refused here."""
+        """Load the export in `folder`, and refuse a setup that would fail every episode."""
         agent = read_agent(folder / "agent.json")
         self._settings = settings = read_settings(model_cfg, agent.robot)
         robot = load_robot(agent.robot)
@@ -73,7 +73,7 @@ class AgentPolicy:
             raise BadInput("get_action needs an observation. Call update_obs first.")
         targets = self._latest.exchange.take(self._settings.poll_seconds)
         error = self._latest.error
-        # A refused key would otherwise score every episode as zero without a word.
+        # A refused key would otherwise silently score every episode as zero.
         if isinstance(error, BadInput) and not isinstance(error, Refused):
             raise error
         return [] if targets is None else [write_action(targets)]
@@ -93,7 +93,7 @@ class AgentPolicy:
             self._latest.wait(_CLOSING_S)
 
     def _close_with_the_process(self) -> None:
-        """A policy is never told that the last episode is over: eval.sh just sends SIGTERM."""
+        """Close on SIGTERM or exit, since XPolicyLab never says that the last episode is over."""
 
         def terminate(*_: object) -> None:
             self._close()

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Services:
-    """The resident ones load in the background."""
+    """Places an evaluation's models on GPUs, and loads the resident ones in the background."""
 
     def __init__(
         self, sources: Sequence[ModelSource], needs: ServiceRequirements, logs: Path

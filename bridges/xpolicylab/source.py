@@ -30,7 +30,7 @@ class Origin:
 
 
 def source_files() -> Iterator[Path]:
-    """Relative to `ROOT`. Flash plans are left out, since the contract allows none."""
+    """The source files, relative to `ROOT`, without Flash plans, which the contract forbids."""
     for package in PACKAGES:
         for path in sorted((ROOT / package).rglob("*")):
             parts = path.relative_to(ROOT).parts

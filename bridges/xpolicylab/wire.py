@@ -1,4 +1,4 @@
-"""XPolicyLab's observations and joint actions, to and from a plant's terms."""
+"""Converts XPolicyLab's observations and joint actions to and from those of a `Plant`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _JOINTS, _GRIP, _CAMERA = "_arm_joint_state", "_ee_joint_state", "cam_"
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """What the contract allows of an observation. Depth, poses and calibration are left behind."""
+    """The part of an observation that the contract allows: no depth, poses or calibration."""
 
     instruction: str
     postures: Mapping[str, Posture]

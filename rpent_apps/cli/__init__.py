@@ -73,7 +73,7 @@ def _app(words: list[str]) -> App:
 
 
 def _add(app: App, path: str, words: list[str]) -> None:
-    """A module holds one `command`. A package is a group, with a subcommand in each module."""
+    """Add the command at `path`: a module's `command`, or a package as a group of subcommands."""
     module, name = importlib.import_module(path), path.rpartition(".")[2]
     if hasattr(module, "__path__"):
         group = app.command(App(name=name, help=module.__doc__))

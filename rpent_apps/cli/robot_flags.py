@@ -94,7 +94,7 @@ def _shared(model: type[RobotOptions]) -> type[RobotOptions]:
 
 
 def _task_not_required(model: type[RobotOptions]) -> type[RobotOptions]:
-    """For the help of a command that may be given no task."""
+    """The options with no field required, for the help of a command that needs no task."""
     fields: dict[str, Any] = {
         name: (field.annotation, Field(None, description=field.description))
         for name, field in model.model_fields.items()

@@ -55,7 +55,7 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
         if task != run.task:
             raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
         for attempt in run.attempts:
-            # An agent that is kept from the check may give up an attempt that had succeeded.
+            # An agent that cannot see the success check may reset an attempt that had succeeded.
             given_up = None if spec.hides_success else False
             _verify_attempt(run, attempt, given_up if attempt.reset else run.success, simulator)
         if run.success and attempt.reset:
@@ -74,7 +74,7 @@ def _verify_attempt(run: Run, attempt: Attempt, solved: bool | None, simulator: 
 
 
 def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
-    """Check that a line of results is true to its run, and the run to the simulator."""
+    """Check that a line of results matches its run, and the run matches the simulator."""
     with _malformed_is_mismatch():
         run = Run(sweep.run_folder(result.episode))
         found = {"success": run.success, "steps": len(run.actions), "robot": run.robot}

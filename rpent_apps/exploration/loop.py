@@ -57,7 +57,7 @@ def explore(
     folder: Path | None = None,
     display: Display | None = None,
 ) -> ExplorationResult:
-    """Run on the main thread. Bad flags raise before any folder or process is made."""
+    """Run an exploration, on the main thread. Bad flags raise before anything is created."""
     planner, display = _prepared(robot, options, flags, settings), display or Display(quiet=True)
     memory = _made(flags.memory_dir or DEFAULT_MEMORIES / robot.get_env_spec().name)
     inbox = memory.check_holds(memory.inbox(options.tag()))
@@ -69,8 +69,8 @@ def explore(
         run = _Run(result, options, flags, settings, display)
         try:
             _set_old_drafts_aside(memory, options.tag())
-            with open_services(robot, options, result.exploration.folder, display) as bench:
-                run.carry_out(bench, planner)
+            with open_services(robot, options, result.exploration.folder, display) as services:
+                run.carry_out(services, planner)
         except KeyboardInterrupt:
             result.error = Interrupted("Interrupted. The records and the memory are whole.")
         except RpentError as error:
@@ -88,11 +88,13 @@ class _Run:
     display: Display
     verdict: str | None = None
 
-    def carry_out(self, bench: SharedServices, planner: Planner) -> None:
-        result, spec = self.result, bench.robot.get_env_spec()
-        toolkit = with_reset(bench.robot.get_toolkit(), spec)
+    def carry_out(self, services: SharedServices, planner: Planner) -> None:
+        result, spec = self.result, services.robot.get_env_spec()
+        toolkit = with_reset(services.robot.get_toolkit(), spec)
         most = self.settings.explore_sessions
-        sessions = Sessions(lambda number: self._begin(bench, number), toolkit, most, self.display)
+        sessions = Sessions(
+            lambda number: self._begin(services, number), toolkit, most, self.display
+        )
         try:
             result.error = asyncio.run(sessions.run(planner, interactive=self.flags.interactive))
         finally:
@@ -104,7 +106,7 @@ class _Run:
         if result.unmerged is None:
             result.unmerged = "the merge did not complete"
             seeds, folder = parse_seeds(self.settings.trial_seeds), result.exploration.folder
-            for name, report in publish(result.memory, folder, seeds, bench):
+            for name, report in publish(result.memory, folder, seeds, services):
                 result.unmerged = None
                 result.exploration.refresh(**{name: report})
 
@@ -123,24 +125,24 @@ class _Run:
             not_merged=result.unmerged,
         )
 
-    def _begin(self, bench: SharedServices, number: int) -> Episode:
+    def _begin(self, services: SharedServices, number: int) -> Episode:
         exploration = self.result.exploration
         exploration.refresh()
         if number > 1 and self.options.simulated():
-            load_task(bench.env, self.options)
+            load_task(services.env, self.options)
         return Episode(
-            bench.robot.get_env_spec(),
+            services.robot.get_env_spec(),
             self.options,
             exploration.session_folder(number),
             planner=self.flags.planner,
             memory_dir=self.result.memory.root,
-            env=bench.env,
-            models=bench.models,
+            env=services.env,
+            models=services.models,
             session=Session(exploration, number, self.settings.explore_attempts_per_session),
         )
 
     def _export(self) -> None:
-        """The last session's audit, and its recipe if it has one, stand for the whole."""
+        """Copy the deciding session's audit, and its recipe if it succeeded, to the top folder."""
         folder = self.result.exploration.folder
         run = deciding_run(folder)
         for path in [run.recipe_path] * self.result.success + [run.audit_path]:
@@ -191,7 +193,7 @@ def _made(folder: Path) -> Memory:
 
 
 def _set_old_drafts_aside(memory: Memory, tag: str) -> None:
-    """What an earlier run left unmerged must not be published by this one's success."""
+    """Move an earlier run's unmerged drafts away, so that this run cannot publish them."""
     with changing(memory.root) as change:
         for path in memory.drafts(tag):
             change.move(path, memory.inbox(tag) / WIP / "unmerged")

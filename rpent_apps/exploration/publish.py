@@ -1,4 +1,4 @@
-"""Merges a run of ours into a memory, by what its records say and not what anyone claims."""
+"""Merges a run into a memory, going by the run's records and not by the agent's claims."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from rpent_apps.exploration.trials import offer_plan
 def publish(
     memory: Memory, folder: Path, seeds: Sequence[int], bench: SharedServices | None = None
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yields the report of the "merge" once that is done, and then that of any "plan"."""
+    """Merge the run and yield the "merge" report, then try its plan and yield any "plan" report."""
     run = deciding_run(folder)
     spec = (bench.robot if bench else load_robot(run.robot)).get_env_spec()
     _check_fit(run, spec)
@@ -37,7 +37,7 @@ def publish(
     yield "merge", merge(memory.root, run.tag, pair if run.success else None, measured).report()
     if run.success and not spec.judged_by_operator:
         try:
-            with contextlib.nullcontext(bench) if bench else _bench_for(run) as ready:
+            with contextlib.nullcontext(bench) if bench else _services_for(run) as ready:
                 report = offer_plan(memory, run, seeds, ready)
         except RpentError as error:
             report = {"kept": False, "error": str(error)}
@@ -77,8 +77,8 @@ def _check_fit(run: Run, spec: EnvSpec) -> None:
 
 
 @contextlib.contextmanager
-def _bench_for(run: Run) -> Iterator[SharedServices]:
-    """A run folder may come from someone else, so only its task is taken from it."""
+def _services_for(run: Run) -> Iterator[SharedServices]:
+    """Start services for a run's task. Its other flags are untrusted, and so ignored."""
     robot = load_robot(run.robot)
     model = robot.get_env_spec().options
     options = model.model_validate({k: v for k, v in run.task.items() if k in model.model_fields})
@@ -87,6 +87,6 @@ def _bench_for(run: Run) -> Iterator[SharedServices]:
     options.check()
     with (
         tempfile.TemporaryDirectory() as logs,
-        open_services(robot, options, Path(logs), Display()) as bench,
+        open_services(robot, options, Path(logs), Display()) as services,
     ):
-        yield bench
+        yield services

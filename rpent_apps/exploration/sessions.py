@@ -34,7 +34,7 @@ class Sessions:
         self, begin: Callable[[int], Episode], toolkit: Toolkit, most: int, display: Display
     ) -> None:
         """`begin` makes the episode of the session with that number."""
-        self._door, self._typed = Listener(), TypedLines()
+        self._listener, self._typed = Listener(), TypedLines()
         self.episode = begin(1)
         self.toolkit = Gate(self.episode, toolkit).toolkit
         self.ending = "interrupted"
@@ -47,15 +47,15 @@ class Sessions:
         return Gate(self.episode, self.toolkit).call(name, arguments, caller)
 
     async def run(self, planner: Planner, *, interactive: bool) -> RpentError | None:
-        """Until a success, a verdict, an error or the last session. Returns that one's error."""
+        """Run sessions until a success, a verdict, an error or the last one. Returns any error."""
         async with contextlib.AsyncExitStack() as stack:
             stack.enter_context(on_ending_signal(self._interrupt))
-            listener = self._door.open(self._server, self, self.episode.spec.name)
-            url = await stack.enter_async_context(listener)
+            listening = self._listener.open(self._server, self, self.episode.spec.name)
+            url = await stack.enter_async_context(listening)
             if interactive:
-                await stack.enter_async_context(at_the_keyboard(self._handover(url), self))
+                await stack.enter_async_context(at_the_keyboard(self._context(url), self))
             for number in range(1, self._most + 1):
-                error = await self._session(planner, self._handover(url))
+                error = await self._session(planner, self._context(url))
                 if number == self._most or self._is_over():
                     break
                 if error is not None:
@@ -63,9 +63,9 @@ class Sessions:
                 await self._follow_with(number + 1)
         return self.episode.failure or error
 
-    async def _session(self, planner: Planner, handover: PlannerContext) -> RpentError | None:
+    async def _session(self, planner: Planner, context: PlannerContext) -> RpentError | None:
         episode, operator = self.episode, self.episode.operator
-        planning = asyncio.create_task(self._plan(planner, handover))
+        planning = asyncio.create_task(self._plan(planner, context))
         while not (planning.done() or self._interrupted or operator.final):
             await asyncio.wait([planning], timeout=_WATCH_EVERY_S)
         dismissed = bool(operator.final) and not self._interrupted
@@ -74,11 +74,11 @@ class Sessions:
         if dismissed and isinstance(error, Interrupted):
             error = None
         self._display.idle()
-        self.ending = record_ending(handover.transcript, error)
+        self.ending = record_ending(context.transcript, error)
         await asyncio.to_thread(episode.close)
         return error
 
-    async def _plan(self, planner: Planner, handover: PlannerContext) -> None:
+    async def _plan(self, planner: Planner, context: PlannerContext) -> None:
         episode = self.episode
         assert episode.attempts is not None
         await await_start(episode, self._display)
@@ -86,14 +86,14 @@ class Sessions:
         if episode.spec.judged_by_operator and self._typed.ended and not episode.operator.attended:
             self._display.say("The operator answers in `rpent operator`.")
         await await_enabling(episode, self._display)
-        await planner.run(replace(handover, prompt=session_prompt(episode, self._most)))
+        await planner.run(replace(context, prompt=session_prompt(episode, self._most)))
 
-    def _handover(self, url: str) -> PlannerContext:
-        transcript, token = Transcript(self.episode, self._display), self._door.token
+    def _context(self, url: str) -> PlannerContext:
+        transcript, token = Transcript(self.episode, self._display), self._listener.token
         return PlannerContext(self.episode, self._server, url, token, "", transcript, self._typed)
 
     def _is_over(self) -> bool:
-        """A planner that meets one of its limits only ends its session."""
+        """Whether the exploration has ended. A planner's own limit ends only its session."""
         episode, operator = self.episode, self.episode.operator
         decided = episode.success or operator.final or operator.aborted
         return bool(decided or episode.failure or self.ending not in ("done", "gave_up"))

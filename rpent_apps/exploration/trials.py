@@ -26,7 +26,7 @@ from skills.flash.plan import anchors_path
 def offer_plan(
     memory: Memory, run: Run, seeds: Sequence[int], bench: SharedServices
 ) -> dict[str, Any]:
-    """Says what became of it. A plan that cannot be made or tried leaves the memory as it is."""
+    """Make and try the run's plan, and report the result. A failure leaves the memory as it is."""
     if "seed" not in bench.options.sweep_axes():
         seeds = [0]
     with tempfile.TemporaryDirectory(prefix="rpent-plan-") as scratch:
@@ -39,14 +39,14 @@ def offer_plan(
 
 
 def _contest(
-    memory: Memory, run: Run, new: Path, report: dict[str, list[int]], bench: SharedServices
+    memory: Memory, run: Run, new: Path, report: dict[str, list[int]], services: SharedServices
 ) -> dict[str, Any]:
-    """The trials hold no lock, so they are run again if another merge changes the plan."""
+    """Keep the better of the old plan and the new. If another merge changes the old, try again."""
     old = memory.root / PLANS / new.name
     while True:
         tried = _contents(old)
         try:
-            solved = _solved(old, report["seeds"], bench, "old") if old.exists() else None
+            solved = _solved(old, report["seeds"], services, "old") if old.exists() else None
         except BadInput:
             # It is damaged, or needs a model that this run lacks. A copy is kept.
             solved = []
@@ -57,16 +57,24 @@ def _contest(
                 return {"kept": kept, "solved_by_old": solved}
 
 
-def _solved(plan: Path, seeds: Sequence[int], bench: SharedServices, which: str) -> list[int]:
-    flags, field = PlannerFlags(planner="flash", plan=plan), bench.options.sweep_axes().get("seed")
+def _solved(plan: Path, seeds: Sequence[int], services: SharedServices, which: str) -> list[int]:
+    flags, field = (
+        PlannerFlags(planner="flash", plan=plan),
+        services.options.sweep_axes().get("seed"),
+    )
     solved = []
     for seed in seeds:
-        bench.display.busy(f"trying the {which} plan on seed {seed}")
-        options = bench.options.model_copy(update={field: seed} if field else {})
-        load_task(bench.env, options)
+        services.display.busy(f"trying the {which} plan on seed {seed}")
+        options = services.options.model_copy(update={field: seed} if field else {})
+        load_task(services.env, options)
         with tempfile.TemporaryDirectory(prefix="rpent-trial-") as folder:
             trial = run_episode(
-                bench.robot, options, flags, Path(folder), env=bench.env, models=bench.models
+                services.robot,
+                options,
+                flags,
+                Path(folder),
+                env=services.env,
+                models=services.models,
             )
             solved += [seed] * trial.run.success
         if isinstance(trial.error, Interrupted):
@@ -77,7 +85,7 @@ def _solved(plan: Path, seeds: Sequence[int], bench: SharedServices, which: str)
 
 
 def _replace(change: Transaction, old: Path, new: Path, run: Run) -> None:
-    """The plan goes first and comes last, so it never lies beside another plan's anchors."""
+    """Swap in the new plan. It is written last, so it never lies beside another plan's anchors."""
     recipes = sorted(old.parent.glob(f"{glob.escape(task_of(run.tag))}_s*_recipe.jsonl"))
     for path in filter(Path.exists, [old, anchors_path(old), *recipes]):
         change.move(path, change.memory.root / MERGED / run.tag / "replaced")

@@ -1,4 +1,4 @@
-"""This process's place among those that `torchrun` starts. The library connects them."""
+"""Finds this process's rank among those that `torchrun` starts. The library connects them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class ProcessGroup:
     size: int = 1
 
     def any(self, flag: bool) -> bool:
-        """Whether it is set in any process. All must ask at the same point."""
+        """Whether `flag` is true in any process. All of them must call this at the same point."""
         if self.size == 1:
             return flag
         votes = torch.tensor([int(flag)], device=self.device)
@@ -32,7 +32,7 @@ class ProcessGroup:
             torch.distributed.destroy_process_group()
 
 
-def find_team(library: Library, device: str, distributed: bool) -> ProcessGroup:
+def find_process_group(library: Library, device: str, distributed: bool) -> ProcessGroup:
     size, kind = int(os.environ.get("WORLD_SIZE", "1")), _kind_of(device)
     if not distributed:
         if size > 1:

@@ -26,7 +26,7 @@ _OPSET = 18
 
 
 class _Exported(torch.nn.Module):  # type: ignore[misc]
-    """Takes every group flat and side by side, whatever form the library wants them in."""
+    """A policy that takes one flat observation, and splits it into the groups that it expects."""
 
     def __init__(self, policy: Policy, space: spaces.Dict) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class _Exported(torch.nn.Module):  # type: ignore[misc]
 
 
 def check_exportable(env: BatchedEnv, task: str) -> None:
-    """Find out before training what would stop the export after it."""
+    """Raise before training if the env's policy could not be exported afterwards."""
     actions = env.unwrapped.single_action_space
     if not isinstance(actions, spaces.Box):
         raise BadInput(f"{task} has the actions {actions}. Only those of a Box can be exported.")
@@ -50,7 +50,7 @@ def check_exportable(env: BatchedEnv, task: str) -> None:
 def export_policy(
     policy: Policy, env: BatchedEnv, record: Record, iterations: int, folder: Path
 ) -> Path:
-    """Write both forms and the description, which each also holds. Returns the ONNX file."""
+    """Write the ONNX and TorchScript files and the description. Returns the ONNX file."""
     about = PolicyDescription(
         env=describe_env(env, record.task),
         library=record.rl_library,
@@ -108,7 +108,7 @@ def _unflatten(rows: torch.Tensor, space: spaces.Space) -> Any:
 
 
 def flatten(observations: Any, space: spaces.Space) -> torch.Tensor:
-    """An env's observations as an export takes them."""
+    """Flatten and concatenate an env's observations into the input of an exported policy."""
     if isinstance(space, spaces.Dict):
         return torch.cat([flatten(observations[key], part) for key, part in space.items()], dim=1)
     return observations.reshape(-1, math.prod(space.shape)).float()

@@ -1,4 +1,4 @@
-"""Runs code that is not ours, a user's or a library's, and words its failures."""
+"""Runs a user's or a library's code, and turns its exceptions into one-line errors."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def import_named(name: str, flag: str) -> Any:
 
 
 def call_back(name: str | None) -> None:
-    """From here on, modules in the working folder can be imported, as under `python -m`."""
+    """Run `--external_callback`, with the working folder importable as under `python -m`."""
     sys.path.append(str(Path.cwd()))
     if name is not None:
         with blaming(BadInput, f"--external_callback {name} failed"):

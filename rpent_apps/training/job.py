@@ -1,4 +1,4 @@
-"""Settles what to train: flags come first, then the run that is resumed, then the config."""
+"""Decides what to train. Flags override the resumed run, which overrides the config."""
 
 from __future__ import annotations
 

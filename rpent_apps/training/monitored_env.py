@@ -12,10 +12,10 @@ from rpent.rl.env import BatchedEnv
 
 
 class MonitoredEnv:
-    """Stands in for an env, and keeps the score of its episodes."""
+    """Wraps an env to record its episodes' returns and logs."""
 
     def __init__(self, env: BatchedEnv, before_step: Callable[[], None]) -> None:
-        """No library is in mid-update when it steps the env, so `before_step` may save or stop."""
+        """`before_step` may save or stop, as no library steps the env during an update."""
         self._env, self._before_step = env, before_step
         self._returns: Any = 0.0
         self._sums: dict[str, float] = defaultdict(float)

@@ -92,7 +92,7 @@ def score(file: Path, env: BatchedEnv, clips: Clips | None = None) -> dict[str, 
 
 
 def policy_of(run: TrainingRun, pattern: str | None = None) -> Path:
-    """The run's export or, if it is asked for or is newer, that of one of its checkpoints."""
+    """The run's ONNX file, exported from a checkpoint if one is named or is newer."""
     if pattern is None and _is_exported(run.folder):
         return run.folder / ONNX
     checkpoint = run.checkpoint(pattern)
@@ -113,7 +113,7 @@ def policy_of(run: TrainingRun, pattern: str | None = None) -> Path:
 
 
 def _is_exported(folder: Path) -> bool:
-    """A run that was killed has no export or, if it had been resumed, an old one."""
+    """Whether the export is up to date. A killed run has none, or an old one if it was resumed."""
     if not ((folder / ONNX).is_file() and (folder / DESCRIPTION).is_file()):
         return False
     exported = read_json(folder / DESCRIPTION).get("iterations") or 0

@@ -25,7 +25,7 @@ _CHECKPOINT = re.compile(r"model_(\d+)\.\w+")
 
 
 class Record(BaseModel):
-    """What `--resume` takes for the flags that it is not given."""
+    """A training run's saved settings, which `--resume` uses for the flags that it is not given."""
 
     rl_library: Library
     task: str
@@ -46,7 +46,7 @@ class TrainingRun:
         self.record = validated(Record, content, folder / RECORD)
 
     def checkpoint(self, pattern: str | None = None) -> Path:
-        """The latest whose name matches. A number is an iteration."""
+        """The latest checkpoint whose name matches. A number selects that iteration."""
         pattern = rf"model_{pattern}\." if pattern and pattern.isdigit() else pattern
         saved = checkpoints(self.folder)
         if matching := _matching(pattern, saved, "--load_checkpoint"):
@@ -57,7 +57,7 @@ class TrainingRun:
 
 
 def checkpoints(folder: Path) -> list[Path]:
-    """From the first to the latest."""
+    """A run's checkpoints, oldest first."""
     named = [path for path in folder.glob(f"{CHECKPOINTS}/*") if _CHECKPOINT.fullmatch(path.name)]
     return sorted(named, key=iteration_of)
 
@@ -125,7 +125,7 @@ def update_record(folder: Path, record: Record) -> None:
 
 
 def _matching(pattern: str | None, paths: Sequence[Path], flag: str) -> list[Path]:
-    """Whole names come first, so that model_1 does not choose model_100."""
+    """The paths whose names match. Whole matches win, so that model_1 does not find model_100."""
     if pattern is None:
         return list(paths)
     try:

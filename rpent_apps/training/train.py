@@ -19,7 +19,7 @@ from rpent.errors import BadInput, Fault
 from rpent.files.jsonfiles import write_whole
 from rpent.rl.description import describe_env
 from rpent.rl.env import BatchedEnv
-from rpent_apps.training.distributed import ProcessGroup, find_team
+from rpent_apps.training.distributed import ProcessGroup, find_process_group
 from rpent_apps.training.export import check_exportable, export_policy
 from rpent_apps.training.flags import TrainFlags
 from rpent_apps.training.foreign import blaming, opened
@@ -32,24 +32,24 @@ from rpent_apps.training.video import Clips
 
 
 class _Halt(Exception):
-    """Unwinds the library's loop."""
+    """Raised from the env's `step` to break out of the library's training loop."""
 
 
 class _Training:
-    def __init__(self, job: Job, env: BatchedEnv, folder: Path, team: ProcessGroup) -> None:
-        self._job, self._folder, self._team = job, folder, team
+    def __init__(self, job: Job, env: BatchedEnv, folder: Path, group: ProcessGroup) -> None:
+        self._job, self._folder, self._group = job, folder, group
         self._steps, self.iteration = job.done * job.horizon, job.done
-        self._watched: Any = MonitoredEnv(env, self._before_step)
-        total, seed = job.record.max_iterations, _seed(job, team)
-        setting = Setting(folder / job.library, total, job.done, seed, team.device, team.size > 1)
+        self._monitored: Any = MonitoredEnv(env, self._before_step)
+        total, seed = job.record.max_iterations, _seed(job, group)
+        setting = Setting(folder / job.library, total, job.done, seed, group.device, group.size > 1)
         with blaming(BadInput, f"{job.library} cannot start with this config", folder / LOG):
-            self.learner = make_learner(job.library, self._watched, job.config, setting)
+            self.learner = make_learner(job.library, self._monitored, job.config, setting)
 
     def run(self, display: Display, stop: threading.Event, clips: Clips | None) -> bool:
         """Learn until the last iteration, or the end of the one in which `stop` is set."""
         job, self._display, self._stop, self._clips = self._job, display, stop, clips
         batch, total = (
-            job.horizon * job.record.num_envs * self._team.size,
+            job.horizon * job.record.num_envs * self._group.size,
             job.record.max_iterations,
         )
         self._progress = Progress(display, self._folder / "scores", job.done, total, batch)
@@ -61,7 +61,7 @@ class _Training:
 
     def _before_step(self) -> None:
         if self._steps == (self.iteration + 1) * self._job.horizon:
-            stopping = self._team.any(self._stop.is_set())
+            stopping = self._group.any(self._stop.is_set())
             self._end_iteration(last=stopping)
             if stopping:
                 raise _Halt
@@ -78,25 +78,25 @@ class _Training:
             self.learner.save(file)
             path = checkpoint_path(self._folder, self.iteration, self.learner.suffix)
             write_whole(path, file.getvalue())
-        self._progress.show(self.iteration, self._watched.take_scores())
+        self._progress.show(self.iteration, self._monitored.take_scores())
 
 
 def train(job: Job, flags: TrainFlags) -> bool:
     """Print the export's path, and return whether training ran to its end.
 
-    Of distributed processes the first keeps the run, and the others write nothing that lasts.
+    In distributed training only rank 0 writes the run. The others use temporary folders.
     """
-    team = find_team(job.library, flags.device, flags.distributed)
-    leads = team.rank == 0
+    group = find_process_group(job.library, flags.device, flags.distributed)
+    leads = group.rank == 0
     if "OMP_NUM_THREADS" not in os.environ:
         # On networks this small, more threads only take the cores from the physics.
         torch.set_num_threads(1)
     display, films = Display(quiet=not leads), flags.video and leads
     with contextlib.ExitStack() as stack:
         stack.callback(display.idle)
-        stack.callback(team.leave)
+        stack.callback(group.leave)
         display.busy("starting")
-        env = stack.enter_context(opened(job.task, job.record.num_envs, _seed(job, team), films))
+        env = stack.enter_context(opened(job.task, job.record.num_envs, _seed(job, group), films))
         check_exportable(env, job.task.name)
         place = (
             job.output_dir if leads else Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -104,7 +104,7 @@ def train(job: Job, flags: TrainFlags) -> bool:
         folder = stack.enter_context(claimed(place, job.record, job.continues))
         log = stack.enter_context((folder / LOG).open("a", buffering=1, encoding="utf-8"))
         stack.enter_context(contextlib.redirect_stdout(log))
-        training = _Training(job, env, folder, team)
+        training = _Training(job, env, folder, group)
         stack.callback(training.learner.close)
         if job.checkpoint:
             with blaming(BadInput, f"{job.checkpoint} does not load with this config and task"):
@@ -139,6 +139,6 @@ def _keep_settings(job: Job, flags: TrainFlags, env: BatchedEnv, folder: Path) -
     update_record(folder, job.record)
 
 
-def _seed(job: Job, team: ProcessGroup) -> int:
-    """Neither another process nor a resumed run sees the same episodes again."""
-    return job.record.seed + job.done * team.size + team.rank
+def _seed(job: Job, group: ProcessGroup) -> int:
+    """A seed that differs for each process and each resume, so that no episodes repeat."""
+    return job.record.seed + job.done * group.size + group.rank

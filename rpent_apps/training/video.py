@@ -1,4 +1,4 @@
-"""Films an env in clips."""
+"""Records video clips of an env."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Clips:
         self.written: list[Path] = []
 
     def film(self, step: int) -> None:
-        """Call it before each step."""
+        """Add a frame to the clip, if one is due. Call it before each step."""
         if not self._frames:
             if step % self._interval:
                 return

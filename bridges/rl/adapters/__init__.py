@@ -1,1 +1,1 @@
-"""Fit a `BatchedEnv`, ours or Isaac Lab's, to each library. The names are `isaaclab_rl`'s."""
+"""Wrappers that fit a `BatchedEnv` to each RL library, named as in `isaaclab_rl`."""

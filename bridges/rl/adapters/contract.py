@@ -1,4 +1,4 @@
-"""What every adapter checks of an env, and does with its observations."""
+"""The env checks and observation helpers that the adapters share."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _NEEDED = ("num_envs", "device", "single_observation_space", "single_action_spac
 
 
 def check_env(env: Any, *also_needed: str) -> None:
-    """Refuse what lacks Isaac Lab's contract. Its class does not matter."""
+    """Raise unless the env has the attributes of an Isaac Lab env. Its class does not matter."""
     inner = getattr(env, "unwrapped", env)
     missing = [name for name in ("unwrapped", *_NEEDED, *also_needed) if not hasattr(inner, name)]
     if missing:

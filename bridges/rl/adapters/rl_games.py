@@ -102,7 +102,7 @@ class RlGamesVecEnvWrapper(IVecEnv):  # type: ignore[misc]
 
 
 def register_rl_games_env(env: RlGamesVecEnvWrapper, name: str = ENV_NAME) -> None:
-    """Make it what a config with this `env_name` trains and plays on."""
+    """Register the env under `name`, so that a config with that `env_name` uses it."""
     vecenv.register(name, lambda *_, **__: env)
     env_configurations.register(name, {"vecenv_type": name, "env_creator": lambda **_: env})
 
@@ -126,7 +126,7 @@ def _shapes(env: BatchedEnv, groups: Sequence[str]) -> dict[str, Shape]:
 
 
 def _join_axis(shapes: Mapping[str, Shape]) -> int:
-    """The last axis if the others agree, as for channels last, or else the first."""
+    """The axis to concatenate on: the last if the others agree (channels last), else the first."""
     rank = max(map(len, shapes.values()), default=1)
     for axis in (rank - 1, 0):
         if len({(len(s), s[:axis], s[axis + 1 :]) for s in shapes.values()}) <= 1:
@@ -138,7 +138,7 @@ def _join_axis(shapes: Mapping[str, Shape]) -> int:
 
 
 def _clamp(values: torch.Tensor, limit: float) -> torch.Tensor:
-    """Bytes stay bytes, by which RL-Games knows to divide an image by 255."""
+    """Clamp to ±`limit`. Bytes are left alone, as RL-Games divides only uint8 images by 255."""
     if math.isinf(limit) or values.dtype == torch.uint8:
         return values
     return values.clamp(-float(limit), float(limit))

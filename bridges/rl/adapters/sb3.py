@@ -84,7 +84,7 @@ class Sb3VecEnvWrapper(VecEnv):  # type: ignore[misc]
         self.env.close()
 
     def convert(self, observations: Observations) -> Any:
-        """The group `policy` as `observation_space` has it, still in tensors."""
+        """Convert the group `policy` to the layout of `observation_space`, still as tensors."""
         return self._convert(observations["policy"])
 
     def get_episode_rewards(self) -> list[float]:
@@ -163,10 +163,10 @@ def _schedule(key: str, value: Any) -> Any:
 
 
 def _for_sb3(space: spaces.Space) -> tuple[spaces.Space, Callable[[Any], Any]]:
-    """The space that SB3 gets, and what takes a batch there.
+    """The space that SB3 gets, and a function that converts a batch to it.
 
-    SB3 scales and transposes an image of bytes itself. One that is already scaled it takes as it
-    is, so that needs its channels first.
+    SB3 scales and transposes a uint8 image itself. It takes an already scaled image as it is, so
+    that one needs its channels first.
     """
     if isinstance(space, spaces.Dict):
         parts = {key: _for_sb3(part) for key, part in space.items()}
@@ -192,7 +192,7 @@ def _for_sb3(space: spaces.Space) -> tuple[spaces.Space, Callable[[Any], Any]]:
 
 
 def _array(tensor: torch.Tensor) -> Any:
-    """A copy, since SB3 both keeps and changes what it is given, and so may the env."""
+    """A numpy copy, since both SB3 and the env may keep and change the array."""
     return tensor.detach().cpu().numpy().copy()
 
 

@@ -15,7 +15,7 @@ _FRAMEWORKS = ("torch", "jax", "warp")
 def SkrlVecEnvWrapper(
     env: BatchedEnv, ml_framework: str = "torch", wrapper: str = "isaaclab"
 ) -> Any:
-    """The group `policy` becomes the observations, and `critic` the state."""
+    """Wrap an env for skrl. The group `policy` is the observations, and `critic` the state."""
     if ml_framework not in _FRAMEWORKS:
         raise unknown("ml_framework", ml_framework, _FRAMEWORKS)
     check_env(env)

@@ -31,7 +31,7 @@ def command(
     from rpent_apps.training.play import policy_of, score
     from rpent_apps.training.video import Clips
 
-    # The env that films comes first, since MuJoCo chooses its renderer once.
+    # Open the env before the policy's own, since MuJoCo chooses its renderer only once.
     with opened(task, flags.num_envs, flags.seed, flags.video) as env:
         file = policy_of(found, flags.load_checkpoint)
         clips = Clips(env, found.folder / "videos/play", flags.video_length, flags.video_length)

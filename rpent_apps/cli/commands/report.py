@@ -39,7 +39,7 @@ def command(
 
 
 def report_sweep(sweep: Sweep) -> bool:
-    """Returns whether every episode is scored."""
+    """Write and print the sweep's report. Returns whether every episode is scored."""
     from rpent_apps.viewer.report.sweep import write_report
 
     summary = write_report(sweep)

@@ -53,7 +53,7 @@ def command(
             prompt = with_memory(standing_prompt(spec, shared, choosing=True), memory_dir)
             asyncio.run(_serve(robot, selector, prompt, selector.close, listener, stdio=stdio))
         with Episode(spec, options, output_dir, memory_dir=memory_dir) as episode:
-            # This takes seconds to import, which the env process spends starting.
+            # Imported late, so that its seconds of import overlap with the env process's start.
             from rpent.episode.gate import Gate
 
             gate = Gate(episode, package.get_toolkit())
@@ -62,7 +62,7 @@ def command(
 
 
 def _use_one_heap() -> None:
-    """glibc gives each thread a heap of its own, and each would keep a few frames' worth."""
+    """Limit glibc to one malloc arena. With one a thread, each would keep a few frames' worth."""
     m_arena_max = -8
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(m_arena_max, 1)
@@ -90,7 +90,7 @@ async def _serve(
                 _tell(f"Serving {run.tag} on {where}. The run folder is {run.folder}")
                 tasks.append(asyncio.create_task(_watch_start(episode, None if stdio else over)))
             if listener.dashboard is not None:
-                # On stdio the agent's client reads this stream, and the link is the operator's.
+                # On stdio the agent reads this stream, and must not get the operator's link.
                 hint = "`rpent dashboard --show-access` prints its link."
                 _tell(f"Dashboard: {hint if stdio else listener.dashboard}")
             if stdio:
@@ -103,7 +103,7 @@ async def _serve(
 
 
 async def _watch_start(episode: Episode, over: asyncio.Event | None) -> None:
-    """A stdio server outlives a failed start, so that its tools can tell the agent why."""
+    """Report how the start went. A stdio server stays up after a failure, to tell the agent why."""
     while not episode.ready.is_set():
         await asyncio.sleep(0.05)
     if episode.failure is None:

@@ -19,7 +19,7 @@ def command(*, flags: Annotated[TrainFlags, Parameter(name="*")]) -> int:
 
     call_back(flags.external_callback)
     job = make_job(flags)
-    # Only now, so that a wrong flag or config is answered before torch has loaded.
+    # Imported late, so that a wrong flag or config is reported before torch has loaded.
     from rpent_apps.training.train import train
 
     return 0 if train(job, flags) else 1

@@ -1,1 +1,1 @@
-"""`rpent model console`: one policy on one robot, under a person's hand."""
+"""`rpent model console`: a console for trying one policy on one robot by hand."""

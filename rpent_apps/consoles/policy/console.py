@@ -31,7 +31,7 @@ HELP = {
 
 
 async def run_console(trial: Trial, toolkit: Toolkit) -> None:
-    """Talk until the person quits. Meanwhile `rpent operator` and `rpent call` reach the robot."""
+    """Run until the person quits. Meanwhile `rpent operator` and `rpent call` reach the robot."""
     episode, listener = trial.episode, Listener()
     gate = Gate(episode, toolkit.plus(trial.tools))
     server = agent_server(gate, "A person is trying a policy on this robot.")
@@ -52,15 +52,15 @@ async def run_console(trial: Trial, toolkit: Toolkit) -> None:
         talking.result()
 
 
-async def _talk(trial: Trial, handover: PlannerContext) -> None:
-    async with at_the_keyboard(handover), handover.connect() as robot:
+async def _talk(trial: Trial, context: PlannerContext) -> None:
+    async with at_the_keyboard(context), context.connect() as robot:
         console = _Console(trial, robot)
         await console.obey("help")
         await console.obey("prompt")
         if not trial.episode.operator.safety().motion_enabled:
             console.say("Motion is disabled until you give /enable.")
-        while await handover.typed.wait():
-            for line in handover.typed.take().splitlines():
+        while await context.typed.wait():
+            for line in context.typed.take().splitlines():
                 if line.lower() in ("quit", "exit"):
                     return
                 try:
@@ -99,7 +99,7 @@ class _Console:
                 raise unknown("command", word, usages)
 
     async def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
-        """The transcript shows the call, and its result or error."""
+        """Call a tool. An error is not raised, since the transcript has already shown it."""
         episode, data = self._trial.episode, {}
         was_certain = episode.failure is None
         with contextlib.suppress(RpentError):

@@ -97,7 +97,7 @@ class _OnNode:
 
 
 class RayWorker:
-    """Takes one CPU of the cluster. If its actor is lost, the next episode gets a new one."""
+    """A worker on one CPU of the cluster. If its actor is lost, the next episode gets a new one."""
 
     def __init__(self, robot: str, flags: PlannerFlags, log: Path) -> None:
         paths = named_paths(flags)
@@ -146,7 +146,7 @@ class RayWorker:
 
 
 def _cause(error: RayError) -> str:
-    """The last line of Ray's long account, which names what went wrong."""
+    """The last line of Ray's long message, which names what went wrong."""
     return str(error).strip().rpartition("\n")[2].partition(" Worker exit type")[0]
 
 

@@ -57,7 +57,7 @@ class Sweep:
         self.results[result.episode] = result
 
     def forget_faults(self) -> set[str]:
-        """Drop the episodes that ended in a fault, and any line that a kill tore."""
+        """Drop the episodes that ended in a fault, and any line that a kill left incomplete."""
         faulty = {name for name, result in self.results.items() if result.ending == "fault"}
         self.results = {name: each for name, each in self.results.items() if name not in faulty}
         lines = [dumps(result.model_dump()) + "\n" for result in self.results.values()]
@@ -65,7 +65,7 @@ class Sweep:
         return faulty
 
     def set_aside(self, episode: str) -> None:
-        """Make room for another attempt, and keep the records of the last."""
+        """Move the episode's last run to `aborted/`, to make room for another attempt."""
         if not self.run_folder(episode).exists():
             return
         target = self._next_aborted(episode)[1]
@@ -76,7 +76,7 @@ class Sweep:
             raise Fault(f"Cannot write {target}: {error.strerror}.") from error
 
     def note_fault(self, episode: str, problem: str) -> None:
-        """Leave a trace of an attempt whose worker failed, which may have left no records."""
+        """Record a worker's failure in the episode's folder, which may hold no other record."""
         write_whole(self.run_folder(episode) / "worker_fault.txt", f"{problem}\n")
 
     def attempts(self, episode: str) -> int:

@@ -35,7 +35,7 @@ class Job:
 
     @property
     def scene(self) -> tuple[str | None, int | str | None]:
-        """What the episodes that differ only by their seed have in common."""
+        """The suite and task. Episodes that share them differ only by their seed."""
         return self.suite, self.task
 
 
@@ -82,7 +82,7 @@ def make_jobs(
 
 
 def check_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) -> dict[str, str]:
-    """Raise for whatever cannot run. Returns why, for each episode that has no plan."""
+    """Raise if a job cannot run. Returns the reason for each episode that has no plan."""
     spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
     if flags.interactive:
         raise BadInput("A sweep reads no typed lines. Leave out --interactive.")

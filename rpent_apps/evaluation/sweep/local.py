@@ -1,4 +1,4 @@
-"""A worker process on this machine, as the sweep sees it."""
+"""Starts and supervises a worker process on this machine."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from rpent.errors import Fault
 from rpent.spec import RobotOptions
 from rpent_apps.evaluation.sweep.worker import GRACE_S
 
-# A worker that has been silent for this long is frozen. It covers the start on a busy machine.
+# A worker that is silent for this long counts as frozen. It allows for a start on a busy machine.
 SILENCE_S = 120.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class LocalWorker:
-    """Starts its process for the first episode, and again if it has died or frozen."""
+    """A worker process, started for the first episode and again if it dies or freezes."""
 
     def __init__(
         self, robot: str, flags: PlannerFlags, log: Path, cores: int, inherit: Sequence[int] = ()
@@ -42,7 +42,7 @@ class LocalWorker:
         self._flags = flags
         self._log = log
         self._inherit = inherit
-        # With 0, llvmpipe draws on the calling thread instead of handing over to one of its own.
+        # With 0, llvmpipe draws on the calling thread and starts none of its own.
         threads = {"LP_NUM_THREADS": str(cores if cores > 1 else 0)}
         self._environment = dict.fromkeys(_THREAD_VARIABLES, "1") | threads | dict(os.environ)
         self._process: subprocess.Popen[bytes] | None = None

@@ -27,7 +27,7 @@ def check_ray(address: str) -> None:
 def worker_pool(
     robot: str, flags: PlannerFlags, folder: Path, lock: int, count: int | None, ray: str | None
 ) -> Iterator[list[Worker]]:
-    """No worker starts a process until it is given an episode."""
+    """Yield the workers. Each starts its process only when it is given an episode."""
 
     def logs(count: int) -> list[Path]:
         return [folder / LOGS / f"worker_{number}.log" for number in range(count)]

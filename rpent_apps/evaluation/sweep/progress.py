@@ -1,4 +1,4 @@
-"""Shows a sweep in the terminal: a bar there, and a line for each episode in a log."""
+"""Shows a sweep's progress: a bar in a terminal, or a line for each episode in a log."""
 
 from __future__ import annotations
 

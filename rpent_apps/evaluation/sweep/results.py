@@ -59,7 +59,7 @@ def read_result(job: Job, run: Run) -> Result | None:
     if not (planner and run.last("outcome")) or planner.get("ending") == "interrupted":
         return None
     if model := run.last("model_fault"):
-        # An agent goes on after such a call, so its planner reports no fault.
+        # An agent carries on after a model call fails, so its planner reports no fault.
         error = f"The {model['model']} model failed. {model['error']}"
         return result_for(job, "fault", error=error, **measured)
     if run.steps and run.steps[-1]["truncated"]:

@@ -35,7 +35,7 @@ class Worker(Protocol):
 
 
 class EpisodeQueue:
-    """A new seed is far cheaper than a new scene, so a worker stays with its scene."""
+    """Hands out jobs, keeping each worker on one scene, since a new seed loads far faster."""
 
     def __init__(self, jobs: Iterable[Job]) -> None:
         self._scenes: dict[Hashable, deque[Job]] = {}
@@ -55,7 +55,7 @@ class EpisodeQueue:
 
 
 def remaining(sweep: Sweep, jobs: Sequence[Job], unplanned: Mapping[str, str]) -> list[Job]:
-    """The episodes still to run. Those that ended unrecorded, or have no plan, are scored here."""
+    """The episodes still to run, after scoring those that ended unrecorded or have no plan."""
     faulty, left = sweep.forget_faults(), []
     for job in jobs:
         if job.name in sweep.results:
@@ -78,13 +78,13 @@ def run_jobs(
     on_result: Callable[[Result], None],
 ) -> None:
     """Run every job, and stop the workers. Only the calling thread writes results."""
-    backlog, ending = EpisodeQueue(jobs), threading.Event()
+    pending, ending = EpisodeQueue(jobs), threading.Event()
     ended: queue.SimpleQueue[Result | Exception] = queue.SimpleQueue()
 
     def work(worker: Worker) -> None:
         job = None
         try:
-            while not ending.is_set() and (job := backlog.take(job)):
+            while not ending.is_set() and (job := pending.take(job)):
                 ended.put(_attempt(sweep, job, worker, retries, ending))
         except Exception as error:  # noqa: BLE001 - raised again on the calling thread
             ended.put(error)
@@ -131,7 +131,7 @@ def _attempt(
 
 
 def _collect(sweep: Sweep, job: Job) -> Result | None:
-    """The result in the episode's folder, if there is one. The run gets its page."""
+    """Read the result in the episode's folder, if there is one, and write the run's page."""
     try:
         run = Run(sweep.run_folder(job.name))
         result = read_result(job, run)

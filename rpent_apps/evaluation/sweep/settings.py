@@ -91,7 +91,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _digest(path: Path, planner: str) -> str:
-    """Of a memory folder only what is published counts. Flash reads nothing but the plans."""
+    """The SHA-256 of a path's files. In a memory, only the published ones that are read."""
     files = files_of(path / PLANS if path.is_dir() and planner in ("flash", "replay") else path)
     files = [file for file in files if not file.is_relative_to(path / "_internal")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -28,7 +28,7 @@ def wilson_interval(solved: int, scored: int) -> tuple[float, float]:
 
 
 def tally(results: Collection[Result]) -> dict[str, Any]:
-    """Faults are left out of the rate, and episodes with no plan out of the means."""
+    """Rates and means. Faults are left out of the rate, and episodes with no plan of the means."""
     scored = [result for result in results if result.ending != "fault"]
     played = [result for result in scored if result.ending != "no_plan"]
     solved = sum(result.success for result in scored)
@@ -74,7 +74,7 @@ def summarise(sweep: Sweep) -> dict[str, Any]:
 
 
 def _versions(sweep: Sweep) -> dict[str, str]:
-    """What the episodes themselves reported. Where they disagree, every version is named."""
+    """The versions that the episodes reported. Where they disagree, every one is listed."""
     seen: dict[str, set[str]] = {}
     for episode in sweep.results:
         with contextlib.suppress(BadInput):

@@ -2,7 +2,7 @@
 
 Requests come pickled on standard input, from the process that started it. Each is answered on
 standard output with a line of JSON: null, or the error that kept the episode from running.
-Meanwhile a space every second shows that the worker is not frozen.
+Meanwhile it writes a space every second as a heartbeat.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class WarmEnv:
         self._service: Service | None = None
 
     def load(self, options: RobotOptions) -> RpcClient:
-        """An env at the start of this episode. One that cannot `env.load` it is replaced."""
+        """Load this episode's task. A process that cannot `env.load` it is restarted."""
         if self._service is not None:
             with contextlib.suppress(RpentError):
                 env = self._service.connect()
@@ -53,7 +53,7 @@ class WarmEnv:
                 return env
             self.stop()
         self._service = start_env(self._spec, options, self._log)
-        # This takes seconds, which are then not counted as the first episode's.
+        # Import now, so that these seconds are not counted in the first episode's time.
         importlib.import_module("bridges.planners.context")
         return self._service.connect()
 
@@ -64,7 +64,7 @@ class WarmEnv:
 
 
 def main(robot_name: str, log: str) -> None:
-    # Planners and their child processes get neither pipe.
+    # Move both pipes off the standard streams, so that no planner or child process uses them.
     pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -96,7 +96,7 @@ def main(robot_name: str, log: str) -> None:
 
 
 def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:
-    """Pass requests on. When the sweep ends, however it ends, so does this process."""
+    """Queue the incoming requests. When the sweep's pipe closes, end this process."""
     with contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
             requests.put(pickle.load(pipe))

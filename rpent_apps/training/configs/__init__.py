@@ -29,7 +29,7 @@ def default_config(library: Library, task: RlTask) -> AgentConfig:
 
 
 def read_config(library: Library, source: str | Path) -> AgentConfig:
-    """`source` is a YAML or JSON file, or `module:name` of a dict, a config or its class."""
+    """Read a config from a YAML or JSON file, or from `module:name` of a dict, object or class."""
     if _ENTRY_POINT.fullmatch(str(source)):
         content = _as_dict(import_named(str(source), "--agent"), source)
     else:

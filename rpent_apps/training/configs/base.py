@@ -14,7 +14,7 @@ SEED, SAVE_INTERVAL = 42, 50
 
 
 def _unquoted(value: Any) -> Any:
-    """A library would fail on "0.95" without naming the key, and take "false" for true."""
+    """Turn quoted numbers and booleans into values: a library would take "false" for true."""
     if isinstance(value, dict):
         return {key: _unquoted(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -32,7 +32,7 @@ ForLibrary = Annotated[Any, AfterValidator(_unquoted)]
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """Flags come before these."""
+    """The settings that training reads from a library's config. Flags override them."""
 
     horizon: int
     """Each env's steps in an iteration."""
@@ -45,7 +45,7 @@ class TrainingPlan:
 
 
 class ExtensibleConfig(BaseModel):
-    """A section of which we read a few keys. The library gets them all, and judges the rest."""
+    """A config section with a few keys that we read. Other keys pass to the library unchecked."""
 
     model_config = ConfigDict(extra="allow")
 

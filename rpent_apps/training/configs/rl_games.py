@@ -40,7 +40,7 @@ class _Config(ExtensibleConfig):
     max_epochs: PositiveInt
     save_frequency: NonNegativeInt = SAVE_INTERVAL
     clip_actions: bool = True
-    """Whether an action within 1 is stretched to the env's `clip_actions`."""
+    """Whether actions in -1 to 1 are rescaled to the env's `clip_actions`."""
 
 
 class _Params(ExtensibleConfig):

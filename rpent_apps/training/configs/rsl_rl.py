@@ -72,7 +72,7 @@ class RndCfg(Section):
     """Random network distillation: a reward for novel states of the set `rnd_state`."""
 
     weight: float = 0.0
-    """For a second. RSL-RL multiplies it by the control period, but not a `final_value`."""
+    """Per second. RSL-RL multiplies it by the control period, but not a `final_value`."""
     weight_schedule: WeightScheduleCfg | None = None
     """Its steps are control steps."""
     reward_normalization: bool = False
@@ -137,7 +137,7 @@ class RunnerCfg(AgentConfig, Section):
     obs_groups: dict[
         Literal["actor", "critic", "rnd_state"], Annotated[list[str], Field(min_length=1)]
     ] = Field(default={})
-    """The env's groups in each set. One left out is the group of its name, or else `policy`."""
+    """The observation groups of each set. A missing set uses the group of its name, or `policy`."""
     actor: ModelCfg = Field(default_factory=MlpModelCfg)
     critic: ModelCfg = Field(default_factory=MlpModelCfg)
     algorithm: PpoCfg = PpoCfg()

@@ -35,7 +35,7 @@ def migrate(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _model_of(policy: Mapping[str, Any], role: str) -> dict[str, Any]:
-    """One half of `policy`. A key that is not known stays, to be refused by its name."""
+    """The actor's or critic's part of `policy`. An unknown key is kept, for validation to name."""
     other = "critic_" if role == "actor" else "actor_"
     model = {k.removeprefix(f"{role}_"): v for k, v in policy.items() if not k.startswith(other)}
     if "rnn_hidden_size" in model:

@@ -21,7 +21,7 @@ class Section(BaseModel):
 
 
 def unless_given(key: str, usual: str) -> BeforeValidator:
-    """Lets a file leave out the key that chooses among several sections."""
+    """A validator that defaults `key`, which selects the section's type, to `usual`."""
     return BeforeValidator(lambda got: {key: usual, **got} if isinstance(got, Mapping) else got)
 
 
@@ -31,7 +31,7 @@ class GaussianCfg(Section):
     class_name: Literal["GaussianDistribution", "HeteroscedasticGaussianDistribution"] = (
         "GaussianDistribution"
     )
-    """In the second, the network also gives the standard deviation."""
+    """In the heteroscedastic one, the network also gives the standard deviation."""
     init_std: PositiveFloat = 1.0
     std_type: Literal["scalar", "log"] = "scalar"
     std_range: tuple[PositiveFloat, PositiveFloat] = (1e-6, 1e6)
@@ -75,7 +75,7 @@ class RnnModelCfg(_ModelCfg):
 
 
 class CnnCfg(Section):
-    """Where a list is allowed, it has a value for each layer."""
+    """The layers of a CNN encoder. A list gives one value for each layer."""
 
     output_channels: Annotated[list[PositiveInt], Field(min_length=1)]
     kernel_size: PositiveInt | list[PositiveInt]
@@ -90,7 +90,7 @@ class CnnCfg(Section):
 
 
 class CnnModelCfg(_ModelCfg):
-    """Groups that are images, with their channels first, each pass through a CNN."""
+    """An actor or critic that passes each image group, channels first, through a CNN."""
 
     class_name: Literal["CNNModel"] = "CNNModel"
     cnn_cfg: CnnCfg | dict[str, CnnCfg]

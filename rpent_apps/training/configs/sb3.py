@@ -1,4 +1,4 @@
-"""Stable-Baselines3's config: the arguments of its `PPO`, and these."""
+"""Stable-Baselines3's config: the arguments of its `PPO`, and a few for the run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class RunnerCfg(AgentConfig, ExtensibleConfig):
     seed: NonNegativeInt = SEED
     policy: str = "MlpPolicy"
     n_timesteps: PositiveInt
-    """Of all envs together."""
+    """The total over all envs."""
     n_steps: PositiveInt = 2048
     n_minibatches: PositiveInt | None = None
     normalize_input: bool = False

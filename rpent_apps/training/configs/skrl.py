@@ -30,7 +30,7 @@ class _Agent(ExtensibleConfig):
 class _Trainer(ExtensibleConfig):
     kind: str = Field("SequentialTrainer", alias="class")
     timesteps: PositiveInt
-    """Of each env."""
+    """The steps of each env."""
 
 
 class RunnerCfg(AgentConfig, ExtensibleConfig):

@@ -1,4 +1,4 @@
-"""What training asks of a library."""
+"""The interface that training needs of each RL library."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Setting:
     logs: Path
     """A folder for the library's TensorBoard events, and whatever else it writes."""
     iterations: int
-    """In all, with those that are `done`."""
+    """The total, including those that are `done`."""
     done: int = 0
     seed: int = 0
     device: str = "cpu"
@@ -35,7 +35,7 @@ class Policy:
     """A trained actor without its noise, on the CPU, in a form that torch can trace."""
 
     act: Callable[[Observations, Sequence[Tensor]], tuple[Tensor, Sequence[Tensor]]]
-    """From the env's own observations and a memory, to the env's actions and the next memory."""
+    """Maps observations and a recurrent state to actions and the next state."""
     modules: Sequence[nn.Module]
     """Every module that `act` calls."""
     groups: Sequence[str] = ("policy",)
@@ -47,7 +47,7 @@ class AnyLearner(Protocol):
     """One RL library's trainer, behind the methods that training and export call."""
 
     suffix: str
-    """That of its checkpoints, which are in the library's own format."""
+    """The file suffix of its checkpoints, which are in the library's own format."""
 
     def load(self, checkpoint: Path) -> None: ...
 
@@ -57,7 +57,7 @@ class AnyLearner(Protocol):
         """Run the iterations that are left. The env may end this early, by raising in `step`."""
 
     def policy(self) -> Policy:
-        """No learning can follow."""
+        """The trained actor, for export. The learner cannot train after this."""
 
     def close(self) -> None:
         """Complete the logs."""

@@ -47,12 +47,12 @@ class Learner:
             "save_frequency": 0,
             "train_dir": str(setting.logs.parent),
             "full_experiment_name": setting.logs.name,
-            # Stretching actions to no bounds would make them NaN.
+            # Rescaling actions to infinite bounds would make them NaN.
             "clip_actions": config.params.config.clip_actions and math.isfinite(about.clip_actions),
         }
         if params["config"].get("central_value_config") and not self.env.obs_groups["states"]:
             raise BadInput("central_value_config needs a group under env.obs_groups.states.")
-        # The runner takes a seed of 0 for none.
+        # The runner treats a seed of 0 as no seed.
         torch.manual_seed(setting.seed)
         self.runner = Runner(IsaacAlgoObserver())
         self.runner.load({"params": params})
@@ -82,7 +82,7 @@ class Learner:
             observations: Observations, state: Sequence[torch.Tensor]
         ) -> tuple[torch.Tensor, Sequence[torch.Tensor]]:
             seen = normalize(self.agent._preproc_obs(self.env.gather(observations, "obs")))
-            # A separate critic has a memory too, which no action depends on.
+            # A separate critic has a recurrent state too, which no action depends on.
             both = (*state, *state) if rnn else tuple(state)
             mean, _, _, after = network({"obs": seen, "rnn_states": both})
             actions = mean if stretch is None else mean.clamp(-1, 1) * stretch
@@ -97,7 +97,7 @@ class Learner:
 
 
 def _traceable_normalizer(model: Any) -> torch.nn.Module:
-    """The model's own is TorchScript, which the ONNX exporter cannot enter."""
+    """A plain copy of the model's normalizer, which is TorchScript that ONNX cannot export."""
     if not model.normalize_input:
         return torch.nn.Identity()
     kind = RunningMeanStdObs if isinstance(model.obs_shape, dict) else RunningMeanStd

@@ -19,7 +19,7 @@ from rpent_apps.training.libraries.base import Policy, Setting, memory_of
 
 class _Runner(OnPolicyRunner):  # type: ignore[misc]
     def _configure_multi_gpu(self) -> None:
-        """RSL-RL connects its processes by NCCL, which needs GPUs. The rest works on CPUs too."""
+        """Connect CPU processes by Gloo. RSL-RL's own NCCL needs GPUs."""
         if self.device != "cpu" or not self.cfg["distributed"]:
             super()._configure_multi_gpu()
             return
@@ -29,7 +29,7 @@ class _Runner(OnPolicyRunner):  # type: ignore[misc]
         self.cfg["multi_gpu"] = {"global_rank": rank, "world_size": size}
 
     def save(self, path: str, infos: object = None) -> None:
-        """The run keeps the checkpoints, so the runner writes none beside its logs."""
+        """Do nothing, since training writes the checkpoints itself."""
 
 
 class Learner:
@@ -46,7 +46,7 @@ class Learner:
         self.runner = _Runner(
             self.env, config.model_dump() | own, str(setting.logs), setting.device
         )
-        # It would copy the changes of whichever repository holds this Python environment.
+        # Or it would log the git diff of whichever repository holds this Python environment.
         self.runner.logger.git_status_repos.clear()
 
     def load(self, checkpoint: Path) -> None:

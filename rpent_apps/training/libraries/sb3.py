@@ -58,7 +58,7 @@ class Learner:
         vars(self.normalizer).update(data["normalization"])
 
     def save(self, file: BinaryIO) -> None:
-        """`PPO.load` opens it. The `VecNormalize` statistics are its attribute `normalization`."""
+        """Save for `PPO.load`, with the `VecNormalize` statistics in `normalization`."""
         kept = vars(self.normalizer)
         self.model.normalization = {key: kept[key] for key in ("obs_rms", "ret_rms") if key in kept}
         self.model.save(file)
@@ -91,7 +91,7 @@ class Learner:
         self.model.logger.close()
 
     def _prepared(self, seen: Any, key: str | None = None) -> Any:
-        """What `VecNormalize`, and the `VecTransposeImage` that SB3 adds, do in numpy."""
+        """Normalize and transpose in torch, as `VecNormalize` and `VecTransposeImage` do."""
         if isinstance(seen, dict):
             return {name: self._prepared(part, name) for name, part in seen.items()}
 

@@ -82,7 +82,7 @@ class Learner:
             self.agent.writer.close()
 
     def _bootstrap_from_last_observations(self) -> None:
-        """At a time-out skrl values the next observation, which is already the next episode's."""
+        """Bootstrap a time-out from the final observation. skrl uses the next episode's first."""
         record, env = self.agent.record_transition, self.env
 
         def record_with_last(**step: Any) -> None:

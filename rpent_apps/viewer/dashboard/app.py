@@ -53,7 +53,7 @@ class _Command(BaseModel):
 
 class _Query(BaseModel):
     id: str = ""
-    """A folder's name in the library. No request names a path."""
+    """A folder's id in the `RunIndex`. No request names a path."""
     events: NonNegativeInt = 0
     steps: NonNegativeInt = 0
     step: NonNegativeInt = 0
@@ -64,12 +64,12 @@ class Dashboard:
     """The dashboard's web app: its page, its API and its WebSocket."""
 
     def __init__(self, servers: Servers, library: RunIndex, token: str, language: str) -> None:
-        self._servers, self._library = servers, library
+        self._servers, self._runs = servers, library
         self._token, self._language = token, language
-        self._visits: set[page_connection.PageConnection] = set()
+        self._pages: set[page_connection.PageConnection] = set()
 
     def app(self, bound_host: str) -> ASGIApp:
-        library = self._library
+        library = self._runs
         reads: dict[str, Callable[[_Query], Any]] = {
             "library": lambda asked: library.listing(asked.limit),
             "run": lambda asked: views.run(library, asked.id, asked.events, asked.steps),
@@ -89,11 +89,11 @@ class Dashboard:
         return _Guard(app, bound_host, self._token)
 
     async def take_leave(self) -> None:
-        """Give each open page a moment to fetch the end of its run."""
+        """Before closing, give each open page a moment to fetch the end of its run."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LEAVE_S):
-                while self._visits:
-                    for each in self._visits:
+                while self._pages:
+                    for each in self._pages:
                         each.closing = True
                     await asyncio.sleep(0.05)
 
@@ -108,23 +108,23 @@ class Dashboard:
         return _json({})
 
     async def _live(self, page: WebSocket) -> None:
-        """A browser's socket can carry no header, so the token is its first message."""
+        """Serve a page's WebSocket. Its first message is the token: a browser can set no header."""
         await page.accept()
-        current = page_connection.PageConnection(page, self._servers, self._library)
+        current = page_connection.PageConnection(page, self._servers, self._runs)
         try:
             with contextlib.suppress(WebSocketDisconnect, TimeoutError, ValidationError, KeyError):
                 given = await asyncio.wait_for(page.receive_text(), page_connection.PATIENCE_S)
                 if not token_matches(given, self._token):
                     await page.close(_WRONG_TOKEN)
                     return
-                self._visits.add(current)
+                self._pages.add(current)
                 await current.hold()
         finally:
-            self._visits.discard(current)
+            self._pages.discard(current)
 
 
 class _Guard:
-    """The page's own files hold no data. Everything under /api needs the token."""
+    """Middleware that requires the token under /api. The page's static files hold no data."""
 
     def __init__(self, app: ASGIApp, bound_host: str, token: str) -> None:
         self._app, self._host, self._token = app, bound_host, token
@@ -148,7 +148,7 @@ class _Guard:
 
 
 def _reading(read: Callable[[_Query], Any]) -> Callable[[Request], Response]:
-    """Starlette gives a plain function a thread, so that a slow disk cannot hold up a stop."""
+    """A synchronous endpoint, which Starlette runs in a thread so that it cannot delay a stop."""
 
     def endpoint(request: Request) -> Response:
         asked = validated(_Query, dict(request.query_params), "The query")

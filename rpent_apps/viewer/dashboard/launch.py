@@ -68,7 +68,7 @@ def open_port(host: str, port: int) -> socket.socket:
 
 
 def link_to(listener: socket.socket, token: str) -> str:
-    """A browser sends a fragment to no server, so the token stays out of logs and referrers."""
+    """The page's link. The token is in the fragment, which stays out of logs and referrers."""
     return f"{url_of(listener)}/#token={token}"
 
 
@@ -76,8 +76,8 @@ def link_to(listener: socket.socket, token: str) -> str:
 def beside(flags: DashboardFlags | None, output_dir: Path | None) -> Iterator[str | None]:
     """Serve the page for the length of the block, if the flags ask for it. Yields its link.
 
-    It has a process of its own, so that no page can hold up a control step. That ends with this
-    one, however this one ends.
+    It has a process of its own, so that no page can hold up a control step. That process ends
+    whenever this one does, even by a crash.
     """
     if flags is None or not flags.dashboard:
         if flags not in (None, DashboardFlags()):
@@ -98,7 +98,7 @@ def beside(flags: DashboardFlags | None, output_dir: Path | None) -> Iterator[st
 
 
 def linger() -> None:
-    """Keep the page of a finished run open for a person at the terminal. A script goes on."""
+    """Keep a finished run's page open until Enter is pressed, if a person is at the terminal."""
     if sys.stdin.isatty() and sys.stdout.isatty():
         print("The dashboard stays open. Enter or Ctrl-C closes it.", file=sys.stderr)
         with contextlib.suppress(KeyboardInterrupt, OSError), signals_as_ctrl_c():
@@ -106,7 +106,7 @@ def linger() -> None:
 
 
 def _start(listener: socket.socket, settings: Settings) -> subprocess.Popen[bytes]:
-    # Its own session keeps Ctrl-C from ending it before the page has shown the run's end.
+    # In its own session, Ctrl-C does not end it before the page has shown the run's end.
     process = subprocess.Popen(
         [*service_command("rpent_apps.viewer.dashboard.serving"), str(listener.fileno())],
         bufsize=0,

@@ -1,4 +1,4 @@
-"""One open page. It answers each report with its wishes, which is also its heartbeat."""
+"""Sends status reports to one open page. The page's reply to each is also its heartbeat."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from rpent_apps.viewer.dashboard.run_index import RunIndex
 from rpent_apps.viewer.dashboard.servers import Server, Servers
 
 PATIENCE_S = 5.0
-"""A page that has not answered after this long is gone."""
+"""A page that has not replied within this time counts as closed."""
 
 _REPORT_EVERY_S = 0.15
 
@@ -24,10 +24,10 @@ class PageRequest(BaseModel):
     """A page's reply to each status report: what it wants to be sent next."""
 
     server: str | None = None
-    """The robot to follow. With none, or one that has ended, it is the first."""
+    """The URL of the robot to show. If it is None or has ended, the first robot is shown."""
     cameras: bool = False
     watch: str | None = None
-    """The robot over which the page keeps watch."""
+    """The URL of the robot that is to stop if this page closes."""
 
 
 class PageConnection:
@@ -36,29 +36,29 @@ class PageConnection:
     def __init__(self, page: WebSocket, servers: Servers, library: RunIndex) -> None:
         self.closing = False
         """Set to tell the page that the dashboard is about to end."""
-        self._page, self._servers, self._library = page, servers, library
-        self._wishes = PageRequest()
+        self._page, self._servers, self._runs = page, servers, library
+        self._request = PageRequest()
         self._running: list[Server] = []
 
     async def hold(self) -> None:
-        """Report until the page goes away, which is raised."""
+        """Send reports until the page disconnects or times out, which raises."""
         await self._listen()
         while True:
             if (server := self._choose()) is None:
                 await self._report({"link": "none"})
                 continue
-            follower = RobotMonitor(server, self._servers, self._library)
-            async with follower.following():
+            monitor = RobotMonitor(server, self._servers, self._runs)
+            async with monitor.following():
                 while self._choose() == server:
-                    follower.films = self._wishes.cameras
-                    if self._wishes.watch == server.url:
-                        follower.keeps_watch.set()
-                    await self._report(follower.report())
+                    monitor.films = self._request.cameras
+                    if self._request.watch == server.url:
+                        monitor.keeps_watch.set()
+                    await self._report(monitor.report())
 
     def _choose(self) -> Server | None:
         self._running = self._servers.all()
-        wished = (server for server in self._running if server.url == self._wishes.server)
-        return next(wished, next(iter(self._running), None))
+        asked = (server for server in self._running if server.url == self._request.server)
+        return next(asked, next(iter(self._running), None))
 
     async def _report(self, robot: dict[str, Any]) -> None:
         about = {"servers": list(map(asdict, self._running)), "closing": self.closing}
@@ -69,4 +69,4 @@ class PageConnection:
 
     async def _listen(self) -> None:
         async with asyncio.timeout(PATIENCE_S):
-            self._wishes = PageRequest.model_validate_json(await self._page.receive_text())
+            self._request = PageRequest.model_validate_json(await self._page.receive_text())

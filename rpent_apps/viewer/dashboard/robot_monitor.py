@@ -1,4 +1,4 @@
-"""Follows one robot for one page: its status, its cameras, and the watch that the page keeps."""
+"""Polls one robot's status and cameras for one page, and can stop the robot if the page closes."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from rpent_apps.viewer.dashboard.run_index import RunIndex, data_url
 from rpent_apps.viewer.dashboard.servers import LOST, Server, Servers
 
 SILENCE_S = 3.0
-"""A status that is older than this is no longer shown as the robot's."""
+"""A status that is older than this counts as stale."""
 
 _LOOK_EVERY_S = 0.25
 _RETRY_S = 0.5
 _RECONNECT_AFTER_S = 10.0
 _LONGEST_REST_S = 2.0
 _REST_PER_RENDER = 2
-"""A simulator that renders does not step, so the cameras get about a third of its time."""
+"""Rest this many render times between pictures, since a simulator cannot step while it renders."""
 
 
 class RobotMonitor:
@@ -35,7 +35,7 @@ class RobotMonitor:
         """Whether the page has the cameras in view."""
         self.keeps_watch = asyncio.Event()
         """Once this is set, leaving `following` stops the robot."""
-        self._servers, self._library = servers, library
+        self._servers, self._runs = servers, library
         self._status: dict[str, Any] | None = None
         self._run: str | None = None
         self._problem: str | None = None
@@ -50,7 +50,7 @@ class RobotMonitor:
             yield
 
     def report(self) -> dict[str, Any]:
-        """How things stand. Images are given only once."""
+        """The robot's current status, for the page. Each image is sent only once."""
         news, self._news = self._news, {}
         return {
             "server": self.server.url,
@@ -70,7 +70,7 @@ class RobotMonitor:
         return "up" if time.monotonic() - self._heard_at < SILENCE_S else "lost"
 
     def _picture_age_s(self) -> float | None:
-        """A simulation stands still between control steps, so its picture does not age."""
+        """The picture's age. A simulation's does not grow until its next control step."""
         if self._filmed is None or self._status is None or self._heard_at is None:
             return None
         scene, taken_at = self._filmed
@@ -93,7 +93,7 @@ class RobotMonitor:
             await asyncio.sleep(_RETRY_S)
 
     async def _look(self, client: RobotClient) -> None:
-        """It asks for no images: a frame that is rendered for a step becomes part of the record."""
+        """Fetch the status without images, since a step's rendered frame joins the record."""
         before = self._status or {}
         try:
             status = (await client.call("view_status", images=False)).data
@@ -104,7 +104,7 @@ class RobotMonitor:
                 self._news["request_images"] = await _pictures(client, step=request["step"])
             if (folder := status.get("output_dir", "")) != before.get("output_dir"):
                 local = folder and self.server.local
-                self._run = self._library.notice(Path(folder)) if local else None
+                self._run = self._runs.notice(Path(folder)) if local else None
                 self._filmed, self._news["pictures"] = None, {"images": {}}
             self._status = status
         self._heard_at, self._problem = time.monotonic(), None
@@ -132,7 +132,7 @@ class RobotMonitor:
         return not status["moving"]
 
     async def _keep_watch(self) -> None:
-        """The server holds the watch, so it also stops the robot if this process dies."""
+        """Keep a `keep_watch` call open. The server stops the robot when the connection drops."""
         await self.keeps_watch.wait()
         while True:
             with contextlib.suppress(*LOST, BadInput):

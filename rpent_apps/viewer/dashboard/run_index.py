@@ -21,7 +21,7 @@ from rpent_apps.evaluation.sweep.folder import Sweep, is_sweep
 from rpent_apps.evaluation.sweep.summary import tally
 
 _KINDS = {"run": (HEADER, EVENTS), "exploration": (EXPLORATION,) * 2, "sweep": (SETTINGS, RESULTS)}
-"""For each kind of folder, the file that marks it and the one that changes as it goes on."""
+"""For each kind of folder, the file that identifies it and the one that grows as it runs."""
 _DEPTH = 3
 DAMAGE = (BadInput, OSError, LookupError, TypeError, ValueError)
 """What reading a damaged folder can raise."""
@@ -41,7 +41,7 @@ class RunIndex:
         return self._folders[name]
 
     def notice(self, folder: Path) -> str:
-        """Add a running server's folder, or the exploration or sweep of which it is a part."""
+        """Index a running server's folder and any exploration or sweep above it. Returns its id."""
         folder = folder.resolve()
         above = folder.parent.parent
         whole = above if is_exploration(above) or is_sweep(above) else folder
@@ -89,7 +89,7 @@ def data_url(jpeg: bytes) -> str:
 
 
 def summary(folder: Path) -> dict[str, Any]:
-    """A line for the list. A folder that cannot be read has its `problem` in it."""
+    """A folder's entry in the list of runs, with a `problem` if it cannot be read."""
     kind = _kind(folder) or "run"
     try:
         growing = [inside(folder, name) for name in _KINDS[kind]][-1]
@@ -118,7 +118,7 @@ def _summary(folder: Path, kind: str, version: object) -> dict[str, Any]:
 
 
 def _about(header: Mapping[str, Any]) -> dict[str, Any]:
-    """A file's own time changes when it is copied, so the header's is the one to show."""
+    """The robot, planner and start time from a header. A file's mtime changes when it is copied."""
     about = {key: header.get(key) for key in ("robot", "planner")}
     if "started" in header:
         about["began"] = datetime.fromisoformat(header["started"]).timestamp()
@@ -134,7 +134,7 @@ def _ending(run: Run) -> str:
 
 
 def _under(folder: Path, depth: int) -> Iterator[tuple[float, Path]]:
-    """Each folder of ours, with the time of the file that marks it. Links are not followed."""
+    """Each run, exploration or sweep below `folder`, with its time. Links are not followed."""
     with contextlib.suppress(OSError):
         if kind := _kind(folder):
             yield (folder / _KINDS[kind][0]).stat().st_mtime, folder

@@ -24,7 +24,7 @@ COMMANDS = (
     "steer",
 )
 LOST = (Fault, RuntimeError, TimeoutError)
-"""A client raises RuntimeError once another of its calls has lost the connection."""
+"""The errors of a lost connection. RuntimeError comes when another call has already lost it."""
 
 _STOP_TIMEOUT_S = 1.0
 
@@ -36,7 +36,7 @@ class Server:
     url: str
     title: str
     local: bool
-    """Whether it is this user's on this machine, so that the folders which it names are here."""
+    """Whether it is this user's server on this machine, so that its run folders can be read."""
 
 
 class Servers:
@@ -58,7 +58,7 @@ class Servers:
 
     @contextlib.asynccontextmanager
     async def connection(self, url: str) -> AsyncIterator[RobotClient]:
-        """A client of the operator's server. While it is open, a stop need not wait for one."""
+        """Connect as operator. The client is kept for stops, which then need no new connection."""
         async with connected(url, operator=True) as client:
             self._clients.append((url, client))
             try:
@@ -71,7 +71,7 @@ class Servers:
             raise unknown("command", tool, COMMANDS)
         ready = next((client for at, client in self._clients if at == url), None)
         if tool == "stop" and ready is not None:
-            # A second stop does no harm, so one that fails or is slow goes again on a fresh line.
+            # A repeated stop is harmless, so a failed or slow one is retried on a new connection.
             with contextlib.suppress(*LOST):
                 await asyncio.wait_for(ready.call(tool, arguments, images=False), _STOP_TIMEOUT_S)
                 return
@@ -82,7 +82,7 @@ class Servers:
 
 
 def _title(listing: Listing) -> str:
-    """A server that began with no task goes from one to the next, so its title would mislead."""
+    """A server's label. One that began with no task runs many, so it gets only its robot's name."""
     if listing.title == NO_TASK:
         return listing.robot
     return f"{listing.robot} {listing.title.removeprefix(f'{listing.robot}_')}"

@@ -34,7 +34,7 @@ async def until_signal() -> None:
 
 
 def main() -> None:
-    """Takes a listening socket's descriptor, and its settings on an input whose end is its own."""
+    """Serve on the socket in argv[1], with settings from standard input, until that closes."""
     listener = socket.socket(fileno=int(sys.argv[1]))
     settings = Settings(**json.loads(sys.stdin.readline()))
     asyncio.run(serve(listener, settings, asyncio.to_thread(sys.stdin.read)))

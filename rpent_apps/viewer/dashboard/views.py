@@ -1,4 +1,4 @@
-"""What the page is told of one run, exploration or sweep. Nothing here writes to a folder."""
+"""The data that the page shows of a run, exploration or sweep. Nothing here writes a file."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def images(folder: Path, step: int) -> dict[str, str]:
 
 
 def exploration(library: RunIndex, name: str) -> dict[str, Any]:
-    """The overview is written only now and then, so it may lack the session that is running."""
+    """An exploration's sessions, including a running one that its overview does not list yet."""
     folder = library.folder(name)
     inside(folder, EXPLORATION)
     overview = Exploration(folder).overview

@@ -45,8 +45,8 @@ def _links(run: Run, step: int) -> dict[str, Path]:
 
 
 def _asides(run: Run) -> dict[int, list[dict[str, Any]]]:
-    """The readings, refusals, model faults and words that came after each step."""
-    # A motion that is refused leaves its intent, and its number goes to the next step.
+    """The readings, refusals, model faults and messages that came after each step."""
+    # A refused motion still logs an intent, and the next step reuses its number.
     intents = {event["step"]: event for event in run.all("intent")}
     moved = {step["step"] for step in run.steps if step["command"]}
     asides: dict[int, list[dict[str, Any]]] = {}

@@ -105,7 +105,7 @@ def _caption(step: int, command: dict[str, object] | None) -> str:
 
 
 def _compose(images: list[Rgb], caption: str) -> Rgb:
-    """The images two abreast, above a line of text."""
+    """Tile the images in two columns, above a caption."""
     across, down = min(2, len(images)), math.ceil(len(images) / 2)
     tall = 2 * round(_TILE_PX * images[0].shape[0] / images[0].shape[1] / 2)
     shot = Image.new("RGB", (across * _TILE_PX, down * tall + _CAPTION_PX), "#15181d")

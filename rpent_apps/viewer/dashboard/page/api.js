@@ -1,6 +1,6 @@
 // Requests to the dashboard's own server.
 
-/** Move the token out of the address. Unlike a cookie, this storage is kept from other ports. */
+/** Move the token from the URL to storage, which unlike a cookie other ports cannot read. */
 export function takeToken() {
   const given = location.hash.match(/^#token=(\w+)$/)?.[1];
   if (given) {

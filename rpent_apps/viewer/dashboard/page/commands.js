@@ -1,7 +1,7 @@
 // The operator's commands. Each goes to the operator's server, which may refuse it.
 
 import { post } from "./api.js";
-import { live, wishes } from "./live.js";
+import { live, subscription } from "./live.js";
 
 const STOP_PATIENCE_MS = 2000;
 const underWay = new Set();
@@ -27,7 +27,7 @@ export async function command(tool, args = {}) {
   }
 }
 
-/** A stop waits for nothing. It comes again after other commands, in case one cleared it. */
+/** Stop at once, and again after any pending commands, in case one of them cleared it. */
 export async function stop() {
   const server = live.server;
   if (server === null && live.connection === "up") {
@@ -40,7 +40,7 @@ export async function stop() {
 }
 
 export function keepWatch() {
-  wishes.watch = live.server;
+  subscription.watch = live.server;
 }
 
 async function sendStop(server) {

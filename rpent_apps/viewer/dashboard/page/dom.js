@@ -21,7 +21,7 @@ export function slot(spec, properties = {}) {
   return node;
 }
 
-/** A button for what cannot be undone. It asks for a second click, and a double click is one. */
+/** A button for what cannot be undone. It needs a second click; a double click counts once. */
 export function carefulButton(spec, label, question, act) {
   const arm = (armed) => {
     button.classList.toggle("armed", armed);

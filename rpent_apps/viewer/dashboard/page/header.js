@@ -2,7 +2,7 @@
 
 import { stop, trouble } from "./commands.js";
 import { h, showTheTop, slot } from "./dom.js";
-import { live, wishes } from "./live.js";
+import { live, subscription } from "./live.js";
 import { LANGUAGES, language, said, t } from "./words.js";
 
 const TONES = {
@@ -80,7 +80,7 @@ function robots() {
   if (servers.length < 2) return h("span.quiet", servers[0]?.title);
   const option = ({ url, title }) =>
     h("option", { value: url, selected: url === server }, `${title} :${new URL(url).port}`);
-  const onchange = (event) => (wishes.server = event.target.value);
+  const onchange = (event) => (subscription.server = event.target.value);
   return h(
     "select",
     { ariaLabel: t("robot"), disabled: live.keepsWatch, onchange },

@@ -6,8 +6,8 @@ const SILENCE_MS = 3000;
 const RETRY_MS = 1000;
 const WRONG_TOKEN = 4401;
 
-/** What the page wants. `watch` is the robot that is to stop if this page goes away. */
-export const wishes = { server: null, cameras: false, watch: null };
+/** What the page asks to be sent. `watch` is the robot that is to stop if this page closes. */
+export const subscription = { server: null, cameras: false, watch: null };
 
 let report = { servers: [], link: "none" };
 let socketState = "connecting";
@@ -50,7 +50,7 @@ export const live = {
     return report.problem;
   },
   get keepsWatch() {
-    return this.server !== null && wishes.watch === this.server;
+    return this.server !== null && subscription.watch === this.server;
   },
 };
 
@@ -58,7 +58,7 @@ export const live = {
 export function connect(onChange, beforeClose) {
   const socket = new WebSocket(new URL("live", location.href).href.replace(/^http/, "ws"));
   const answer = () => {
-    socket.send(JSON.stringify({ ...wishes, cameras: wishes.cameras && !document.hidden }));
+    socket.send(JSON.stringify({ ...subscription, cameras: subscription.cameras && !document.hidden }));
   };
   socket.onopen = () => {
     socket.send(token());
@@ -85,7 +85,7 @@ export function connect(onChange, beforeClose) {
 }
 
 function hear(news) {
-  if (!news.servers.some(({ url }) => url === wishes.server)) wishes.server = news.server ?? null;
+  if (!news.servers.some(({ url }) => url === subscription.server)) subscription.server = news.server ?? null;
   [report, socketState, heardAt] = [news, "up", performance.now()];
   pictures = news.pictures ?? pictures;
   requestImages = news.request_images ?? requestImages;

@@ -4,7 +4,7 @@ import { takeToken } from "./api.js";
 import { stop } from "./commands.js";
 import { h } from "./dom.js";
 import { header } from "./header.js";
-import { connect, live, wishes } from "./live.js";
+import { connect, live, subscription } from "./live.js";
 import { explorationView } from "./views/exploration.js";
 import { libraryView } from "./views/library.js";
 import { runView } from "./views/run.js";
@@ -43,7 +43,7 @@ function update() {
   const about = wanted.name === "live" ? (live.run ?? [live.link, live.connection === "up"]) : null;
   const key = JSON.stringify([wanted, about, language()]);
   if (key !== viewKey) {
-    wishes.cameras = false;
+    subscription.cameras = false;
     view?.node.remove();
     [view, viewKey] = [build(wanted), key];
     document.body.append(view.node);
@@ -62,7 +62,7 @@ async function keepFresh(shown) {
   }
 }
 
-/** In place, since a reload would end the watch that the page keeps. */
+/** Switch without a reload, which would stop a robot that this page watches. */
 function switchLanguage(code) {
   sessionStorage.setItem("language", code);
   setLanguage(code);
@@ -82,6 +82,6 @@ addEventListener("beforeunload", (event) => {
   if (live.keepsWatch && live.status && !live.status.finished) event.preventDefault();
 });
 connect(update, () => view.refresh());
-// Silence must show too.
+// Redraw on a timer too, so that a lost connection shows.
 setInterval(update, 500);
 update();

@@ -6,7 +6,7 @@ import { h, showTheTop, slot } from "./dom.js";
 import { live } from "./live.js";
 import { said, t, term } from "./words.js";
 
-/** A click that was meant for one request must not answer the one that has just replaced it. */
+/** Ignore clicks on a new request for this long, as they were meant for the one it replaced. */
 const SETTLING_MS = 600;
 
 export function request() {

@@ -36,7 +36,7 @@ async def dashboard(*folders, url=None):
 
 
 @contextlib.asynccontextmanager
-async def visiting(web, **wishes):
+async def open_page(web, **subscription):
     """A page's socket. Yields a function that waits for a report which passes a check."""
     async with websockets.connect(
         f"ws://{web.base_url.netloc.decode()}/live", proxy=None, max_size=None
@@ -45,7 +45,7 @@ async def visiting(web, **wishes):
 
         async def report(check):
             while True:
-                await page.send(json.dumps(wishes))
+                await page.send(json.dumps(subscription))
                 if check(heard := json.loads(await page.recv())):
                     return heard
 
@@ -134,7 +134,7 @@ async def test_a_page_that_keeps_watch_and_falls_silent_stops_the_robot(
 ):
     async with twin(twin_env, tmp_path) as robot, dashboard() as web:
         operator = robot.episode.operator
-        async with visiting(web, watch=robot.url) as report:
+        async with open_page(web, watch=robot.url) as report:
             await report(lambda heard: operator.attended)
             assert operator.stopped is None
             monkeypatch.setattr(page_connection, "PATIENCE_S", 0.5)
@@ -150,7 +150,7 @@ async def test_a_server_that_is_not_listed_here_is_overseen_without_its_folder(
         monkeypatch.setenv("RPENT_STATE_DIR", str(tmp_path / "another machine"))
         monkeypatch.setenv("RPENT_OPERATOR_TOKEN", robot.listener.operator_token)
         await robot.ask()
-        async with dashboard(url=robot.url) as web, visiting(web) as report:
+        async with dashboard(url=robot.url) as web, open_page(web) as report:
             heard = await report(lambda heard: "request_images" in heard)
             assert (heard["run"], len(heard["request_images"]), await ids(web)) == (None, 4, {})
             assert robot.listener.operator_token not in json.dumps(heard)
@@ -164,7 +164,7 @@ async def test_a_page_follows_the_robot_that_it_chose(twin_env, tmp_path):
     with listed(Listing(url=silent, token=None, pid=0, robot="slider", title="t1")):
         async with twin(twin_env, tmp_path) as robot, dashboard() as web:
             for url, link in [(silent, "lost"), (robot.url, "up")]:
-                async with visiting(web, server=url) as report:
+                async with open_page(web, server=url) as report:
                     heard = await report(lambda heard: heard["link"] != "connecting")
                 assert (heard["server"], heard["link"], len(heard["servers"])) == (url, link, 2)
 

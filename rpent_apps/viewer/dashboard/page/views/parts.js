@@ -12,7 +12,7 @@ const TONES = {
   out_of_steps: "bad",
 };
 
-/** It is kept, since the dashboard may be gone when its view is built again. */
+/** The latest response, kept since the dashboard may be gone when the view is rebuilt. */
 let latest;
 
 export const toneOf = (ending) => (Object.hasOwn(TONES, ending) ? TONES[ending] : "idle");
@@ -30,7 +30,7 @@ export function heading(title, chip, facts) {
   return [h("h1", { title: title ?? "" }, title), row];
 }
 
-/** A view of one answer of the dashboard's, built anew whenever that changes. */
+/** A view of one API response, rebuilt whenever that changes. */
 export function fetched(name, query, build) {
   const node = slot("main.sheet");
   const key = JSON.stringify([name, query]);

@@ -5,7 +5,7 @@ import { cameras } from "../cameras.js";
 import { desk } from "../desk.js";
 import { h, slot } from "../dom.js";
 import { Feed } from "../feed.js";
-import { live, wishes } from "../live.js";
+import { live, subscription } from "../live.js";
 import { Record } from "../record.js";
 import { request } from "../request.js";
 import { steer } from "../steer.js";
@@ -38,7 +38,7 @@ export function runView(id, isLive, chosen = null) {
   const status = () => (isLive ? live.status : null);
   const shownStep = () => chosen ?? record.steps.length - 1;
 
-  /** The pictures that follow the robot, unless it has ended and its last step has its own. */
+  /** Whether to show live pictures. An ended run shows its last step's own, if it has any. */
   function followsPictures() {
     if (!isLive || chosen !== null || !Object.keys(live.pictures.images).length) return false;
     return !record.ending || !Object.keys(record.images(shownStep()) ?? {}).length;
@@ -65,7 +65,7 @@ export function runView(id, isLive, chosen = null) {
   }
 
   function update() {
-    wishes.cameras = isLive && chosen === null;
+    subscription.cameras = isLive && chosen === null;
     Object.values(controls).forEach((control) => control.update());
     const about = describe(record, status(), isLive);
     title.show(about, () => titleOf(about));
