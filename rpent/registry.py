@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.metadata
 import importlib.util
+import inspect
 import pkgutil
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -15,6 +16,23 @@ if TYPE_CHECKING:
     from rpent.toolkit import Toolkit
 
 ENTRY_POINT_GROUP = "rpent.robots"
+_PORTING = (
+    "It looks written for RPent, whose Python API is not here. "
+    "docs/from-rpent.md#porting-a-robot says how to port it."
+)
+# RPent's packages that ours of the same top-level name does not have.
+_RPENT_ONLY = (
+    "cli",
+    "context",
+    "dashboard",
+    "envs",
+    "planner",
+    "prompt",
+    "robots",
+    "session",
+    "tools",
+    "utils",
+)
 
 
 class RobotPackage(Protocol):
@@ -36,12 +54,19 @@ def load_robot(name: str) -> RobotPackage:
     try:
         package = importlib.import_module(modules[name])
     except ImportError as error:
-        raise BadInput(
-            f"Robot {name!r} cannot be imported from {modules[name]}: {error}"
-        ) from error
+        top, _, rest = (error.name or "").partition(".")
+        foreign = top == "rpent" and rest.partition(".")[0] in _RPENT_ONLY
+        problem = f"Robot {name!r} cannot be imported from {modules[name]}: {error}"
+        raise BadInput(f"{problem}. {_PORTING}" if foreign else problem) from error
+    if hasattr(package, "get_robot_spec") and not hasattr(package, "get_env_spec"):
+        raise BadInput(f"Robot {name!r} has get_robot_spec() in {modules[name]}. {_PORTING}")
     for function in ("get_env_spec", "get_toolkit"):
         if not hasattr(package, function):
             raise BadInput(f"Robot {name!r} lacks {function}() in {modules[name]}.")
+    try:
+        inspect.signature(package.get_toolkit).bind()
+    except TypeError:
+        raise BadInput(f"Robot {name!r} wants arguments in get_toolkit(). {_PORTING}") from None
     return cast(RobotPackage, package)
 
 

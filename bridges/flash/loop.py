@@ -17,8 +17,8 @@ GRASP_TRIES = 3
 # The most steps that lead up to a grasp, and are repeated with it.
 _APPROACH_STEPS = 6
 _HOVER_M = 0.14
-# For RPent's plans, which state no expectations.
-_DEFAULT_WITHIN_M = 0.05
+# For RPent's plans, which state no expectations: 10 cm, to the nearest centimetre.
+_DEFAULT_WITHIN_M = 0.105
 _STOPPED_FROM_OUTSIDE = ("stopped", "cancelled", "interrupted", "shutdown")
 
 

@@ -49,7 +49,7 @@ class CarryOffset:
 def with_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
     for step in steps:
         if step.action == VLA_PICK:
-            arguments, expect = step.arguments | _THRESHOLDS, Expectation(holding=True)
+            arguments, expect = step.arguments | _THRESHOLDS, Expectation(holding=not step.operates)
             step = step.model_copy(update={"arguments": arguments, "expect": expect})
         yield step
 
@@ -57,13 +57,14 @@ def with_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
 def without_vla(steps: Sequence[Step]) -> Iterator[Step | None]:
     """The steps, with each `pi0_pick` replaced by a `ScriptedPick` at its own or the last anchor.
 
-    A second try at the same grasp gives None. A pick with no anchor stays, and is refused later.
+    A second try at the same grasp gives None. A pick that has no anchor, or that works a drawer or
+    a knob, stays and is refused later.
     """
     anchor, holding = None, False
     for step in steps:
         holding = holding and not _lets_go(step)
         anchor = step.anchor or (None if holding else anchor)
-        if step.action != VLA_PICK:
+        if step.action != VLA_PICK or step.operates:
             yield step
         elif holding:
             yield None

@@ -55,8 +55,14 @@ class Flash:
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Flash:
     path = find_plan(flags, spec, cell_of(options.tag()))
     plan, anchors = read_plan(path)
-    fitted = (with_vla if VLA_PICK in toolkit else without_vla)(plan.plan)
-    steps = [step and _checked(step, toolkit, path, n) for n, step in enumerate(fitted, 1)]
+    # RPent's plans may keep failed attempts. The one after the last reset is the one that counted.
+    skipped = max((n for n, step in enumerate(plan.plan, 1) if step.action == "reset"), default=0)
+    if skipped == len(plan.plan):
+        raise BadInput(f"{path} has no step after its last reset.")
+    fitted = (with_vla if VLA_PICK in toolkit else without_vla)(plan.plan[skipped:])
+    steps = [
+        step and _checked(step, toolkit, path, n) for n, step in enumerate(fitted, skipped + 1)
+    ]
     fallback = None
     if flags.fallback_planner is not None:
         takeover = flags.model_copy(update={"planner": flags.fallback_planner})

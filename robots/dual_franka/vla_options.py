@@ -1,5 +1,8 @@
 """The flags of the dual Franka's policy."""
 
+import functools
+import logging
+
 from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
 from skills.models.contract import DUAL_FRANKA
@@ -17,9 +20,13 @@ class VlaOptions(Pi05Options):
     """The sentence that the checkpoint was trained on, word for word. A VLA needs it."""
 
     def vla(self) -> ModelSource | None:
-        # A checkpoint that only the environment names may be meant for another robot.
-        if self.vla_endpoint or (self.vla_model_path and "vla_model_path" in self.model_fields_set):
+        named = self.vla_endpoint or self.vla_repo_id or "vla_model_path" in self.model_fields_set
+        if (self.vla_endpoint or self.vla_model_path) and named:
             self.instruction()
+        elif self.vla_model_path and not (self.vla_instruction or "").strip():
+            # A checkpoint that only this variable names may be meant for another robot.
+            _warn_once()
+            return None
         return super().vla()
 
     def instruction(self) -> str:
@@ -29,3 +36,10 @@ class VlaOptions(Pi05Options):
                 "was trained on, word for word. There is no default."
             )
         return str(self.vla_instruction)
+
+
+@functools.cache
+def _warn_once() -> None:
+    logging.getLogger(__name__).warning(
+        "PI05_CHECKPOINT_PATH is set but --vla-instruction is not, so this run has no VLA."
+    )

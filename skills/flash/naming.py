@@ -43,6 +43,8 @@ def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[PlanEvent]
 
 def _works_fixture(steps: Sequence[Step], index: int) -> bool:
     """A push or a turn, or the grasp that leads straight to one."""
+    if steps[index].operates:
+        return True
     following = steps[index + 1].action if index + 1 < len(steps) else None
     if steps[index].closes and following in ("push", "move_arc"):
         return True

@@ -23,6 +23,7 @@ LOCATE = "locate"
 GRASPS = ("pick", "grasp", "pi0_pick")
 _IDLE_KEYS = {"anchor_distance", "comment", "_comment", "note", "_note"}
 """RPent's, and people's remarks."""
+_OPERATES = re.compile(r"\W*(open|close|shut|turn|switch|twist|pull|push|slide|press)\b", re.I)
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +48,17 @@ class Step(StoredModel):
     expect: Expectation | None = None
 
     @property
+    def operates(self) -> bool:
+        """Whether it is a `pi0_pick` whose prompt asks to work a drawer, door or knob."""
+        prompt = str(self.arguments.get("prompt"))
+        return self.action == "pi0_pick" and _OPERATES.match(prompt) is not None
+
+    @property
     def closes(self) -> bool:
         """Whether it takes hold of something."""
         shuts = str(self.arguments.get("gripper")).lower() in ("1", "1.0", "close")
-        return self.action in GRASPS or (self.action == "set_gripper" and shuts)
+        grasps = self.action in GRASPS and not self.operates
+        return grasps or (self.action == "set_gripper" and shuts)
 
     @property
     def opens(self) -> bool:

@@ -74,10 +74,14 @@ def test_a_model_that_cannot_be_had_is_refused_at_once(flags, message):
         libero(**flags).models()
 
 
-def test_the_dual_frankas_vla_needs_its_instruction(monkeypatch):
+def test_the_dual_frankas_vla_needs_its_instruction(monkeypatch, caplog):
     for flags in ({"vla_endpoint": "127.0.0.1:1"}, {"vla_model_path": "owner/name"}):
         with pytest.raises(BadInput, match="--vla-instruction"):
             DualFrankaOptions(task_id=1, vla_instruction=" ", **flags).models()
     monkeypatch.setenv("PI05_CHECKPOINT_PATH", "owner/name")
+    assert DualFrankaOptions(task_id=1).vla() is None
+    assert "--vla-instruction is not, so this run has no VLA" in caplog.text
     monkeypatch.setenv("DUAL_FRANKA_REPO_ID", "desk")
-    assert "--repo-id=desk" in DualFrankaOptions(task_id=1).vla().flags
+    with pytest.raises(BadInput, match="--vla-instruction"):
+        DualFrankaOptions(task_id=1).models()
+    assert "--repo-id=desk" in DualFrankaOptions(task_id=1, vla_instruction="Tidy.").vla().flags

@@ -11,6 +11,9 @@ from bridges.flash.vla_steps import STAND_IN_NOTE, without_vla
 from bridges.planners.flags import PlannerFlags
 from robots import libero
 from rpent.errors import BadInput
+from rpent.rpc.remote_robot import RemoteRobot
+from skills.flash.instruction import Goal
+from skills.flash.naming import moments
 from skills.flash.plan import Step
 from tests.support.flash import PLANS, flash, load, motions
 from tests.support.libero import DEMO
@@ -87,3 +90,46 @@ def test_a_pick_with_no_anchor_needs_a_vla(tmp_path):
     flags = PlannerFlags(planner="flash", plan=plan_file(tmp_path, "object_swap_t3", [PICK]))
     with pytest.raises(BadInput, match=r"step 1: pi0_pick needs a VLA.*--vla-endpoint"):
         planners.prepare(flags, libero.get_env_spec(), DEMO, libero.get_toolkit())
+
+
+TURN = {"action": "pi0_pick", "arguments": {"prompt": "Turn on the stove", "max_chunks": 1}}
+RESET = {"action": "reset", "arguments": {"reason": "It slipped."}}
+
+
+def test_a_plan_with_a_reset_a_knob_and_a_short_move_runs_to_its_end(libero_env, tmp_path):
+    env = libero_env.rpc
+    options = load(env, "object_swap", 3, 10)
+    hand = RemoteRobot(env).state().arms["arm"].pose.position
+
+    def falling_short(metres):
+        arguments = {"xyz": (hand + np.array([0, metres, 0])).tolist(), "step_clip": 0.001}
+        return {"action": "move_to", "arguments": arguments | {"max_steps": 1}}
+
+    steps = [PICK, RESET, TURN, falling_short(0.1), RELEASE, falling_short(0.13)]
+    plan = plan_file(tmp_path, "object_swap_t3", steps)
+    with scripted_policy(tmp_path / "log") as policy:
+        policy.write(chunk(0, -1))
+        options = options.model_copy(update={"vla_endpoint": policy.address})
+        outcome = flash(env, options, tmp_path / "run", plan=plan)
+    assert motions(outcome) == ["pi0_pick", "move_to", "release", "move_to"]
+    assert outcome.run.steps[2]["result"]["final_dist_m"] == pytest.approx(0.1, abs=0.004)
+    assert "step 4 of 4" in str(outcome.error) and "short of its target" in str(outcome.error)
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([PICK, RESET], "no step after its last reset"),
+        ([RESET, over("basket", 1, -1), TURN], "step 3: pi0_pick needs a VLA"),
+    ],
+)
+def test_plans_that_cannot_run_are_refused(steps, message, tmp_path):
+    flags = PlannerFlags(planner="flash", plan=plan_file(tmp_path, "object_swap_t3", steps))
+    with pytest.raises(BadInput, match=message):
+        planners.prepare(flags, libero.get_env_spec(), DEMO, libero.get_toolkit())
+
+
+def test_a_pick_that_turns_a_knob_is_not_named_after_the_load():
+    goals = [Goal("turn_on", "stove", None), Goal("on", "pan", "stove")]
+    events = moments([Step(**step) for step in (TURN, PICK, RELEASE)], goals)
+    assert [each.phrase for each in events] == ["stove", "pan", "stove"]
