@@ -31,7 +31,7 @@ from rpent.version import __version__
 
 _WATCH_EVERY_S = 0.01
 _PROGRESS_EVERY_S = 0.25
-# Enough that calls which wait for the robot never keep `stop` from running.
+# Enough threads that calls which wait for the robot never keep `stop` from running.
 _THREADS = ThreadPoolExecutor(max_workers=64, thread_name_prefix="tool")
 
 
@@ -72,7 +72,7 @@ class HostedTools(Provider):
         return [self._describe(tool) for tool in self._host.toolkit.listed()]
 
     async def _get_tool(self, name: str, version: object = None) -> McpTool:
-        """Every name leads to the gate, which can tell a caller the nearest real one."""
+        """Send even an unknown name to the gate, which suggests the nearest real one."""
         if name in self._host.toolkit:
             return self._describe(self._host.toolkit.get(name))
         return _GatedTool(name="unlisted", parameters={}).bind(self._start, name)
@@ -133,7 +133,7 @@ def to_error(error: RpentError) -> ToolResult:
 
 
 def to_result(reply: Reply) -> ToolResult:
-    """One JSON text, then images. With structured content, clients would drop one or the other."""
+    """A reply as JSON text and images. With structured content, clients drop one or the other."""
     images = [
         ImageContent(type="image", data=base64.b64encode(image).decode(), mime_type="image/jpeg")
         for image in reply.images

@@ -41,7 +41,7 @@ def client_has_left() -> bool:
 
 @dataclass(frozen=True)
 class Mount:
-    """A server at a path, and the token that opens it."""
+    """An MCP server, its URL path, and the token that it requires."""
 
     server: FastMCP
     path: str
@@ -74,7 +74,7 @@ async def serving(mounts: Sequence[Mount], listener: socket.socket) -> AsyncIter
 
 @contextlib.asynccontextmanager
 async def _living(app: Starlette) -> AsyncIterator[None]:
-    """Run an app's lifespan in a task of its own, so that it wraps none of the caller's errors."""
+    """Run an app's lifespan in its own task, so that it cannot wrap the caller's errors."""
     begun, over = asyncio.Event(), asyncio.Event()
 
     async def live() -> None:

@@ -1,4 +1,4 @@
-"""A server's HTTP address, claimed before anything slow or lasting is started."""
+"""Binds a server's HTTP port early, before anything slow starts, and then serves on it."""
 
 from __future__ import annotations
 
@@ -47,8 +47,8 @@ class Listener:
     def __init__(self, address: str | None = None) -> None:
         """Listen at `HOST:PORT` or `PORT`, under `RPENT_TOKEN` if that is set.
 
-        With no address this is the side endpoint: a free loopback port and a random token.
-        The operator's server shares the port, and always has a token of its own.
+        With no address, it takes a free loopback port and a random token. The operator's server
+        shares the port, and always has a token of its own.
         """
         self.token: str | None = new_token()
         endpoint = Endpoint("http", "127.0.0.1", 0)
@@ -67,7 +67,7 @@ class Listener:
 
     @contextlib.asynccontextmanager
     async def open(self, server: FastMCP, host: ToolHost, robot: str) -> AsyncIterator[str]:
-        """Serve, and be listed for this user's commands to find. Yields the URL."""
+        """Serve, and list the server for this user's commands to find. Yields the URL."""
         from mcp_servers.http import Mount, serving
         from mcp_servers.operator import operator_server
 

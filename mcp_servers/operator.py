@@ -33,7 +33,7 @@ _INSTRUCTIONS = (
     "answer_request replies. stop halts the robot until clear_stop."
 )
 _POLL_S = 0.05
-# Threads of its own, so that no number of the agent's calls can hold up a stop.
+# A pool of its own, so that the agent's calls can never hold up a stop.
 _THREADS = ThreadPoolExecutor(max_workers=32, thread_name_prefix="operator")
 
 
@@ -168,8 +168,8 @@ _TOOLS = (
 )
 
 
-class _Desk:
-    """A `ToolHost` for the operator's tools, on whichever episode the agent's host has now."""
+class _OperatorHost:
+    """A `ToolHost` that runs the operator's tools on the agent's current episode."""
 
     def __init__(self, host: ToolHost) -> None:
         self._host, self._watch = host, watch_over(host)
@@ -190,7 +190,7 @@ class _Desk:
 
 
 def operator_server(host: ToolHost) -> FastMCP:
-    tools = HostedTools(_Desk(host), _THREADS)
+    tools = HostedTools(_OperatorHost(host), _THREADS)
     return FastMCP(f"{SERVER_NAME}-operator", _INSTRUCTIONS, version=__version__, providers=[tools])
 
 

@@ -1,4 +1,4 @@
-"""The host of a server that starts with no task, and runs one episode after another."""
+"""Lets the agent choose tasks, on a server that runs one episode after another."""
 
 from __future__ import annotations
 

@@ -1,5 +1,4 @@
-"""The operator's tools for a page that is left open: looking and watching, with no trace in the
-run's record."""
+"""The dashboard's operator tools, which watch a robot and write nothing to the run's record."""
 
 from __future__ import annotations
 
@@ -39,7 +38,7 @@ def view_cameras(context: Context, step: Count | None = None) -> Reply:
 
 
 def watch_over(host: ToolHost) -> Tool:
-    """A tool that outlasts an episode, and so takes the caller in place of a context."""
+    """Make the `keep_watch` tool. It outlasts an episode, so it takes a caller and no context."""
 
     def keep_watch(caller: Caller) -> dict[str, Any]:
         """Like attend, but for all episodes to come, and your client's going only stops the robot.

@@ -14,7 +14,7 @@ from rpent.spec import EnvSpec
 
 SECTIONS = Path(__file__).with_name("sections")
 MAX_INSTRUCTIONS_CHARS = 4096
-"""Where Claude Code cuts a server's instructions."""
+"""The length at which Claude Code truncates a server's instructions."""
 MEMORY_CHARS = 24_000
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
 
@@ -51,7 +51,7 @@ def task_prompt(episode: Episode, values: Mapping[str, object], *more: Path) -> 
 def with_memory(
     prompt: str, folder: Path | None, tag: str | None = None, *, as_instructions: bool = False
 ) -> str:
-    """`prompt`, then the notes on the task of `tag` and the index. The memory is what is cut."""
+    """`prompt`, then the memory's notes on the task and its index, truncated to fit."""
     if folder is None:
         return prompt
     memory = Memory(folder)
@@ -61,7 +61,7 @@ def with_memory(
 
 
 def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: bool) -> str:
-    """The prompt before there is an episode. What is not `known` reads like <seed>.
+    """The prompt before there is an episode. A value that is not `known` is shown as, say, <seed>.
 
     With `choosing`, it begins with how to list and start tasks.
     """

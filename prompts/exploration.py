@@ -23,7 +23,7 @@ _CUT = "\n[Cut short. read_text_file gives the rest.]"
 
 
 def session_prompt(episode: Episode, sessions: int) -> str:
-    """The robot must have started, since the prompt quotes its instruction."""
+    """The prompt of one session. The robot must have started, since it quotes the instruction."""
     assert episode.attempts is not None and episode.memory_dir is not None
     session, spec, memory = episode.attempts.session, episode.spec, Memory(episode.memory_dir)
     most, inbox = session.max_attempts, memory.inbox(episode.run.tag)
@@ -63,7 +63,7 @@ def _task_front_matter(episode: Episode) -> str:
 
 
 def _account(session: Mapping[str, Any]) -> Iterator[str]:
-    """The server's own record of a session, so there is a handover even if its agent wrote none."""
+    """An earlier session from the server's records, in case its agent wrote no notes."""
     summary = (session["claim"] or {}).get("summary") or session["error"] or "It left no summary."
     yield f"Session {session['session']} did not solve the task. {summary[:_REMARK_CHARS]}"
     for attempt in session["attempts"]:
@@ -76,7 +76,7 @@ def _account(session: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _working_notes(inbox: Path) -> Iterator[str]:
-    """Those that were written last come first."""
+    """The agent's working notes, newest first."""
     paths = [path for path in (inbox / WIP).rglob("*") if path.is_file() and not path.is_symlink()]
     for path in sorted(paths, key=lambda each: -each.stat().st_mtime):
         with contextlib.suppress(BadInput):

@@ -1,4 +1,4 @@
-"""A robot's body as data, which skills read in place of any measure of their own."""
+"""A robot's body as data. Skills read its dimensions here, and hard-code none."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ NATIVE: Final = "native"
 
 
 def native_only(contract: ContractName) -> ContractName:
-    """Validates the flag of a robot that has no other contract."""
+    """Refuse any `--contract` but native, for a robot that has no other."""
     if contract != NATIVE:
         raise ValueError(
             "this robot cannot run under that contract. Give --contract native, or --robot arx_x5"

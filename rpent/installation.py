@@ -24,7 +24,7 @@ def in_clone() -> bool:
 
 
 def installed_from() -> dict[str, Any]:
-    """The installer's `direct_url.json`, or nothing. It is found from a service's Python too."""
+    """The installer's `direct_url.json`, or an empty dict. It works from a service's Python too."""
     found = next(iter(importlib.metadata.distributions(name=DISTRIBUTION, path=[str(ROOT)])), None)
     return dict(json.loads((found and found.read_text("direct_url.json")) or "{}"))
 

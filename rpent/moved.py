@@ -218,7 +218,7 @@ def new_path(name: str) -> str | None:
 
 
 class _Alias(Loader):
-    """Gives the very same module under its old path, so that patching either patches both."""
+    """Loads the same module object under its old path, so that patching either patches both."""
 
     def __init__(self, target: str) -> None:
         self._target = target

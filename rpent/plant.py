@@ -1,4 +1,4 @@
-"""Arms that take joint targets and have colour cameras: all that an evaluator shows a policy."""
+"""What an evaluator gives a policy: arms that take joint targets, and colour images."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Posture:
 
 
 class Plant(Protocol):
-    """A twin is one, and so is an evaluator's simulator. A robot built on it drives both alike."""
+    """Arms and colour cameras behind one interface: a twin, or an evaluator's simulator."""
 
     def instruction(self) -> str: ...
 

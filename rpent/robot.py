@@ -1,4 +1,4 @@
-"""What skills know of any robot: named arms, a pose and a grip per tick, and cameras."""
+"""The interface of every robot: named arms, a pose and a grip per control step, and cameras."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class ArmInfo:
     easy_reach: float | None = None
     """Given a choice, a grasp stays this near to the shoulder."""
     camera: str | None = None
-    """The camera on its wrist, through which skills with no depth look at what it takes."""
+    """The arm's wrist camera, with which skills that have no depth look at what it picks."""
     gripper: Gripper = FRANKA_HAND
     give: Sequence[float] = (0.0, 0.0)
     """How far, in metres and radians, friction may keep a compliant arm from its target."""
@@ -44,7 +44,7 @@ class ArmInfo:
 
 @dataclass(frozen=True)
 class RobotInfo:
-    """What stays the same for a whole episode, unless the robot is `mobile`."""
+    """A robot's arms, cameras and timing. Constant for an episode, unless it is `mobile`."""
 
     task_language: str
     arms: Mapping[str, ArmInfo]
@@ -142,4 +142,4 @@ class Robot(Protocol):
     def capture(self, cameras: Sequence[str]) -> Mapping[str, Frame]: ...
 
     def actions(self) -> Sequence[Sequence[float]]:
-        """Every native action of the episode so far, so that a late caller's log is whole."""
+        """Every native action so far, so that a server that attaches late can log them all."""

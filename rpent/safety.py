@@ -1,4 +1,4 @@
-"""Whether a robot may move, as its env process and its server both state it."""
+"""Whether a robot may move. The env process and the server share this state."""
 
 from __future__ import annotations
 

@@ -41,7 +41,7 @@ class RobotOptions(BaseModel):
         raise NotImplementedError
 
     def task_fields(self) -> dict[str, Any]:
-        """What names the task. The env's `env.get_env_meta` must report the same values."""
+        """The fields that identify the task. The env's `env.get_env_meta` must report the same."""
         raise NotImplementedError
 
     def prompt_fields(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class RobotOptions(BaseModel):
         return None
 
     def check_env(self, meta: Mapping[str, Any]) -> None:
-        """Raise `BadInput` if the env whose `env.get_env_meta` this is must not be used."""
+        """Raise `BadInput` if the env must not be used, given its `env.get_env_meta`."""
 
     @classmethod
     def sweep_axes(cls) -> dict[str, str]:
@@ -127,9 +127,9 @@ class EnvSpec:
     the arms to their start, and returns "reached" or why it stopped. The env must serve
     `safety.check_sensors`."""
     on_plant: Callable[[Plant], Robot] | None = None
-    """Makes the robot on a plant that someone else runs, such as an evaluator's simulator."""
+    """Makes the robot on a `Plant` that someone else runs, such as an evaluator's simulator."""
     hides_success: bool = False
-    """Whether the agent is kept from the simulator's check. The env gives it as `solved`."""
+    """Whether the simulator's check is hidden from the agent. The env gives it as `solved`."""
     stack: str | None = None
     """The folder under a clone's `.venvs/` whose Python runs the env, unless a flag names one."""
     doctor: Callable[[], Sequence[Check]] | None = None

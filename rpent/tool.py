@@ -107,7 +107,7 @@ class Tool:
         return replace(self, function=function)
 
     def without(self, *names: str) -> Tool:
-        """This tool less some of its arguments, which keep their defaults."""
+        """This tool without some of its arguments, which keep their defaults."""
         less, signature = self.variant(), inspect.signature(self.function)
         kept = [each for each in signature.parameters.values() if each.name not in names]
         vars(less.function)["__signature__"] = signature.replace(parameters=kept)

@@ -108,7 +108,7 @@ class Toolkit:
         raise unknown("tool", name, [tool.name for tool in self.listed()])
 
     def schema(self, tool: Tool) -> dict[str, Any]:
-        """The tool's schema with this robot's names. A lone arm needs no naming."""
+        """The tool's schema with this robot's arm and camera names. One arm needs no `arm`."""
         properties = dict(tool.schema["properties"])
         required = list(tool.schema.get("required", []))
         for name, choices in self._choices.items():

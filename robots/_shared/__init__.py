@@ -1,1 +1,1 @@
-"""The env side that robots have in common."""
+"""The code that the robots' env processes have in common."""

@@ -1,4 +1,4 @@
-"""What every env process refuses, whoever its client is."""
+"""The argument checks that every env process makes, whoever its client is."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Where everything is, as RoboDojo sets it up: the table, the two arms and the three cameras.
+"""The geometry of RoboDojo's setup: the table, the two arms and the three cameras.
 
 The world's z is up, the arms face +y, and the right arm stands at +x. Every link has x forwards
 when the joints are at 0, where the arm is folded and its hand is level.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class TwinEnv:
-    """Holds one episode at a time."""
+    """The twin's env service, which runs one episode at a time."""
 
     robot: Robot
 

@@ -25,7 +25,7 @@ class Kinematics(kinematics.Kinematics):
     def frames(
         self, postures: Mapping[str, Posture], pictures: Mapping[str, NDArray[np.uint8]]
     ) -> dict[str, Frame]:
-        """The pictures with their calibration, for arms that stand like this."""
+        """The pictures as calibrated frames, for arms in these postures."""
         for arm, posture in postures.items():
             self._set_fingers(arm, posture.grip * MAX_OPENING_M)
         self._place({arm: posture.joints for arm, posture in postures.items()})

@@ -66,7 +66,7 @@ ARX_X5 = ArmModel(
     links=("base", *(f"link{number}" for number in range(1, len(JOINTS) + 1))),
     tcp="tips",
     gripper=GRIPPER,
-    # Where the wrist cannot do both, the fingertips keep their place and the hand tilts.
+    # Where the IK cannot match both, it keeps the position and lets the hand tilt.
     ik=IkSettings(orientation_cost=0.03, iterations=8, settled_within=1e-4),
     shoulder_height=SHOULDER_HEIGHT_M,
     reach=REACH_M,

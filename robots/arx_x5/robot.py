@@ -1,4 +1,4 @@
-"""The two arms as a `Robot`, on any plant. It knows only what an evaluator shows a policy."""
+"""The two arms as a `Robot`, on any `Plant`. It knows only what an evaluator shows a policy."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ from rpent.robot import ArmState, RobotInfo, RobotState, Setpoint
 
 
 def postures_of(action: Array) -> dict[str, Posture]:
-    """A native action is the left arm's six joints and grip, and then the right arm's."""
+    """Split a native action: the left arm's six joints and grip, and then the right arm's."""
     check_numbers("An ARX X5 action", action, 14)
     halves = zip(ARMS, action.reshape(2, 7), strict=True)
     return {arm: _within_limits(Posture(half[:6], half[6])) for arm, half in halves}
 
 
 class ArxRobot:
-    """One episode. The plant is read once after each control step, and never in between."""
+    """One episode of the two arms. The plant is read once after each control step."""
 
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
@@ -65,7 +65,7 @@ class ArxRobot:
         return self._drive(postures_of(action))
 
     def halt(self) -> None:
-        """An arm that has rested keeps its target, or it would sag a little more each time."""
+        """Hold the arms that moved. A resting arm keeps its target, or it would sag each time."""
         for arm in self._moving:
             here = replace(self._targets[arm], joints=self._postures[arm].joints)
             self._targets[arm] = _within_limits(here)
@@ -118,13 +118,13 @@ class ArxRobot:
         return replace(self.state(), action=action)
 
     def _stepped(self) -> None:
-        """For a subclass that keeps the score."""
+        """Called after each control step, for a subclass that keeps the score."""
 
     def _paced(self, arm: str, goal: Posture) -> Posture:
-        """All joints slow down alike, so the hand keeps its direction."""
+        """Limit the step, slowing all joints alike so that the hand keeps its direction."""
         joints = self._postures[arm].joints
         farthest = float(np.abs(goal.joints - joints).max())
-        # A logged action is at the limit but for rounding, and must replay unchanged.
+        # The tolerance lets a logged action that is at the limit replay unchanged.
         if farthest > MAX_JOINT_STEP + 1e-9:
             goal = replace(goal, joints=joints + (goal.joints - joints) * MAX_JOINT_STEP / farthest)
         return _within_limits(goal)

@@ -3,7 +3,7 @@
 from rpent.errors import BadInput
 
 MAX_EPISODE_STEPS = 1900
-"""The longest that RoboDojo gives any task."""
+"""The most control steps that RoboDojo gives any task."""
 
 PICK, STACK = 0, 1
 INSTRUCTIONS = {

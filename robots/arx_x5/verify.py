@@ -1,4 +1,4 @@
-"""The service behind `rpent verify`: recorded joint targets, straight into a fresh twin."""
+"""The service behind `rpent verify`: it replays recorded joint targets in a fresh twin."""
 
 from __future__ import annotations
 

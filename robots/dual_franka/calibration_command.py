@@ -1,4 +1,4 @@
-"""`rpent calibration check`. Every start of the robot imports this, so the work is elsewhere."""
+"""`rpent calibration check`. Kept light, since every start of the robot imports it."""
 
 from pathlib import Path
 from typing import Annotated

@@ -30,7 +30,7 @@ def show_file(path: Path) -> None:
 
 
 def show_errors(path: Path, options: DualFrankaOptions, max_error_mm: float) -> bool:
-    """Whether each fixed camera sees a hand, and no hand is farther off than `max_error_mm`."""
+    """Print the errors. Returns whether each fixed camera sees a hand within `max_error_mm`."""
     file = RobotFile.read(options.robot_config)
     found = assign(file, read_calibrations(path))
     mounts = {camera: mount(file, camera, calibration) for camera, calibration in found.items()}
@@ -70,12 +70,12 @@ def _measure(
             if frame.depth is None:
                 print(f"  {camera:<5} has no depth")
                 break
-            sighting = arms.sight(placed, arm, franka_hand=device.gripper.type == "franka")
+            detection = arms.sight(placed, arm, franka_hand=device.gripper.type == "franka")
             said = "out of view"
-            if sighting.error is not None:
-                errors[camera].append(1000 * length(sighting.error))
-                said = f"{errors[camera][-1]:5.1f} mm   {_axes(1000 * sighting.error, '.1f')}"
-            elif sighting.in_view:
+            if detection.error is not None:
+                errors[camera].append(1000 * length(detection.error))
+                said = f"{errors[camera][-1]:5.1f} mm   {_axes(1000 * detection.error, '.1f')}"
+            elif detection.in_view:
                 errors[camera].append(float("inf"))
                 said = f"not found within {1000 * SEARCH_M:g} mm: hidden, or farther off"
             print(f"  {camera:<5} {arm:<5}  {said}")

@@ -25,7 +25,7 @@ def checks() -> list[Check]:
 def cell_checks(
     backend: backends.BackendName, robot_config: Path, calibration_path: Path | None
 ) -> Iterator[Check]:
-    """A real cell's. No device is tried unless the robot file and the packages are in order."""
+    """Check a real cell. No device is tried unless the robot file and the packages pass."""
     from robots._shared.cell.robot_file import RobotFile
 
     first = [attempt("config", _config, backend, robot_config), attempt("drivers", _drivers)]
@@ -45,7 +45,7 @@ def cell_checks(
 
 
 def _cluster_checks(file: RobotFile, robot_config: Path) -> Iterator[Check]:
-    """The cluster, and then the arms and grippers by way of it."""
+    """Check the Ray cluster, and then the arms and grippers through it."""
     from robots._shared.drivers.checks import arm_checks
     from robots.dual_franka.rlinf.rig import Worker
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Cell:
-    """Serves any rig. Nothing here moves or resets it unasked."""
+    """The env service of any rig. It never moves or resets the rig on its own."""
 
     robot: GuardedRobot
 
@@ -71,7 +71,7 @@ class Cell:
 
 
 class TwinCell(Cell):
-    """Adds `env.load`, which hardware must never have."""
+    """The twin's env service. It adds `env.load`, which hardware must never have."""
 
     def __init__(self, twin: Twin, file: RobotFile, task_id: int, seed: int) -> None:
         self._twin = twin

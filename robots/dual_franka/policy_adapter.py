@@ -22,9 +22,9 @@ from skills.policy.adapter import PolicyAdapter
 
 _VIEWS = ("left_wrist", "base", "right_wrist")
 _IMAGE_SIZE = (224, 224)
-# A target farther than this from the one before it is not the next of a smooth motion.
+# A target farther than this from the one before it counts as a jump.
 _MAX_JUMP_M, _MAX_JUMP_RAD = 0.10, 0.6
-# Demonstrations press on the table, so a target this little outside the box is moved onto it.
+# Demonstrations press on the table, so a target up to this far outside the box is clamped to it.
 _BOX_SLACK_M = 0.02
 # The most control steps that one action may take, when it is farther than one step may go.
 _MAX_TICKS = 5

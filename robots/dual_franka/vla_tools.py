@@ -116,7 +116,7 @@ def _run(context: Context, max_chunks: int, done: Callable[[], bool]) -> dict[st
 
 
 def _with_hold(report: dict[str, Any], hand: Arm, otherwise: str) -> dict[str, Any]:
-    """A stage has succeeded only if this hand holds something once its fingers are at rest."""
+    """Count a stage as reached only if this hand holds something once its fingers rest."""
     if report["stop_reason"] in ("reached", "max_chunks") and hand.hand.opening == 0:
         hand.grip(0.0)
     if report["reached"] and not hand.holding:

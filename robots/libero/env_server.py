@@ -17,7 +17,7 @@ from rpent.rpc.remote_robot import robot_methods
 
 
 class LiberoEnv:
-    """Holds one episode at a time, and keeps the compiled scene when only the seed changes."""
+    """LIBERO's env service. It keeps the compiled scene when only the seed changes."""
 
     robot: LiberoRobot
 
@@ -32,7 +32,7 @@ class LiberoEnv:
         if self._scene is None or (suite, task) != (self._meta["suite"], self._meta["task"]):
             files = task_files(suite, task)
             self.close()
-            # Only the launch's scene, or a sweep would write every one of its scenes to disk.
+            # Cache only the first scene, or a sweep would write all of its scenes to disk.
             self._scene = Scene(files, stock_stepping=self._stock_stepping, cached=not self._meta)
         self._meta = {"suite": suite, "task": task, "seed": seed}
         self._meta["max_episode_steps"] = max_episode_steps

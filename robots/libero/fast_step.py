@@ -1,8 +1,8 @@
-"""A control step that gives robosuite's states to the bit, in a fraction of its time.
+"""A control step that gives robosuite's states bit for bit, in a fraction of its time.
 
-For each of its 25 substeps robosuite runs the forward dynamics three times, looks joints up by
-name and refreshes observables that nobody reads. This loop runs the dynamics once, split around
-the controller. The arithmetic is robosuite's own compiled kernels, applied in the same order.
+For each of its 25 substeps robosuite runs the forward dynamics three times, looks joints up by name
+and refreshes observables that nobody reads. This loop runs the dynamics once, split around the
+controller. The arithmetic is robosuite's own compiled kernels, applied in the same order.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def is_checked(versions: Mapping[str, str]) -> bool:
 
 
 class FastStep:
-    """Steps one episode. Make a new one after each reset, which replaces the controller."""
+    """The fast step of one episode. Make a new one after a reset, which replaces the controller."""
 
     def __init__(self, task: Any) -> None:
         robot = task.robots[0]

@@ -11,7 +11,7 @@ _LANGUAGE = re.compile(r"\(:language\s+([^)]*)\)", re.IGNORECASE)
 
 @functools.cache
 def instructions() -> dict[str, dict[int, str]]:
-    """By suite and task, from the files that the simulator loads: their names can mislead."""
+    """Instructions by suite and task, read from the BDDL files, since their names can mislead."""
     root = libero_folder()
     listed = runpy.run_path(str(root / "benchmark" / "libero_suite_task_map.py"))["libero_task_map"]
     suites: dict[str, dict[int, str]] = {}

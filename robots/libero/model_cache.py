@@ -20,7 +20,7 @@ _BLANK = {"type": "2d", "builtin": "flat", "width": "2", "height": "2"}
 
 
 def cache_folder() -> Path | None:
-    """`RPENT_CACHE_DIR`, or the user's cache. Setting it to nothing turns the cache off."""
+    """`RPENT_CACHE_DIR`, or the user's cache. An empty value turns the cache off."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rpent"
     folder = os.environ.get("RPENT_CACHE_DIR", usual)
     return Path(folder) / "scenes" if folder else None
@@ -28,7 +28,7 @@ def cache_folder() -> Path | None:
 
 @contextlib.contextmanager
 def compiling_through(folder: Path | None) -> Iterator[None]:
-    """While this lasts, robosuite takes its models from `compiled`."""
+    """Make robosuite load its models through `compiled` during the block."""
     from robosuite.utils.binding_utils import MjSim
 
     with mock.patch.object(MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder))):
@@ -36,7 +36,7 @@ def compiling_through(folder: Path | None) -> Iterator[None]:
 
 
 def compiled(xml: str, folder: Path | None) -> Any:
-    """The model of this XML. A cache that is damaged or cannot be written is passed over."""
+    """Compile this XML, or load it from the cache. A damaged or read-only cache is ignored."""
     scene = ElementTree.fromstring(xml)
     _blank_unused_textures(scene)
     xml = ElementTree.tostring(scene, "unicode")
@@ -53,7 +53,7 @@ def compiled(xml: str, folder: Path | None) -> Any:
 
 
 def _blank_unused_textures(scene: ElementTree.Element) -> None:
-    """An arena brings the textures of others, which would be decoded and uploaded for nothing."""
+    """Blank the textures that no material uses, which saves decoding and uploading them."""
     materials = {element.get("material") for element in scene.iter()}
     used = {each.get("texture") for each in scene.iter("material") if each.get("name") in materials}
     for texture in scene.iter("texture"):

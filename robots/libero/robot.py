@@ -1,4 +1,4 @@
-"""The `Robot` interface over a LIBERO scene. Nothing about the objects passes through it."""
+"""The `Robot` interface over a LIBERO scene. It exposes nothing about the objects."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SHOULDER_HEIGHT_M = 0.333
 
 
 class LiberoRobot:
-    """One episode, from a scene that has just been reset."""
+    """LIBERO's Panda for one episode, on a scene that has just been reset."""
 
     def __init__(self, scene: Scene, max_steps: int) -> None:
         self.scene = scene

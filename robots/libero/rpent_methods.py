@@ -22,7 +22,7 @@ _MAX_IMAGE_SIZE = 2048
 
 
 def observation(robot: LiberoRobot) -> dict[str, Any]:
-    """What a policy sees. Its images are turned half round, so they cannot be back-projected."""
+    """A policy's observation. Its images are rotated 180°, so they cannot be back-projected."""
     main, wrist = (
         robot.scene.render(camera, POLICY_IMAGE_SIZE, POLICY_IMAGE_SIZE)[0][::-1, ::-1].copy()
         for camera in CAMERAS.values()
@@ -30,7 +30,7 @@ def observation(robot: LiberoRobot) -> dict[str, Any]:
     shown = robot.state().shown
     turn = Rotation.from_quat(shown["robot0_eef_quat"]).as_rotvec()
     if turn[0] < 0:
-        # Policies are trained on turns near +pi about x, where the shortest one flips its sign.
+        # Policies are trained on rotations near +pi about x, where the shortest one flips sign.
         turn *= 1 - 2 * np.pi / np.linalg.norm(turn)
     states = [*shown["robot0_eef_pos"], *turn, *shown["robot0_gripper_qpos"]]
     return {
@@ -47,7 +47,7 @@ def step(robot: LiberoRobot, action: Any) -> list[Any]:
 
 
 def chunk_step(robot: LiberoRobot, actions: Any, return_all_frames: bool = False) -> list[Any]:
-    """Actions after the episode's end are not run, and repeat its flags."""
+    """Run a chunk of actions. Those after the episode's end are skipped, and repeat its flags."""
     chunk = vector(actions)
     if chunk.ndim != 2 or chunk.shape[1] != 7 or not np.isfinite(chunk).all():
         raise BadInput(f"A chunk is (T, 7) finite numbers; this one has the shape {chunk.shape}.")

@@ -25,7 +25,7 @@ class Scene:
     def __init__(
         self, files: TaskFiles, *, stock_stepping: bool = False, cached: bool = False
     ) -> None:
-        """`cached` takes the compiled model from the disk cache, or leaves it there."""
+        """With `cached`, the compiled model is loaded from the disk cache or saved to it."""
         from libero.libero.envs import OffScreenRenderEnv
 
         from robots.libero.fast_step import is_checked
@@ -48,12 +48,12 @@ class Scene:
 
     @property
     def instruction(self) -> str:
-        """From the task's own file. The benchmark's list has the wrong one for `_task` suites."""
+        """The instruction in the task's file. The benchmark's list is wrong for `_task` suites."""
         words = self.env.language_instruction
         return words if isinstance(words, str) else " ".join(words)
 
     def reset(self, seed: int) -> None:
-        """Give the scene that a fresh stock env has for this seed, however this one was used."""
+        """Reset to the scene that a fresh stock env has for this seed, whatever ran before."""
         from robots.libero.fast_step import FastStep
 
         self.arm.gripper.current_action = np.zeros(self.arm.gripper.dof)
@@ -71,7 +71,7 @@ class Scene:
         return robosuite_camera.render(self.env.sim, camera, height, width)
 
     def close(self) -> None:
-        """Free the GL context now: left to the collector, it would free the next scene's."""
+        """Free the GL context now. Left to the collector, it would free the next scene's."""
         self.env.close()
         vars(self).clear()
         gc.collect()

@@ -1,4 +1,4 @@
-"""The service behind `rpent verify`: recorded actions in LIBERO as it comes, with no renderer.
+"""The service behind `rpent verify`: it replays actions in stock LIBERO, with no renderer.
 
 It shares no stepping, resetting or control code with the env process, and must stay that way.
 """
@@ -18,7 +18,7 @@ from rpent.rpc.program import Backend, run_service, service_parser
 
 
 def replay(task: Mapping[str, Any], actions: Sequence[Sequence[float]]) -> dict[str, Any]:
-    """Each episode gets a new env, because fixtures depend on how many resets one has had."""
+    """Replay actions in a new env, since the fixtures depend on how many resets an env has had."""
     from libero.libero.envs.env_wrapper import ControlEnv
 
     if any(len(action) != len(SETTLING_ACTION) for action in actions):

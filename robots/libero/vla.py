@@ -54,7 +54,7 @@ class LiberoAdapter(PolicyAdapter):
                 self._note_grip(action[-1], abs(self.hand.state.opening - gap))
 
     def _note_grip(self, grip: float, travel: float) -> None:
-        """Fingers that are still on their way shut would pass for holding something."""
+        """Track the grip. It counts as closed only at rest, or closing would look like holding."""
         if grip < 0:
             self._closing = 0
             self.hand.note_grip(self.hand.info.max_opening)
@@ -89,8 +89,8 @@ def pi0_pick(
         gripper_open_thresh: And at least this.
         descent_thresh: How far the hand must first descend, in metres.
     """
-    body = LiberoAdapter(context)
-    hand = body.hand
+    adapter = LiberoAdapter(context)
+    hand = adapter.hand
     heights, gaps = [float(hand.pose.position[2])], [hand.state.opening]
 
     def unmet() -> list[str]:
@@ -104,7 +104,7 @@ def pi0_pick(
         }
         return [name for name, met in conditions.items() if not met]
 
-    report = Rollout(body, prompt).run(max_chunks, lambda: not unmet())
+    report = Rollout(adapter, prompt).run(max_chunks, lambda: not unmet())
     missing, lowest = unmet(), int(np.argmin(heights))
     return report | {
         "success": report["reached"] and hand.holding,
@@ -127,13 +127,13 @@ def pi0_doubled(context: Context, prompt: Prompt, max_chunks: Chunks = 20) -> di
         prompt: The VLA's instruction, like "turn on the stove".
         max_chunks: The most predictions to run. Each has five control steps.
     """
-    body = LiberoAdapter(context)
-    start = body.hand.pose.position
-    report = Rollout(body, prompt).run(max_chunks)
+    adapter = LiberoAdapter(context)
+    start = adapter.hand.pose.position
+    report = Rollout(adapter, prompt).run(max_chunks)
     return report | {
         "success": context.state.terminated,
         "task_success": context.state.terminated,
         "contact_skill_executed": context.ticks > 0,
-        "holding": body.hand.holding,
-        "diagnostics": {"moved_xyz": body.hand.pose.position - start},
+        "holding": adapter.hand.holding,
+        "diagnostics": {"moved_xyz": adapter.hand.pose.position - start},
     }

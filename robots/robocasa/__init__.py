@@ -42,7 +42,7 @@ def get_toolkit() -> Toolkit:
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
 
-    # Of two tools with one name the later stays, which is RoboCasa's.
+    # Of two tools with one name the later wins, so RoboCasa's own replace the shared ones.
     tools = [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, *OWN_TOOLS, *FILE_TOOLS]
     return Toolkit(tools, arms=[ARM], cameras=list(CAMERAS), absent={"reset": _NEEDS_EXPLORE})
 

@@ -1,4 +1,4 @@
-"""Assembles native actions. Their order differs from task to task, so the controller gives it."""
+"""Assembles native actions. Their layout differs between tasks, so the controller gives it."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Actions:
         *,
         driving: bool = False,
     ) -> Array:
-        """Each value is from -1 to 1, and in the base's frame.
+        """Build a native action. Each value is from -1 to 1, and in the base's frame.
 
         `hand` is a shift and a turn, and `base` the speeds ahead, to the left and anticlockwise.
         With `driving` the hand moves from its last goal, and so keeps its place on the base.
@@ -50,13 +50,13 @@ class Actions:
         return action
 
     def from_policy(self, action: Array) -> Array:
-        """From RLDX's order: hand (6), close, base (3), torso, mode. Its switches are 0 to 1."""
+        """Convert RLDX's action: hand (6), close, base (3), torso, mode. Switches are 0 to 1."""
         action = np.clip(action, -1.0, 1.0)
         grip = 1.0 if action[6] >= 0.5 else -1.0
         return self.assemble(action[:6], grip, action[7:10], action[10], driving=action[11] >= 0.5)
 
     def straight(self, speeds: Array) -> Array:
-        """The command (2,) that goes the way of `speeds`, as fast as they would along a joint.
+        """`speeds` (2,) compensated for friction, so that the base moves in their direction.
 
         Friction takes as much from a slow joint as from a fast one, which would bend the path.
         """
@@ -72,7 +72,7 @@ class Actions:
         return math.atan2(since[1, 0], since[0, 0])
 
     def _for_controller(self, speeds: Array) -> Array:
-        """Kitchens use the legacy controller. The other one turns a command the wrong way."""
+        """Correct for the newer base controller, which rotates a command the wrong way."""
         if type(self._base).__name__.startswith("Legacy"):
             return speeds
         return vector([*spun(speeds[:2], 2 * self._turn()), speeds[2]])

@@ -1,4 +1,4 @@
-"""The cameras that ride on the robot, for a model that lacks them."""
+"""Adds the robot's onboard cameras to a model that lacks them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 
 class _Mount(NamedTuple):
-    """In MuJoCo's terms: `quat` is wxyz, and `fovy` in degrees."""
+    """A camera's mount in MuJoCo's terms: `quat` is wxyz, and `fovy` is in degrees."""
 
     body: str
     pos: str
@@ -26,7 +26,7 @@ _MOUNTS = {
 
 
 def with_cameras(xml: str) -> str:
-    """A MuJoCo model with each camera that it did not have."""
+    """A MuJoCo model's XML, with the missing cameras added."""
     root = ElementTree.fromstring(xml)
     bodies = {body.get("name"): body for body in root.iter("body")}
     present = {camera.get("name") for camera in root.iter("camera")}

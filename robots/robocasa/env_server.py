@@ -16,7 +16,7 @@ from rpent.rpc.remote_robot import robot_methods, state_to_wire
 
 
 class RoboCasaEnv:
-    """Holds one episode at a time."""
+    """RoboCasa's env service, which runs one episode at a time."""
 
     robot: MobilePanda
 

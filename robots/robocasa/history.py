@@ -1,4 +1,4 @@
-"""What RLDX has been shown of the last few control steps."""
+"""Keeps the images of the last few control steps, which RLDX takes as input."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from skills.models.rldx.contract import INSTRUCTION
 
 
 class History:
-    """One unbroken stretch of the policy's work on one instruction."""
+    """The recent observations of one uninterrupted rollout on one instruction."""
 
     def __init__(
         self, instruction: str, offsets: Sequence[int], look: Callable[[], Mapping[str, Any]]
@@ -24,9 +24,9 @@ class History:
         self._moments = {0: look()}
 
     def advance(self, steps_left: int, chunk_steps: int) -> None:
-        """Count a control step, and look if it is in the past of a request after chunks like this.
+        """Count a control step, and render it only if a later request will ask for it.
 
-        Rendering costs far more than physics, and at 8 steps a chunk half the steps go unseen.
+        Rendering costs far more than physics, and at 8 steps a chunk half the steps need none.
         """
         self.steps += 1
         oldest = self._seen_by(self.steps + min(self._offsets))
@@ -46,5 +46,5 @@ class History:
         return stacked | {INSTRUCTION: self._instruction}
 
     def _seen_by(self, step: int) -> int:
-        """The last step by then that was seen. Before the start, the start stands in."""
+        """The latest rendered step at or before `step`, or else the earliest one."""
         return max((seen for seen in self._moments if seen <= step), default=min(self._moments))

@@ -1,4 +1,4 @@
-"""A service that tells what RoboCasa's environment has, since the server cannot import it."""
+"""A service that lists what RoboCasa's environment has, since the server cannot import it."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ _SPLITS: dict[str, dict[str, Any]] = {
     "pretrain": {"obj_instance_split": "pretrain", "layout_ids": -2, "style_ids": -2},
     "all": {"layout_ids": -3, "style_ids": -3},
 }
-# A folder from each download that every kitchen draws on.
+# One folder from each asset download that every kitchen needs.
 _ASSET_FOLDERS = ("textures", "fixtures/sinks", "objects/objaverse", "objects/lightwheel")
 _GET_ASSETS = (
     "Download them (10 GB) with `robocasa-download-assets --assets-path DIR --no-macros -y`, "
@@ -58,7 +58,7 @@ def kitchen_tasks() -> dict[str, Any]:
 
 
 def obstacles() -> list[str]:
-    """What keeps every kitchen from loading, each with its remedy."""
+    """The problems that keep any kitchen from loading, each with its remedy."""
     from robocasa.models import assets_root
     from robosuite.environments.base import MujocoEnv
 

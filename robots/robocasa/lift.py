@@ -17,14 +17,14 @@ _KITCHEN_POSTURE = (-0.016, -1.034, -0.024, -2.276, 0.039, 1.516, 0.696)
 
 
 class DriveAndLift(Lift):  # type: ignore[misc]
-    """The cube, the table and the success check are Lift's own."""
+    """Lift with a base that must first drive to the table. The success check is Lift's own."""
 
     def __init__(self, **settings: Any) -> None:
         # This seed draws only the cube's size, so that one compiled model serves every episode.
         super().__init__(seed=0, hard_reset=False, **settings)
 
     def begin(self, seed: int) -> None:
-        """Give this seed's scene, however the env was used before."""
+        """Reset to this seed's scene, whatever ran before."""
         # The cube's sampler holds the same generator.
         self.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
         robot = self.robots[0]

@@ -34,13 +34,13 @@ class RoboCasaAdapter(PolicyAdapter):
         self.hand = self.hands[ARM]
         self.began_afresh = False
         self.steps_left = 0
-        """Of the chunk that is running."""
+        """The actions left in the running chunk."""
         self._steps = steps
         self._base_clip = 1.0 if base_clip is None else base_clip
         self._chunk_steps = steps
 
     def observe(self, instruction: str) -> Observation:
-        """The history goes on if nothing but the policy has moved since, on this instruction."""
+        """Observe. The history restarts if the instruction changed or another tool has moved."""
         episode = self.context.episode
         self._history, began = episode.scratch.get(_KEPT, (None, None))
         count = episode.run.action_count
@@ -67,13 +67,13 @@ class RoboCasaAdapter(PolicyAdapter):
         if action[CLOSE] < 0.5:
             self.hand.note_grip(self.hand.info.max_opening)
         elif abs(self.hand.state.opening - gap) < _FINGERS_REST_M:
-            # Fingers that are still on their way shut would pass for holding something.
+            # Noted only at rest, or fingers that are still closing would look like holding.
             self.hand.note_grip(0.0)
         self.steps_left -= 1
         self._history.advance(self.steps_left, self._chunk_steps)
 
     def go_home(self, starts: Mapping[str, Pose]) -> str:
-        """The base stays where it is, and the hand takes its first place on it."""
+        """Return the hand to its first pose relative to the base, which stays where it is."""
         first = _base(self.context.episode.observations.view(0, images=False).data["state"])
         now, hand = _base(self.context.state.shown), starts[ARM]
         rotation = now.rotation @ first.rotation.T @ hand.rotation

@@ -1,4 +1,4 @@
-"""The `Robot` interface over a PandaOmron. Nothing about the objects passes through it."""
+"""The `Robot` interface over a PandaOmron. It exposes nothing about the objects."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _SURVEY_AHEAD_M, _SURVEY_HALF_M, _SURVEY_Z_M = 0.6, 1.2, (0.7, 1.7)
 
 
 class MobilePanda:
-    """One episode, from a robosuite env that has just been reset."""
+    """The mobile Panda for one episode, in a robosuite env that has just been reset."""
 
     def __init__(self, env: Any, max_steps: int, scene_size: int = IMAGE_SIZE) -> None:
         self.env = env

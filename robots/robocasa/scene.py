@@ -49,6 +49,6 @@ def open_task(task_name: str, split: str, seed: int, *, cameras: bool = True) ->
 
 
 def close_task(env: Any) -> None:
-    """Free the GL context now: left to the collector, it would free the next scene's."""
+    """Close an env and free its GL context now. Freed later, it would take the next scene's."""
     env.close()
     gc.collect()

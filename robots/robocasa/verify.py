@@ -15,7 +15,7 @@ _SITES = {"robot0_eef_pos": "gripper0_right_grip_site", "robot0_base_pos": "mobi
 
 
 def replay(task: Mapping[str, Any], actions: Sequence[Sequence[float]]) -> dict[str, Any]:
-    """Success does not end an episode here, so every action runs."""
+    """Replay every action, since success does not end an episode here."""
     env = open_task(task["task_name"], task["split"], task["seed"], cameras=False)
     try:
         if any(len(action) != env.action_dim for action in actions):

@@ -1,4 +1,4 @@
-"""Runs `rpent serve` as a child that ends when its standard input closes."""
+"""Runs `rpent serve` as a child process, which ends when its standard input closes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _POLL_S = 0.05
 
 @contextlib.contextmanager
 def served(robot: str, flags: Mapping[str, Any]) -> Iterator[Listing]:
-    """Yields once the server listens, or raises what it was refused with."""
+    """Start a server, and yield its listing once it listens, or raise its error."""
     if "http" in flags:
         raise BadInput("launch chooses its own port. Use `rpent serve --http` and rpent.connect.")
     command = [*service_command("rpent_apps.cli"), "serve", *_words({"robot": robot, **flags})]

@@ -101,7 +101,7 @@ class RobotSession:
 
 
 class _UnknownTool(BadInput, AttributeError):
-    """`hasattr` and notebooks need an `AttributeError`."""
+    """An unknown tool's error. It is an `AttributeError` too, for `hasattr` and notebooks."""
 
 
 def launch(robot: str, **flags: Any) -> RobotSession:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Session:
-    """An episode's place in an exploration."""
+    """An episode's number in an exploration, and its limit on attempts."""
 
     exploration: Exploration
     number: int
@@ -25,7 +25,7 @@ class Session:
 
 
 class Attempts:
-    """A simulator begins in its first attempt. With an operator, each one needs a reset."""
+    """Counts attempts. A simulator starts in its first; with an operator, each needs a reset."""
 
     def __init__(self, episode: EpisodeStatus, session: Session) -> None:
         self.session = session
@@ -65,7 +65,7 @@ class Attempts:
             )
 
     def after(self, step: int, result: Mapping[str, Any]) -> None:
-        """A motion's observation is on disk. A reset that succeeded begins an attempt."""
+        """Begin a new attempt if the motion that was just recorded was a successful reset."""
         if result["name"] not in RESETS or not result["reached"]:
             return
         episode = self._episode

@@ -1,4 +1,4 @@
-"""Whoever made a tool call, as the running tool sees them."""
+"""A running tool's link to the client that called it."""
 
 from dataclasses import dataclass
 

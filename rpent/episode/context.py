@@ -1,4 +1,4 @@
-"""What a tool works with while it runs."""
+"""The `Context` through which a running tool reaches the robot, its cameras and its models."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class Context:
         return self.episode.observations.frame(self.camera_name(camera), step)
 
     def look(self, camera: str | None = None) -> Frame:
-        """A frame of this very moment, for use in mid-motion. It is not recorded."""
+        """A frame of the present moment, for use in mid-motion. It is not recorded."""
         name = self.camera_name(camera)
         return self.episode.robot.capture([name])[name] if self.moved else self.frame(name)
 
@@ -132,8 +132,8 @@ class Context:
 
     @contextlib.contextmanager
     def _heeding_stops(self) -> Iterator[None]:
-        """A stop may reach the env first, or latch there between two control steps. Its refusal
-        is then just that stop."""
+        """Raise `Stopped` after a stop, also when the env got the stop first and so refuses the
+        command."""
         if self.caller.stop_reason:
             raise Stopped(self.caller.stop_reason)
         try:

@@ -13,7 +13,7 @@ from rpent.spec import EnvSpec, RobotOptions
 
 
 def check_env_flags(options: RobotOptions) -> None:
-    """Refuse an address or an interpreter that cannot work, before a run folder is spent on it."""
+    """Refuse an address or an interpreter that cannot work, before a run folder is created."""
     if options.env_endpoint:
         Endpoint.parse(options.env_endpoint)
     elif options.env_python and shutil.which(options.env_python) is None:
@@ -23,7 +23,7 @@ def check_env_flags(options: RobotOptions) -> None:
 
 
 def start_env(spec: EnvSpec, options: RobotOptions, log: Path) -> Service:
-    """Returns at once, while the task loads."""
+    """Start the env process, and return at once while its task loads."""
     python = spec.python(options.env_python)
     return Service("env", spec.env_module, options.env_flags(), log, python)
 

@@ -1,4 +1,4 @@
-"""One episode: its env process, its run folder, and how it stands."""
+"""One episode: its env process, its run folder, and its status."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class Episode(EpisodeStatus):
-    """Starts the robot in the background and returns at once.
+    """A running episode. Creating it starts the robot in the background, and returns at once.
 
     `robot`, `info`, `state` and `observations` exist once `wait_ready` has returned.
     """
@@ -93,12 +93,12 @@ class Episode(EpisodeStatus):
 
     @property
     def shown_success(self) -> bool | None:
-        """What the agent may know of `success`. Whatever it can see or notice goes by this."""
+        """`success`, or None if it is hidden. All that the agent can see must use this."""
         hidden = self.spec.hides_success or self.options.contract != NATIVE
         return None if hidden else self.success
 
     def shown(self, fault: RpentError) -> str:
-        """A fault's text for the agent. A contract keeps from it the folders, which name tasks."""
+        """A fault's text for the agent. Under a contract it omits folders, which name tasks."""
         text, folder = str(fault), self.run.folder
         if self.options.contract != NATIVE:
             for above in (folder, *folder.parents[:-1]):

@@ -68,7 +68,7 @@ class Gate:
         if not episode.motion_lock.acquire(blocking=False):
             raise Refused("Another motion is running. Wait for its result, or call stop.")
         try:
-            # It waits as the mover, so that a stop during the start reaches it.
+            # Registered as the mover first, so that a stop during the start reaches this call.
             episode.mover = caller
             episode.wait_ready(caller)
             self._check_may_move(tool, arguments)
@@ -125,7 +125,7 @@ class Gate:
     def _drive(
         self, tool: Tool, arguments: dict[str, Any], context: Context
     ) -> tuple[dict[str, Any], RpentError | None]:
-        """A motion's result, and any error that cut it short. One before it began is raised."""
+        """Run a motion. Returns its result and any error in mid-motion; raises one before."""
         episode = self.episode
         try:
             return _invoke(tool, context, arguments).data, None
@@ -143,7 +143,7 @@ class Gate:
     def _halt(self) -> None:
         """Hold the arms, and read again what may have changed since the last control step."""
         episode = self.episode
-        # A service that has just been silent would hold up the error by another timeout.
+        # After a failure, do not wait: a silent service would delay the error by another timeout.
         episode.robot.halt(wait=episode.failure is None)
         if episode.info.guarded and episode.failure is None:
             episode.state = episode.robot.state()

@@ -30,14 +30,14 @@ class ModelSource:
     client: Callable[[RpcClient], Any] = lambda rpc: rpc
     """Makes what tools call. It raises `BadInput` if the service is of the wrong kind."""
     dial: Callable[[str], Any] | None = None
-    """Does the same for an endpoint that speaks another protocol than our RPC."""
+    """Like `client`, for an endpoint that speaks a protocol other than our RPC."""
     takes_turns_on: str | None = None
     """Models that name the same place, such as a GPU, do not fit there together. Using one ends
     the services of the others."""
 
 
 class Models:
-    """A model that has failed is connected to, or started, again by its next use."""
+    """An episode's model clients. One that has failed reconnects or restarts on its next use."""
 
     def __init__(self, sources: Iterable[ModelSource], logs: Path, prefix: str = "") -> None:
         """A started service writes to `logs/<prefix><name>_server.log`."""
@@ -52,7 +52,7 @@ class Models:
         return name in self._models
 
     def check_attached(self) -> None:
-        """Greet every endpoint afresh, so that a wrong one ends the run before it moves."""
+        """Handshake with every endpoint, so that a wrong one ends the run before it moves."""
         for model in self._models.values():
             if model.source.endpoint:
                 model.use(lambda client: None, afresh=True)
@@ -100,7 +100,7 @@ class _Model:
                 raise ModelFault(str(fault).removesuffix(where) + where) from fault
 
     def close(self) -> None:
-        """Does not wait for a use or a start, which then fails."""
+        """End the service without waiting. A use or a start in progress then fails."""
         with self._spawning:
             self._closed = True
         self.unload()
@@ -120,7 +120,7 @@ class _Model:
         return source.client(attach(source.name, source.endpoint))
 
     def _started(self) -> RpcClient:
-        """Loading takes long, so a service that still answers is kept."""
+        """A client of the service, which is restarted only if it no longer answers."""
         if self._service is not None:
             if self._service.connected:
                 with contextlib.suppress(RpentError):

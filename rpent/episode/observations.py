@@ -69,7 +69,7 @@ class Observations:
             return step
 
     def leave(self) -> None:
-        """The robot is about to move, so its cameras no longer show the latest step."""
+        """Note that the robot is about to move, so its cameras will not show the latest step."""
         with self._lock:
             self._current = False
 

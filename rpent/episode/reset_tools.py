@@ -37,7 +37,7 @@ def reset(context: Context, reason: Words) -> dict[str, Any]:
     Args:
         reason: What went wrong, and what you will do differently.
     """
-    # Its last images are the failed attempt's evidence.
+    # Capture the failed attempt's last images, as its evidence.
     context.episode.observations.view()
     _reload(context)
     return _begun(context)
@@ -77,7 +77,7 @@ def request_scene_reset(
         advice = "No attempt has begun, and motion stays off. Call request_scene_reset again."
         return {"reached": False, "stop_reason": ending, "next": advice}
     if episode.options.simulated():
-        # The operator has no hands in a twin.
+        # An operator cannot rearrange a twin's scene, so it is reloaded.
         _reload(context)
     return _begun(context)
 
@@ -85,7 +85,7 @@ def request_scene_reset(
 def _await_done(
     context: Context, reason: str, expected_scene_state: str = "", wait_s: float = _WAIT_S
 ) -> Reply | None:
-    """None once the operator has said done. One answer allows one reset."""
+    """Wait for the operator to confirm the reset, and then return None. One answer allows one."""
     episode, operator = context.episode, context.episode.operator
     episode.wait_ready(context.caller)
     with between_motions(episode):

@@ -1,4 +1,4 @@
-"""How an episode stands: what its operator, its attempts and its tools all read and change."""
+"""The state of an episode, which its operator, its attempts and its tools all share."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class EpisodeStatus:
         """Who holds the motion lock."""
         self.closed = False
         self.started = False
-        """Whether the start has worked."""
+        """Whether the robot has started successfully."""
         self.attempt = 1
         self._operator_events: list[dict[str, Any]] = []
         self._noting = threading.Lock()
@@ -62,7 +62,7 @@ class EpisodeStatus:
 
     @contextlib.contextmanager
     def noting_faults(self) -> Iterator[None]:
-        """A `Fault` in the block fails the episode, and is raised on."""
+        """A `Fault` in the block fails the episode, and is then raised again."""
         try:
             yield
         except Fault as fault:
@@ -80,7 +80,7 @@ class EpisodeStatus:
         return mover is not None
 
     def stop_motion(self, reason: str) -> bool:
-        """The same, and wait for its record."""
+        """Like `interrupt`, and wait until the motion's step is recorded."""
         if moving := self.interrupt(reason):
             with contextlib.suppress(Refused), self.at_rest():
                 pass
@@ -97,7 +97,7 @@ class EpisodeStatus:
             self.motion_lock.release()
 
     def note_operator_event(self, kind: str, **fields: Any) -> None:
-        """Tie an event to the latest observation, in `events.jsonl` and in RPent's own file."""
+        """Log an event with the latest step, in `events.jsonl` and in RPent's own file."""
         with self._noting:
             step = self.observations.latest if self.started else None
             event = {"kind": kind, "attempt": self.attempt, "step": step, **fields}

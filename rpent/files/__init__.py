@@ -1,1 +1,1 @@
-"""Reads the files that users write, within size limits, and words their mistakes."""
+"""Reads the files that users write, within size limits, and explains their mistakes."""

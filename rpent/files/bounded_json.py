@@ -10,7 +10,7 @@ from rpent.files.input_limits import MAX_DEPTH, check_count, check_depth, check_
 
 def loads(text: str, **hooks: Any) -> Any:
     """Raises ValueError for what is not JSON, and for what is past a limit."""
-    # Punctuation bounds the number of values, which is so known before any is built.
+    # Counting punctuation bounds the number of values before any is built.
     brackets = text.count("[") + text.count("{")
     check_count(brackets + text.count(","))
     try:

@@ -8,18 +8,18 @@ MIB = 2**20
 
 MAX_FILE_BYTES = 256 * MIB
 MAX_CONFIG_CHARS = 4 * MIB
-"""Of YAML and TOML, whose parsers are written in Python."""
+"""The limit for YAML and TOML, whose parsers are written in Python and are slow."""
 MAX_MCP_REQUEST_BYTES = 4 * MIB
 MAX_REQUEST_BYTES = 64 * MIB
 MAX_REPLY_BYTES = 512 * MIB
 MAX_IMAGE_PIXELS = 8192 * 8192
-"""Of a PNG or JPEG in a message."""
+"""The limit for a PNG or JPEG in a message."""
 MAX_DEPTH = 100
-"""Of lists and objects inside each other."""
+"""How deeply lists and objects may be nested."""
 MAX_VALUES = 4_000_000
-"""In one file or message. An array that is sent as bytes counts as one."""
+"""The most values in one file or message. An array that is sent as bytes counts as one."""
 MAX_YAML_VALUES = 100_000
-"""With every alias written out."""
+"""The most values in a YAML file, with every alias expanded."""
 
 
 def check_count(count: int, limit: int = MAX_VALUES) -> None:

@@ -1,4 +1,4 @@
-"""Strict JSON on the way out, and files as people save them on the way in."""
+"""Writes strict JSON, and reads JSON and text in the forms that people save them in."""
 
 from __future__ import annotations
 
@@ -114,8 +114,8 @@ def read_json(path: Path, newest: int | None = None) -> dict[str, Any]:
 def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each JSON object of a file, with its line number. Blank and comment lines are skipped.
 
-    With `may_be_torn` it is a log of ours, to which no limit applies: it holds whatever an agent
-    sent. A last line that a crash cut short is left out.
+    `may_be_torn` marks one of our logs. No limit applies, since it holds whatever an agent sent. A
+    last line that a crash cut short is left out.
     """
     if may_be_torn:
         lines = path.read_bytes().decode("utf-8-sig", errors="replace").split("\n")
@@ -146,7 +146,7 @@ def parse_json(text: str, source: Path | str, first_line: int = 1) -> dict[str, 
 
 
 def json_mistake(error: json.JSONDecodeError) -> str:
-    """The parser's words, or plainer ones for what people often type."""
+    """The parser's message, or a plainer one for a common typing mistake."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("}", "]")) and before.endswith(","):
         return f"remove the comma before {rest[0]}"
@@ -188,7 +188,7 @@ def _is_comment(line: str) -> bool:
 
 
 def _read_bytes(path: Path) -> bytes:
-    """In pieces, since a pipe or a device has no size and may have no end."""
+    """Read in pieces up to the size limit, since a pipe or a device may have no end."""
     data = bytearray()
     size = path.stat().st_size
     with path.open("rb") as file:

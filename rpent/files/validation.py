@@ -1,4 +1,4 @@
-"""Checks data against a pydantic model, and words what is wrong for whoever wrote the data."""
+"""Validates data against a pydantic model, and explains each error in plain words."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def explain(error: ValidationError, line_of: Callable[[Keys], int] | None = None
 
 
 def explain_flag(problem: Problem, flags: Mapping[str, str] | None = None) -> str:
-    """The same for a field that is a flag. `flags` renames those that are called otherwise."""
+    """Like `explain`, for one problem with a flag. `flags` maps fields to other flag names."""
     if not problem["loc"]:
         return f"{reason(problem)}."
     field = str(problem["loc"][0])
@@ -53,7 +53,7 @@ def explain_flag(problem: Problem, flags: Mapping[str, str] | None = None) -> st
 
 
 def reason(problem: Problem) -> str:
-    """Like "should be less than 5": with no subject, no full stop and no name of a class."""
+    """A problem as a phrase like "should be less than 5", with no subject or class name."""
     if problem["type"] == "model_type":
         return "should be keys with values"
     text = _OF_A_KEY.get(problem["type"]) or str(problem["msg"]).removeprefix("Value error, ")

@@ -1,7 +1,7 @@
 """Reads YAML as people save it. An error names the line, the key and the cause.
 
-YAML guesses what a bare word is, and reads the serial 0123 as 83 and the time 12:30 as 750. So
-each reader here says what becomes of such a word.
+YAML guesses what a bare word is, and reads the serial 0123 as 83 and the time 12:30 as 750. So each
+reader here chooses how such a word is converted.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from rpent.files.jsonfiles import check_version, read_config_text
 from rpent.files.validation import Keys, Model, explain
 
 Guess = Callable[[yaml.ScalarNode], Any]
-"""The value of a word that looks like a number, a boolean or a date."""
+"""Converts a bare word that looks like a number, a boolean or a date."""
 
 INTEGER = re.compile(r"[-+]?(?>\d+)$", re.ASCII)
 NUMBER = re.compile(r"[-+]?(?>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$", re.ASCII)
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 def read_yaml(path: Path, model: type[Model], newest: int | None = None) -> Model:
-    """A YAML or JSON file as a `model`, whose types say what each word is.
+    """A YAML or JSON file as a `model`, whose field types decide how each word is converted.
 
     A key with nothing after it counts as left out. `newest` is the last known `format_version`.
     """
@@ -71,7 +71,7 @@ def parse_yaml(text: str, source: Path | str, guess: Guess, *, may_repeat: bool 
 
 
 def as_meant(node: yaml.ScalarNode) -> Any:
-    """1e-3 is a number, 010 is ten, `no` is false, and 12:30 and dates are text."""
+    """Convert a word as meant: 1e-3 is a number, 010 ten, `no` false, 12:30 and dates text."""
     if ":" in node.value or node.tag == _TAG + "timestamp":
         return node.value
     if node.tag == _TAG + "int":
@@ -81,7 +81,7 @@ def as_meant(node: yaml.ScalarNode) -> Any:
 
 
 def as_written(node: yaml.ScalarNode) -> Any:
-    """Text, unless the value would be written back the same: 3 and true, but not 1.10 or no."""
+    """Keep a word as text unless it converts without loss: 3 and true do, 1.10 and no do not."""
     with contextlib.suppress(ValueError):
         value = yaml.constructor.SafeConstructor().construct_object(node)
         if str(value).lower() == node.value.lower():
@@ -95,7 +95,7 @@ class _Loader(yaml.SafeLoader):
         self._guess, self._on_repeat = guess, on_repeat
         self._depth = self._deepest = self._count = 0
         self._extents: dict[yaml.Node, tuple[int, int]] = {}
-        """Each finished node's number of values and depth, which an alias to it adds again."""
+        """Each parsed node's count of values and depth, which count again for each alias."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         count, deepest, is_alias = self._count, self._deepest, self.check_event(yaml.AliasEvent)
@@ -145,7 +145,7 @@ def _read(path: Path, guess: Guess) -> tuple[Any, Any]:
 def _parse(
     text: str, source: Path | str, guess: Guess, kind: str, may_repeat: bool = False
 ) -> tuple[Any, Any]:
-    """The content, and the node that knows its lines."""
+    """The parsed content, and its root node, which has the line numbers."""
 
     def on_repeat(key: yaml.Node) -> None:
         problem = f"{key.value} is given twice"

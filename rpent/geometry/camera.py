@@ -50,7 +50,7 @@ class Frame:
 
     @cached_property
     def points(self) -> Array:
-        """(H, W, 3): each pixel in the world frame. It means nothing outside `valid`."""
+        """(H, W, 3): each pixel's point in the world frame. It is meaningless outside `valid`."""
         rays = self.cam2world[:3, :3] @ np.linalg.inv(self.intrinsics)
         rows, cols = (np.arange(count, dtype=np.float64)[:, None] for count in self.size)
         points: Array = (rows * rays[:, 1] + rays[:, 2])[:, None] + (cols * rays[:, 0])[None]

@@ -1,4 +1,4 @@
-"""Groups of points that touch."""
+"""Clusters the points of a cloud that touch each other."""
 
 from __future__ import annotations
 

@@ -33,7 +33,7 @@ class Pose:
 
     @property
     def quat(self) -> Array:
-        """xyzw, with its largest component positive so that it is steady near a half turn."""
+        """xyzw, with its largest component positive so that its sign is stable near a half turn."""
         quat = vector(Rotation.from_matrix(self.rotation).as_quat())
         return quat if quat[np.abs(quat).argmax()] > 0 else -quat
 
@@ -58,7 +58,7 @@ class Pose:
         return length(other.position - self.position), length(turn)
 
     def step_toward(self, goal: Pose, metres: float, radians: float) -> Pose:
-        """As much of the straight way to `goal` as these two limits allow."""
+        """The pose one step along the straight line to `goal`, within these two limits."""
         turn = capped(turn_between(self.rotation, goal.rotation), radians)
         return Pose(
             self.position + capped(goal.position - self.position, metres),
@@ -66,11 +66,11 @@ class Pose:
         )
 
     def to_world(self, points: Array) -> Array:
-        """Points (..., 3) given in this frame."""
+        """Convert points (..., 3) from this frame to the world frame."""
         return points @ self.rotation.T + self.position
 
     def to_local(self, points: Array) -> Array:
-        """Points (..., 3) given in the world frame."""
+        """Convert points (..., 3) from the world frame to this frame."""
         return (points - self.position) @ self.rotation
 
 
@@ -126,7 +126,7 @@ def from_axes(approach: Array, finger_axis: Array) -> Array:
 
 
 def nearer_twin(rotation: Array, reference: Array) -> Array:
-    """`rotation` or its half turn about the approach, which grasps alike: the nearer one."""
+    """`rotation` or the equivalent grasp a half turn from it, whichever is nearer `reference`."""
     twin = rotation * [-1.0, -1.0, 1.0]
     return rotation if np.sum(rotation * reference) >= np.sum(twin * reference) else twin
 

@@ -1,4 +1,4 @@
-"""Lines of sight, which are all that a camera with no depth tells of where things are."""
+"""Camera rays, by which a camera with no depth locates things."""
 
 from __future__ import annotations
 

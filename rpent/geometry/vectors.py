@@ -26,13 +26,13 @@ def unit(values: Array) -> Array:
 
 
 def capped(values: Array, limit: float) -> Array:
-    """The same direction, and no longer than `limit`."""
+    """The vector, shortened to `limit` if it is longer."""
     size = length(values)
     return values if size <= limit else values * (limit / size)
 
 
 def distance_to_segment(points: Array, start: Array, end: Array) -> Array:
-    """From each of `points` (N, D) to the segment between two D-vectors. Returns (N,)."""
+    """The distance (N,) from each of `points` (N, D) to the segment from `start` to `end`."""
     span = end - start
     offsets = points - start
     along = np.clip(offsets @ span / max(float(span @ span), 1e-12), 0.0, 1.0)

@@ -6,7 +6,7 @@ INDEX = "MEMORY.md"
 GLOBAL = "global"
 SUITE = ("suite", "task-family")
 SOLVED = ("task_only", "task-specific")
-"""RPent has used both names of each. A new memory gets the first."""
+"""The folders' names, in both forms that RPent has used. A new memory gets the first."""
 PLANS = "flash"
 INBOXES = ("_internal/inbox", "_inbox")
 WIP = "wip"

@@ -1,4 +1,4 @@
-"""What an agent is told of a memory before it starts: its task's notes, then the index."""
+"""The summary of a memory in an agent's prompt: its task's notes, then the index."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _CUT = "\n[Cut short. search_memory finds the rest.]"
 
 
 def briefing(memory: Memory, tag: str, room: int) -> str:
-    """At most `room` characters. If both are long, the notes get two thirds of them."""
+    """The summary, in at most `room` characters. If both parts are long, notes get two thirds."""
     own = [note for note in memory.notes if note.is_about(tag)]
     others = sorted((n for n in memory.notes if n not in own), key=lambda note: note.scope)
     notes = "\n\n".join([*(_whole(note, memory) for note in own), *_solved(memory, tag)])
@@ -48,7 +48,7 @@ def _whole(note: Note, memory: Memory) -> str:
 
 
 def _solved(memory: Memory, tag: str) -> list[str]:
-    """One recipe in full, of this very seed if there is one, and the names of a few more."""
+    """One solved run's recipe, of this seed if there is one, and the names of a few more."""
     pairs = sorted(memory.pairs(tag), key=lambda pair: pair.audit.stem != tag)
     try:
         calls = read_text(pairs[0].recipe).strip() if pairs else ""

@@ -1,7 +1,7 @@
-"""The only way to change a memory: under its lock, and wholly or not at all.
+"""Changes a memory atomically, under its lock. Nothing else may write to one.
 
-A change is first written to a journal, in one rename. If the process dies while it carries the
-journal out, whoever takes the lock next finishes it.
+A change is first written to a journal, in one rename. If the process dies while it applies the
+journal, whoever takes the lock next finishes it.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class _Journal(BaseModel):
 
 
 class Transaction:
-    """Collects what is to be done. `memory` shows the folder as it was before."""
+    """Collects a change's writes and removals. `memory` shows the folder as it was before."""
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
@@ -58,7 +58,7 @@ class Transaction:
         self.remove(path)
 
     def _check(self, path: Path) -> None:
-        """A journal that could never be carried out would block every later change."""
+        """Refuse a path that cannot be written, since its journal would block later changes."""
         self.memory.check_holds(path)
         if path.is_dir() or any(each.exists() and not each.is_dir() for each in path.parents):
             raise BadInput(f"Cannot write {path}: a file or folder is in the way. Move it.")
@@ -80,7 +80,7 @@ def changing(root: Path) -> Iterator[Transaction]:
 
 @contextlib.contextmanager
 def locked(memory: Memory, path: Path, busy: str | None = None) -> Iterator[None]:
-    """Hold a lock, which a process that dies lets go. With `busy`, say that instead of waiting."""
+    """Hold a file lock, freed if the process dies. With `busy`, raise it instead of waiting."""
     lock = filelock.FileLock(memory.check_holds(path), blocking=busy is None)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

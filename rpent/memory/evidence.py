@@ -24,7 +24,7 @@ LEVELS: tuple[Confidence, ...] = get_args(Confidence)
 
 @dataclass(frozen=True)
 class Measured:
-    """What the server, and not the agent, knows of the run behind a draft."""
+    """A run's outcome as the server recorded it, which overrides what its draft claims."""
 
     solved: bool
     seed: int | None
@@ -43,11 +43,11 @@ class Draft:
     note: Note
     evidence: Evidence
     contradicts: bool
-    """Whether it speaks against the published note of its name."""
+    """Whether it contradicts the published note of the same name."""
 
 
 def parse_draft(path: Path, text: str, tag: str, measured: Measured | None = None) -> Draft:
-    """A draft may leave out its confidence and evidence: the run `tag` is its evidence."""
+    """Parse a draft. If it states no evidence, the run `tag` is its evidence."""
     fields, body = split_note(path, text)
     stated = fields.get("evidence", {})
     if isinstance(stated, dict):
@@ -66,7 +66,7 @@ def parse_draft(path: Path, text: str, tag: str, measured: Measured | None = Non
 
 
 def united(old: Evidence, new: Evidence) -> Evidence:
-    """A cell counts once, however often it is merged."""
+    """Combine two sets of evidence. A run's tag counts once, however often it is merged."""
     known = set(new.cells) <= set(old.cells)
     solved = sorted({*old.solved_seeds, *new.solved_seeds})
     return Evidence(
@@ -79,7 +79,7 @@ def united(old: Evidence, new: Evidence) -> Evidence:
 
 
 def confidence_of(evidence: Evidence, before: Confidence = LEVELS[0]) -> Confidence:
-    """Support only raises it. Each contradiction costs a level, as does mostly failing."""
+    """A note's confidence. Support raises it; a contradiction or mostly failing costs a level."""
     cells = set(evidence.cells) - set(evidence.contradicted_by)
     level = (len(cells) >= 2) + (len(cells) >= 3 and len(set(map(task_of, cells))) >= 2)
     against = len(evidence.contradicted_by)

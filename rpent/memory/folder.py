@@ -19,14 +19,14 @@ _NOT_NOTES = (INDEX, "README.md")
 
 @dataclass(frozen=True)
 class SolvedRun:
-    """A solved run's two files."""
+    """A solved run's audit and recipe files."""
 
     audit: Path
     recipe: Path
 
 
 class Memory:
-    """A snapshot: the notes are read once, when they are first needed."""
+    """A read-only view of a memory folder. The notes are read once, when first needed."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
@@ -41,7 +41,7 @@ class Memory:
         return [each for each in self._read if isinstance(each, Note)]
 
     def note_paths(self) -> list[Path]:
-        """RPent's oldest notes lie beside the index."""
+        """Every note's path, including RPent's oldest, which lie beside the index."""
         found = [path for folder in (".", GLOBAL, *SUITE) for path in self._files(folder, "*.md")]
         return [path for path in found if path.parent != self.root or path.name not in _NOT_NOTES]
 
@@ -60,7 +60,7 @@ class Memory:
         ]
 
     def inbox(self, tag: str) -> Path:
-        """Where an exploration of this cell writes."""
+        """The folder in which an exploration of the run `tag` writes its drafts."""
         return self.root / INBOXES[0] / checked_name("The cell", tag)
 
     def drafts(self, tag: str) -> list[Path]:
@@ -72,7 +72,7 @@ class Memory:
         return self.root / next((name for name in names if (self.root / name).is_dir()), names[0])
 
     def holds(self, path: Path) -> bool:
-        """Whether no link leads this path out of the memory."""
+        """Whether this path stays inside the memory once its links are resolved."""
         try:
             return path.resolve().is_relative_to(self.root)
         except (OSError, RuntimeError, ValueError):
@@ -84,7 +84,7 @@ class Memory:
         return path
 
     def problems(self) -> Iterator[str]:
-        """All that is wrong with the published notes and pairs."""
+        """Every problem with the published notes and solved runs."""
         yield from (str(each) for each in self._read if isinstance(each, BadInput))
         seen: dict[str, Path] = {}
         for note in self.notes:

@@ -21,7 +21,7 @@ def build_index(root: Path) -> Path:
 
 
 def add_index(change: Transaction, notes: Iterable[Note]) -> Path:
-    """An index that we did not write may hold someone's own words, so a copy is kept."""
+    """Write the index. One that we did not write may be a person's, so a copy is kept."""
     root = change.memory.root
     path = change.memory.check_holds(root / INDEX)
     if path.is_file() and _MARK not in (old := read_text(path)):

@@ -1,4 +1,4 @@
-"""Publishes one cell's drafts, and its audit and recipe if it was solved."""
+"""Publishes one run's drafts, and its audit and recipe if it was solved."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ class Merged:
     evidence: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    """Why each draft that stays in the inbox does."""
+    """For each draft that stays in the inbox, the reason."""
 
     def report(self) -> dict[str, Any]:
-        """Under RPent's keys."""
+        """The same as a dict, under RPent's keys."""
         rest = {name: value for name, value in vars(self).items() if name not in ("cell", "new")}
         return {"cell": self.cell, **self.new, **rest}
 
@@ -50,7 +50,7 @@ def merge(
 
 
 def check_draft(memory: Memory, path: Path, text: str, tag: str) -> None:
-    """Refuse what a merge would pass over, and evidence that this run cannot vouch for."""
+    """Refuse a draft that a merge would skip, or that claims evidence from beyond this run."""
     if path.parent != memory.inbox(tag).resolve() or path.suffix != ".md":
         raise BadInput(f"A draft is a .md file in the inbox itself. Other notes go in {WIP}/.")
     checked_name("The file", path.name)
@@ -69,7 +69,7 @@ def check_draft(memory: Memory, path: Path, text: str, tag: str) -> None:
 class _Merger:
     def __init__(self, change: Transaction, tag: str) -> None:
         self._change, self._memory, self._tag = change, change.memory, tag
-        # Some file systems do not tell the cases apart.
+        # Some file systems ignore case.
         self._paths = {path.stem.casefold(): path for path in self._memory.note_paths()}
         self.notes = {note.path: note for note in self._memory.notes}
         self.done = Merged(tag)
@@ -91,7 +91,7 @@ class _Merger:
         self._change.move(path, self._memory.root / MERGED / self._tag)
 
     def add_pair(self, pair: SolvedRun) -> None:
-        """The first pair of a cell stays. The audit comes last, so one that exists is whole."""
+        """Add a solved run, unless its tag has one. The audit goes last, to mark it complete."""
         read_audit(pair.audit)
         read_recipe(pair.recipe)
         if any(known.audit.stem == self._tag for known in self._memory.pairs(self._tag)):
@@ -114,7 +114,7 @@ class _Merger:
         self.done.new[note.scope].append(self._name(path))
 
     def _add_known(self, draft: Draft, path: Path, text: str) -> None:
-        """The published words stay. A note that has no evidence to add to is left as it is."""
+        """Add a draft's evidence to the published note of its name, whose text is kept."""
         old = self.notes.get(path)
         if old and old.header and old.scope == draft.note.scope:
             evidence = united(old.header.evidence, draft.evidence)

@@ -1,4 +1,4 @@
-"""A note: Markdown under YAML front matter that says what it is about and how well it is known."""
+"""A note: Markdown under YAML front matter that gives its subject and its confidence."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class _Fields(BaseModel):
 
 
 class Evidence(_Fields):
-    """A cell is a run's tag: one seed of one task."""
+    """The runs that support or contradict a note. A cell is a run's tag: one seed of one task."""
 
     cells: Annotated[list[Words], _Listed, Field(min_length=1)]
     attempts: Annotated[int, Field(ge=0)] = 0
@@ -142,7 +142,7 @@ def split_note(path: Path, text: str) -> tuple[dict[str, Any], str]:
 
 
 def given(fields: Mapping[Any, Any]) -> dict[str, Any]:
-    """A key with nothing after it counts as left out."""
+    """The fields that have a value. A key with nothing after it counts as left out."""
     return {str(key): value for key, value in fields.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""The operator of an exploration, whose verdict ends it at once and without the agent."""
+"""Lets an exploration's operator end it with a verdict that the agent has not asked for."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class ExploringOperator(Operator):
         self._settled = threading.Event()
 
     def conclude(self, verdict: str, note: str = "") -> None:
-        """Turn the agent away, end its motion, observe, and only then record the verdict."""
+        """Refuse further calls, end any motion, observe, and only then record the verdict."""
         with self._lock:
             self._check_final(verdict)
             self.final, self.verdict = verdict, None

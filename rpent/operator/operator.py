@@ -1,4 +1,4 @@
-"""An episode's dealings with the person who oversees it: requests, verdicts and the stop.
+"""The operator's side of an episode: the agent's requests, verdicts and the stop.
 
 The agent's tools ask and wait. Only the operator's server calls the methods that answer, abort,
 clear a stop or enable motion.
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rpent.episode.status import EpisodeStatus
 
 ANSWERS = {"verdict": ("success", "failure", "continue", "abort"), "reset": ("done", "abort")}
-"""What may be answered to each kind of request."""
+"""The valid answers to each kind of request."""
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Request:
     kind: str
     question: str
     step: int
-    """The observation that was taken for it."""
+    """The step whose observation goes with it."""
     id: str = field(default_factory=lambda: f"r{secrets.token_hex(3)}")
     answer: str | None = None
     note: str = ""
@@ -41,11 +41,11 @@ class Request:
 
 
 class Operator:
-    """Any thread may call any method."""
+    """An episode's pending request, verdict and stop. Any thread may call any method."""
 
     def __init__(self, episode: EpisodeStatus) -> None:
         self.verdict: str | None = None
-        """Success, failure or abort, if that was said of the scene as it is now."""
+        """Success, failure or abort, if that verdict was given on the scene as it is now."""
         self.aborted = False
         self.final: str | None = None
         """The verdict that has ended an exploration, from the moment that it is accepted."""
@@ -68,7 +68,7 @@ class Operator:
 
     @property
     def attended(self) -> bool:
-        """Whether a console or a page is keeping watch."""
+        """Whether a console or a dashboard page is attending."""
         return self._attendants > 0
 
     @contextlib.contextmanager
@@ -111,7 +111,7 @@ class Operator:
             return request
 
     def void(self, reason: str) -> None:
-        """The scene may have changed, so what was asked or said about it no longer counts."""
+        """Withdraw the request and the verdict, since the scene may have changed."""
         with self._lock:
             pending, self.request = self.pending, None
             verdict, self.verdict = self.verdict, "abort" if self.aborted else None
@@ -185,22 +185,22 @@ class Operator:
                 self.note("verdict", verdict="abort", **_about(request), notes=note)
 
     def abort_unattended(self) -> None:
-        """The console has closed. A verdict that was given on it still holds."""
+        """Abort because the console has closed. A verdict that it gave still holds."""
         self.abort("The console was closed.", keep_verdict=True)
 
     def stop_unattended(self) -> None:
-        """A page that kept watch has gone. The robot stops, unless someone else is watching."""
+        """Stop the robot because a watching page has gone, unless someone else is attending."""
         if self.attended:
             return
         reason = "The operator's page was closed, or lost its connection."
         if self._episode.closed:
-            # This record is complete, but an episode that follows takes the stop over.
+            # This episode's record is closed, but the next episode inherits the stop.
             self.stopped = self.stopped or reason
         else:
             self.stop(reason)
 
     def stop(self, reason: str) -> None:
-        """Latch the stop. It records only once the robot has been told."""
+        """Latch the stop. The robot is told first, and only then is it recorded."""
         with self._latch_lock:
             self.stopped = self.stopped or reason
             self._stops += 1
@@ -213,7 +213,7 @@ class Operator:
                 self.note("stop", reason=reason)
 
     def clear_stop(self) -> None:
-        """A stop that arrives meanwhile stays latched."""
+        """Clear the latched stop, unless another arrives meanwhile."""
         stops, reason = self._stops, self.safety().stopped
         if self.aborted:
             raise Refused("The episode was aborted, so its stop stays. Start a new run.")
@@ -245,7 +245,7 @@ class Operator:
         return self._episode.started and self._episode.info.guarded
 
     def _unlatch(self, reason: str) -> None:
-        """A device that cannot recover keeps the stop latched, and the record must say so."""
+        """Clear the env's stop. If a device cannot recover, record that it is still latched."""
         try:
             self._episode.robot.unlatch()
         except Fault:

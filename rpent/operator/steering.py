@@ -1,4 +1,4 @@
-"""The operator's words for the agent, on their way to it."""
+"""Delivers the operator's messages to the agent."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Steering:
-    """An agent that we host hears them as its user's. Any other gets them with its next result."""
+    """Passes messages to a hosted agent as user input, and to any other with its next result."""
 
     def __init__(self, episode: EpisodeStatus, *, hosted: bool) -> None:
         """`hosted` says that a planner of ours drives the episode. It may not be an agent."""
@@ -32,7 +32,7 @@ class Steering:
 
     @contextlib.contextmanager
     def passed_to(self, hear: Callable[[str], None]) -> Iterator[None]:
-        """`hear` is called on the thread of whoever sends."""
+        """During the block, pass each message to `hear`, on the sender's thread."""
         before, self._hear = self._hear, hear
         try:
             yield
@@ -47,7 +47,7 @@ class Steering:
             hear(text)
 
     def attach_to(self, reply: Reply, caller: Caller) -> Reply:
-        """A caller that has gone would take the words with it, so they wait for the next."""
+        """Add waiting messages to a reply, unless its caller has gone and would not see them."""
         if not self._waiting or caller.stop_reason == "cancelled":
             return reply
         with self._lock:

@@ -37,7 +37,7 @@ class Exploration:
         return [Run(header.parent) for header in headers]
 
     def refresh(self, **fields: Any) -> None:
-        """Write the overview anew, with these fields, and the evidence of each failed attempt."""
+        """Update the overview with these fields, and save each failed attempt's evidence."""
         with self._lock:
             self.overview |= {**fields, "sessions": list(map(self._session, self.sessions()))}
             write_json(self.folder / EXPLORATION, self.overview)
@@ -79,7 +79,7 @@ def is_exploration(folder: Path) -> bool:
 
 
 def deciding_run(folder: Path) -> Run:
-    """The run in a folder. Of an exploration it is the last session, where any success is."""
+    """The run in a folder. For an exploration it is the last session, which has any success."""
     if not is_exploration(folder):
         return Run(folder)
     if not (sessions := Exploration(folder).sessions()):

@@ -35,7 +35,7 @@ def saved_images(folder: Path, step: int, cameras: Iterable[str]) -> dict[str, P
 
 
 def save_frame(folder: Path, step: int, camera: str, frame: Frame) -> None:
-    """Write the image last: a frame whose image exists is whole."""
+    """Save a frame. Its image is written last, so a frame whose image exists is complete."""
     path = image_path(folder, step, camera)
     if frame.depth is not None:
         counts = np.rint(np.where(frame.valid, frame.depth, 0) / DEPTH_UNIT_M)

@@ -33,7 +33,7 @@ class RecipeCall:
 def read_recipe(path: Path, takes: Mapping[str, Collection[str]] | None = None) -> list[RecipeCall]:
     """The calls after the last `reset`, which are the attempt that counted.
 
-    `takes` has each tool's arguments, since one robot's stray may mean something to another.
+    `takes` has each tool's arguments, since one that a robot ignores may matter to another.
     """
     calls: list[RecipeCall] = []
     for number, entry in read_lines(path):
@@ -53,7 +53,7 @@ def read_recipe(path: Path, takes: Mapping[str, Collection[str]] | None = None) 
 
 
 def call_arguments(action: str, entry: Mapping[str, Any]) -> dict[str, Any]:
-    """A line's arguments, without remarks and RPent's strays."""
+    """A line's arguments, without comments and those that RPent ignores."""
     dropped = _REMARKS | _STRAYS.get(action, set()) | {"action"}
     if action in _STEPLESS:
         dropped |= {"step"}

@@ -36,7 +36,7 @@ class Attempt:
 
 
 class Run:
-    """A snapshot: each file is read once, when it is first needed."""
+    """A read-only view of a run folder. Each file is read once, when it is first needed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -69,7 +69,7 @@ class Run:
 
     @cached_property
     def attempts(self) -> list[Attempt]:
-        """A run with no reset is one attempt, unless it had to wait for the operator's."""
+        """The run's attempts. Each begins at a reset, or at step 0 if that needed no reset."""
         starts = [(event["attempt"], event["step"]) for event in self.all("attempt")]
         if self.steps and not self.header.get("exploration", {}).get("needs_reset"):
             starts.insert(0, (1, 0))
@@ -87,7 +87,7 @@ class Run:
         return saved_images(self.folder, step, self.last("ready").get("cameras", []))
 
     def options(self, kind: type[Options]) -> Options:
-        """The robot's flags as they were given, less those that it no longer has."""
+        """The robot's flags as they were given, without those that it no longer has."""
         stored = self.header["options"].items()
         return kind.model_validate({k: v for k, v in stored if k in kind.model_fields})
 
@@ -104,12 +104,12 @@ class Run:
 
     @property
     def outcome_known(self) -> bool:
-        """An evaluator keeps the outcome to itself. `success` is then False, whatever happened."""
+        """False if an evaluator kept the score. `success` is then False, whatever happened."""
         return not self.task.get("evaluated")
 
     @property
     def verdicts(self) -> list[dict[str, Any]]:
-        """The operator's, in the order in which they were given."""
+        """The operator's verdicts, in the order in which they were given."""
         return [event for event in self.all("operator") if event["kind"] == "verdict"]
 
     @property
@@ -125,7 +125,7 @@ class Run:
 
     @property
     def problem(self) -> str | None:
-        """That fault, or else why the planner ended early."""
+        """The fault that ended the episode, or else why the planner ended early."""
         return self.error or self.last("planner").get("error")
 
     @property

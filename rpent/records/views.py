@@ -14,7 +14,7 @@ _ENVELOPE = ("format_version", "event")
 
 
 def write_views(run: Run, spec: EnvSpec) -> None:
-    """Write them all. Only a solved run gets a recipe."""
+    """Write every view of a run. Only a solved run gets a recipe."""
     version = {"format_version": FORMAT_VERSION}
     write_json(run.folder / "states.json", version | _states(run))
     own = spec.audit_fields(run) if spec.audit_fields else {}

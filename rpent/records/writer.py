@@ -52,7 +52,7 @@ class RunWriter:
 
 
 def claim_folder(folder: Path | None, tag: str, name: str, header: Mapping[str, Any]) -> Path:
-    """Make the folder one's own, by being the first to write the header `name` in it."""
+    """Claim a run folder, by being the first to write the header file `name` in it."""
     folder = (folder or _fresh_folder(tag)).expanduser().absolute()
     started = datetime.now(UTC).isoformat(timespec="seconds")
     own = {"format_version": FORMAT_VERSION, "rpent": __version__, "started": started}

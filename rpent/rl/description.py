@@ -1,4 +1,4 @@
-"""What an exported policy's inputs and outputs mean. It travels inside the ONNX file."""
+"""What an exported policy's inputs and outputs mean. It is stored inside the ONNX file."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class _Part(BaseModel):
 
 
 class Term(_Part):
-    """A part of an observation group, which is its terms side by side."""
+    """One term of an observation group. A group is its terms concatenated."""
 
     name: str
     """A tool can supply those in `rpent.rl.terms.TERMS`."""
@@ -55,11 +55,11 @@ class Goal(_Part):
     high: Point
     tolerance_m: PositiveFloat
     object_radius_m: tuple[PositiveFloat, PositiveFloat] | None = None
-    """The least and the most, if it is an object that must get there."""
+    """The range of the object's radius, if the task moves an object to the target."""
 
 
 class EnvDescription(_Part):
-    """An env's part, which is also what `--export_io_descriptors` writes."""
+    """An env's observations, action and goal, as `--export_io_descriptors` also writes them."""
 
     format_version: Literal[1] = 1
     task: str
@@ -78,7 +78,7 @@ class EnvDescription(_Part):
 
 
 class PolicyDescription(_Part):
-    """Every input and output is float32, with a batch of any size."""
+    """An exported policy and its env. Every input and output is float32, in batches of any size."""
 
     format_version: Literal[1] = 1
     env: EnvDescription
@@ -100,7 +100,7 @@ class PolicyDescription(_Part):
         return self
 
     def terms(self, name: str) -> list[Term]:
-        """What an input holds."""
+        """The terms that an input concatenates."""
         return [term for group in self.inputs[name] for term in self.env.observations[group]]
 
     def input_size(self, name: str) -> int:
@@ -121,7 +121,7 @@ def read_description(content: Mapping[str, Any], source: Path | str) -> PolicyDe
 
 
 def describe_env(env: BatchedEnv, task: str) -> EnvDescription:
-    """The env's own account under this task's name, or else what its spaces tell."""
+    """The env's own description under this task's name, or else one made from its spaces."""
     env = env.unwrapped
     if hasattr(env, "describe"):
         own: EnvDescription = env.describe()

@@ -43,10 +43,10 @@ class BatchedEnv(Protocol):
     cfg: Any
     """It has the fields of `EnvCfg`, at least."""
     single_observation_space: gymnasium.spaces.Dict
-    """One env's, by group."""
+    """One env's observation space, by group."""
     single_action_space: gymnasium.Space
     observation_space: gymnasium.Space
-    """The batch's. Isaac Lab's envs differ on whether it has every group."""
+    """The batch's observation space. Isaac Lab's envs differ on whether it has every group."""
     action_space: gymnasium.Space
     max_episode_length: int
     episode_length_buf: Tensor

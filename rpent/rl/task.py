@@ -19,4 +19,4 @@ class RlTask:
     """Called with the keywords `num_envs`, `seed` and `render_mode` (None or "rgb_array")."""
     summary: str = ""
     agents: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By library, the settings in which this task departs from that library's default config."""
+    """By library, the settings in which this task differs from that library's default config."""

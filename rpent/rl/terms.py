@@ -19,7 +19,7 @@ from rpent.rl.description import Action, Term
 
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """What a robot can know of one moment."""
+    """The state that observations are computed from. A real robot can measure all of it."""
 
     hand: Array
     """(3,): the point between the fingertips."""
@@ -87,7 +87,7 @@ def observe(terms: Iterable[Term], now: Situation) -> Array:
 
 
 def bounded(action: Array) -> Array:
-    """An action as it is run: each value within 1, and then its length too."""
+    """An action as it is run: each value clipped to ±1, and then its length to 1."""
     clipped = np.clip(action, -1.0, 1.0)
     return clipped / np.maximum(norms(clipped), 1.0)
 

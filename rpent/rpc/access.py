@@ -48,8 +48,8 @@ def require_token_beyond_loopback(host: str, token: str | None, variable: str) -
 def http_objection(bound_host: str, host: str, origin: str | None) -> str | None:
     """Why a request looks like it came from a foreign web page, or None if it does not.
 
-    A server beyond loopback cannot know its own names, so there the token stands in for the
-    Host check.
+    A server beyond loopback cannot know its own names, so it relies on the token and skips the Host
+    check.
     """
     try:
         name = urlsplit(f"//{host}").hostname or ""
@@ -64,7 +64,7 @@ def http_objection(bound_host: str, host: str, origin: str | None) -> str | None
 
 
 def environment_without_secrets() -> dict[str, str]:
-    """This process's variables less keys and tokens. Model downloads keep `HF_TOKEN`."""
+    """This process's variables without keys and tokens. `HF_TOKEN` stays, for model downloads."""
     return {
         name: value
         for name, value in os.environ.items()

@@ -26,6 +26,6 @@ def array_from_bytes(data: bytes, dtype: object, shape: Any, fortran: bool = Fal
     flat = np.frombuffer(data, numeric_dtype(dtype))
     array = flat.reshape(tuple(shape), order="F" if fortran else "C")
     if not array.size:
-        # No bytes at all can stand for a billion empty rows.
+        # An empty array needs no bytes, but its shape could still claim a billion rows.
         check_count(math.prod(filter(None, array.shape)))
     return array.copy()

@@ -1,7 +1,7 @@
 """Runs a service module in an interpreter where this project need not be installed.
 
 Usage: `python bootstrap.py PACKAGES MODULE [FLAG ...]`, where PACKAGES is a JSON object from a
-top-level package to the folder that holds it. Only those packages are lent: putting a whole
+top-level package to the folder that holds it. Only those are made importable: putting a whole
 site-packages on the path would hide the other environment's own numpy and simulator.
 """
 

@@ -1,4 +1,4 @@
-"""The calling side of RPC."""
+"""The RPC client."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from rpent.rpc.endpoint import Endpoint
 from rpent.rpc.framing import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, check_size, read_frame, send_frame
 
 DEFAULT_TIMEOUT_S = 30.0
-# After this much silence the service is asked whether it lives, and has this long to say so.
+# After this much silence the service gets a health check, and this long to answer it.
 SILENCE_S = 2.0
 PROBE_TIMEOUT_S = 6.0
 # Below the time after which a server drops an idle connection.
@@ -28,7 +28,7 @@ class RpcClient:
         self.name = name
         self.endpoint = endpoint
         self.declares: dict[str, Any] = {}
-        """What a model said of itself in the handshake. RPent's servers say nothing."""
+        """A model's description of itself, from the handshake. RPent's servers give none."""
         self.session_id: str | None = None
         """Sent with each call, for those of RPent's servers that keep sessions."""
         self._token = token
@@ -37,7 +37,7 @@ class RpcClient:
         self._idle: list[tuple[float, socket.socket]] = []
 
     def handshake(self) -> dict[str, Any]:
-        """Check the service's health and learn its clock, in which deadlines are stated."""
+        """Check the service's health, and learn its clock's offset, for sending deadlines."""
         health = self.call("healthz", timeout_s=PROBE_TIMEOUT_S, watch=False)
         if not isinstance(health, dict) or health.get("status") != "ok":
             raise self._fault(f"is not healthy: {health!r}")

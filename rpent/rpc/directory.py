@@ -44,7 +44,7 @@ def servers_dir() -> Path:
 
 @contextlib.contextmanager
 def listed(listing: Listing) -> Iterator[None]:
-    """List a server for the length of the block. Its lock shows that it is still alive."""
+    """List a server for the length of the block. A file lock shows that it is still alive."""
     path = servers_dir() / f"{listing.pid}-{new_token()[:8]}.json"
     lock = filelock.FileLock(path.with_suffix(".lock"))
     try:

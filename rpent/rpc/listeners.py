@@ -74,7 +74,7 @@ class _SocketHandler(socketserver.BaseRequestHandler):
 
     def _admit(self, data: bytes) -> Any:
         token = self.server.token
-        # A stranger's bytes never reach the unpickler.
+        # Bytes without the token never reach the unpickler.
         if token and token.encode() not in data:
             raise Refused(_WRONG_TOKEN)
         request = pickle_codec.decode(data)
@@ -101,7 +101,7 @@ class _HttpHandler(BaseHTTPRequestHandler):
     do_GET = do_POST
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Say nothing: a motion makes hundreds of requests."""
+        """Log nothing, since a motion makes hundreds of requests."""
 
     def _outcome(self) -> tuple[int, Reply]:
         header = self.headers.get

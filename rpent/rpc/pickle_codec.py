@@ -58,7 +58,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 class _Builder:
-    """Walks a decoded value. The budget stops a few bytes of references from filling memory."""
+    """Builds a decoded value's arrays, within a budget so that references cannot fill memory."""
 
     def __init__(self, budget: int) -> None:
         self._budget = min(16 * budget + 1024, MAX_REPLY_BYTES)

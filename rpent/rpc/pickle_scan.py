@@ -19,7 +19,7 @@ _MAKE = {
     *("EMPTY_LIST", "EMPTY_DICT", "EMPTY_TUPLE", "GLOBAL"),
 }
 _PUT, _GET = {"PUT", "BINPUT", "LONG_BINPUT"}, {"GET", "BINGET", "LONG_BINGET"}
-# How many values each takes off the stack. None is all since the last mark.
+# How many values each opcode takes off the stack. None is all since the last mark.
 _MAKE_OF = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "TUPLE": None, "LIST": None, "DICT": None}
 _MAKE_OF |= {"REDUCE": 2, "STACK_GLOBAL": 2}
 _TAKE = {"APPEND": 1, "BUILD": 1, "SETITEM": 2, "APPENDS": None, "SETITEMS": None} | _MAKE_OF
@@ -32,7 +32,7 @@ _OPCODES: dict[bytes, tuple[str, Any]] = {
 
 
 def check_pickle(data: bytes) -> None:
-    """Follows the unpickler's stack, with each value's weight: how much hashing it would take."""
+    """Simulate the unpickler's stack, tracking what each value would cost to hash."""
     stack: list[int] = []
     marks: list[int] = []
     memo: dict[int, int] = {}

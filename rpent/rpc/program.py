@@ -1,4 +1,4 @@
-"""The `main` of a service process: its shared flags, its ready line and its end."""
+"""The `main` of a service process: its shared flags, its ready line and its shutdown."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ ORPHAN_GRACE_S = 3.0
 
 @dataclass
 class Backend:
-    """What a service offers. `immediate` methods must be safe beside a running method."""
+    """A service's RPC methods. `immediate` ones must be safe to call while another runs."""
 
     methods: Methods
     immediate: Methods = field(default_factory=dict)

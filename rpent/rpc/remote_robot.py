@@ -40,7 +40,7 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
 
 
 class RemoteRobot:
-    """The server's handle on an env process. `rpc` reaches the robot's own further methods."""
+    """The server's client of an env process. `rpc` reaches the robot's own further methods."""
 
     def __init__(self, rpc: RpcClient) -> None:
         self.rpc = rpc
@@ -93,7 +93,7 @@ class RemoteRobot:
         self.rpc.call("safety.greet")
 
     def heartbeat(self) -> None:
-        """Tell the watchdog that this server lives, in a motion that has to wait."""
+        """Keep the watchdog from firing during a motion that has to wait."""
         self.capture([])
 
     def safety(self) -> Safety:

@@ -1,7 +1,7 @@
-"""The answering side of RPC.
+"""The RPC server.
 
-Methods run one at a time on the thread that calls `run`, because GL contexts and drivers belong
-to one thread. `healthz` and the `immediate` methods are answered at once on other threads.
+Methods run one at a time on the thread that calls `run`, because GL contexts and drivers belong to
+one thread. `healthz` and the `immediate` methods are answered at once on other threads.
 """
 
 from __future__ import annotations
@@ -88,7 +88,7 @@ def _invoke(method: Callable[..., Any], request: dict[str, Any]) -> Reply:
         result = method(*request.get("args") or (), **request.get("kwargs") or {})
     except RpentError as error:
         return failure(error)
-    except Exception as error:  # The caller is told, and the service lives on.
+    except Exception as error:  # Returned to the caller; the service keeps running.
         log.exception("%s failed", request["method"])
         reply = {"error": describe(error), "kind": kind_of(error)}
         return {"ok": False, **reply, "traceback": traceback.format_exc()}

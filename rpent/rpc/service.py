@@ -1,4 +1,4 @@
-"""A service as its user sees it: started and supervised here, or attached by address."""
+"""Starts and supervises a service process, or attaches to a running one by its address."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Service:
         command += ["--transport", "socket", "--parent-watch", "--token-stdin"]
         with log.open("ab") as errors:
             try:
-                # Its own session keeps Ctrl-C from ending it before the last step is recorded.
+                # In its own session, Ctrl-C does not end it before the last step is recorded.
                 self.process = subprocess.Popen(
                     command,
                     bufsize=0,

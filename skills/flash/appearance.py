@@ -40,7 +40,7 @@ class Appearance(StoredModel):
         colour = (1 - float(_histogram(self.colours) @ _histogram(other.colours))) / _COLOUR_UNIT
         height = abs(self.size[2] - other.size[2]) / (_HEIGHT_UNIT_M + 0.05 * self.size[2])
         sides = abs(self.size[0] - other.size[0]) / (_SIDE_UNIT_M + 0.15 * self.size[0])
-        # Less can be told of an object that is partly hidden.
+        # A partly hidden object's colour and sides count for less.
         doubt = 1 + 6 * max(self.hidden, other.hidden)
         return 0.5 * (colour / doubt + height**2 + (sides / doubt) ** 2)
 
@@ -56,7 +56,7 @@ def appearance_of(blob: Blob) -> Appearance:
 
 
 def _colour_roots(blob: Blob) -> Array:
-    """Each pixel is shared among the nearest bins, so that a change of light moves little."""
+    """A soft colour histogram: each pixel is shared among nearby bins, to tolerate lighting."""
     colours = blob.frame.rgb.reshape(-1, 3)[blob.indices[:: 1 + len(blob.indices) // 2000]] / 255
     brightness = colours.mean(axis=1, keepdims=True)
     # Hue is stretched, because dull labels differ by little, and so are dark tones.

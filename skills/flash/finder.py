@@ -1,4 +1,4 @@
-"""Finds a signature in today's scene."""
+"""Finds an anchor's signature in the current scene."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ from skills.perception.blob import Blob
 from skills.perception.survey import Survey
 
 MAX_MISMATCH = 1.0
-# Candidates this near to the best in mismatch look alike, and their neighbours decide.
+# Candidates this near to the best in mismatch are look-alikes, told apart by their neighbours.
 _ALIKE = 0.35
 # The object itself mostly scores above 0.8. With it gone, a can of its size may score 0.5.
 _MIN_OBJECT_SCORE = 0.6
 _MIN_PATCH_SCORE = 0.5
 _PATCH_SPAN_M = 0.048
-# Patch scores are lower from another viewpoint, so a body that was recognised vouches for them.
+# Patch scores are lower from another viewpoint, so less is asked on a recognised object.
 _MIN_PATCH_SCORE_ON_BODY = 0.35
 # With this much of its outline cut off, an object's centre is in doubt.
 _MAX_HIDDEN = 0.12
 CLOSER_LOOK_M = 0.05
-"""How far a closer look may move a sighting."""
+"""How far a closer look may move an anchor's position."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class AnchorMatch:
 
 
 def find(scene: Survey, signature: Signature, near: Array | None = None) -> AnchorMatch | None:
-    """`near` is where it is expected, by default where it was."""
+    """The best match of a signature. `near` is where it is expected, by default where it was."""
     expected = vector(signature.position) if near is None else near
     body = signature.body
     blob = None if body is None else _recognise(scene, body, expected - signature.position)
@@ -67,7 +67,7 @@ def find(scene: Survey, signature: Signature, near: Array | None = None) -> Anch
         # An object that was not recognised as a whole must match well, or it is another one.
         if score >= (0.65 if signature.kind == "object" else least):
             found.append(AnchorMatch(position, score, signature.kind == "spot"))
-    return max(found, key=lambda sighting: sighting.score, default=None)
+    return max(found, key=lambda match: match.score, default=None)
 
 
 def look_closer(scene: Survey, signature: Signature, near: Array) -> AnchorMatch | None:
@@ -116,7 +116,7 @@ def _resembling(blobs: list[Blob], look: Appearance) -> list[tuple[float, Blob]]
 
 
 def _strangeness(scene: Survey, blob: Blob, body: ObjectSignature) -> float:
-    """How badly a candidate keeps the recorded distances to its neighbours, the nearest most."""
+    """How far a candidate's distances to its neighbours are from those recorded, nearest most."""
     around, total = others(scene, blob), 0.0
     for rank, neighbour in enumerate(body.neighbours, 1):
         twins = _resembling(around, neighbour.look)

@@ -76,7 +76,7 @@ def read_segments(path: Path) -> list[dict[str, Any]]:
 
 
 def _measured(reading: dict[str, Any]) -> bool:
-    """A mask with no depth under it gives a position of NaN, or none."""
+    """Whether a reading has a position. A mask with no depth under it gives NaN, or none."""
     xyz = reading.get("world_xyz")
     parts = xyz if isinstance(xyz, list) else []
     return bool(xyz) and all(math.isfinite(part) for part in parts if isinstance(part, float))

@@ -25,7 +25,7 @@ _MEASURES = ("segment", "back_project", "fit_shape", "locate", "point")
 
 @dataclass(eq=False)
 class _Mark:
-    """An anchor in the making."""
+    """A candidate anchor, found while reading a run."""
 
     signature: Signature
     step: int
@@ -66,7 +66,7 @@ class _Marks:
         return self.of_object(step, camera, pixel) if hollow else self.of_spot(step, camera, xyz)
 
     def nearest(self, xyz: Sequence[float]) -> _Mark | None:
-        """An agent measures and then moves, so what it looked at last comes first."""
+        """The anchor near `xyz`, preferring what the agent measured just before it moved."""
         for marks in (self.recent, self.all[::-1]):
             near = [(length((mark.position - xyz)[:2]), mark) for mark in marks]
             distance, mark = min(near, key=lambda pair: pair[0], default=(0.0, None))
@@ -177,15 +177,15 @@ def _expectation(result: Mapping[str, Any]) -> Expectation | None:
 
 
 def _finish(steps: list[Step], records: Sequence[Mapping[str, Any]]) -> None:
-    """Make up for what the source run could take for granted."""
+    """Add what other scenes need and the source run did not: a fixed grasp, and a release."""
     for step, record, following in zip(steps, records, steps[1:], strict=False):
         result = record["result"]
-        # Waypoints that follow a pick suit only the same grip; `place` allows for any.
+        # Waypoints after a pick assume the same grasp, so it is fixed. `place` adapts to any.
         adapts = following.action == "place" and not following.arguments.keys() - {"xyz", "arm"}
         if step.action == "pick" and not adapts:
             side = result.get("grasp_side")
             step.arguments.update({"yaw": result["grasp_yaw"]} if side is None else {"side": side})
-    # The episode ends the moment it is solved, which elsewhere may take letting go.
+    # The source run was solved while still holding. Another scene may need a release.
     if records and records[-1]["result"].get("holding") and steps[-1].action != "place":
         arm = {key: value for key, value in steps[-1].arguments.items() if key == "arm"}
         steps.append(Step(action="release", arguments=arm))

@@ -60,7 +60,7 @@ def generate_from_run(run: Run, destination: Path) -> list[Path]:
 def generate(
     audit: Path, recipe: Path, destination: Path, segments: Path | None = None
 ) -> list[Path]:
-    """The same from an audit and a recipe. If they lie in our run folder, its images are used."""
+    """Like `generate_from_run`, from an audit and a recipe. Images beside them are used."""
     content, calls = read_audit(audit), read_recipe(recipe)
     tag = _agreed_tag(audit, recipe, content)
     solved = next((content[k] for k in ("libero_terminated", "terminated") if k in content), None)

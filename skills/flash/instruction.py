@@ -37,7 +37,7 @@ class Goal:
 
 
 def goals_of(instruction: str) -> list[Goal]:
-    """Clauses that are not understood are left out."""
+    """The goals of an instruction. Clauses that are not understood are left out."""
     goals: list[Goal] = []
     held, place = None, None
     text = " ".join(instruction.lower().strip(" .!").split())

@@ -16,7 +16,7 @@ class PlanEvent:
     """A step of a plan, and the instruction's phrase for what it acts on."""
 
     index: int
-    """Of the step."""
+    """The step's index in the plan."""
     phrase: str
 
 

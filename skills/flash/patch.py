@@ -1,6 +1,6 @@
 """The surface around a point, as a few coloured points that can be matched to a depth image.
 
-This finds what is no object of its own: a handle, a knob, the mouth of a cavity.
+This finds parts that are not objects of their own: a handle, a knob, the mouth of a cavity.
 """
 
 from __future__ import annotations
@@ -16,9 +16,9 @@ from rpent.geometry.vectors import Array, vector
 
 RADIUS_M = 0.12
 _POINTS = 160
-# Points count for less the farther they are from the middle, on this scale.
+# The scale on which a point's weight falls with its distance from the middle.
 _FOCUS_M = 0.07
-# A point that something nearer hides neither confirms a match nor rules it out.
+# The score of an occluded point, which neither confirms a match nor rules it out.
 _HIDDEN_SCORE = 0.3
 
 
@@ -33,7 +33,7 @@ class Patch:
 
     @classmethod
     def around(cls, frame: Frame, indices: Indices, xyz: Array) -> Patch | None:
-        """A spread-out sample of these pixels, of those near `xyz`. None if too few are."""
+        """A spread-out sample of those pixels that are near `xyz`. None if there are too few."""
         offsets = frame.points.reshape(-1, 3)[indices] - xyz
         near = np.flatnonzero(np.linalg.norm(offsets, axis=1) < RADIUS_M)
         if len(near) < 20:

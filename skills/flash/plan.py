@@ -22,7 +22,7 @@ PLAN_SUFFIX, ANCHORS_SUFFIX = "_plan.json", "_anchors.json"
 LOCATE = "locate"
 GRASPS = ("pick", "grasp", "pi0_pick")
 _IDLE_KEYS = {"anchor_distance", "comment", "_comment", "note", "_note"}
-"""RPent's, and people's remarks."""
+"""Keys that are ignored: one of RPent's, and people's comments."""
 _OPERATES = re.compile(r"\W*(open|close|shut|turn|switch|twist|pull|push|slide|press)\b", re.I)
 
 log = logging.getLogger(__name__)
@@ -55,14 +55,14 @@ class Step(StoredModel):
 
     @property
     def closes(self) -> bool:
-        """Whether it takes hold of something."""
+        """Whether the step grasps something."""
         shuts = str(self.arguments.get("gripper")).lower() in ("1", "1.0", "close")
         grasps = self.action in GRASPS and not self.operates
         return grasps or (self.action == "set_gripper" and shuts)
 
     @property
     def opens(self) -> bool:
-        """Whether it is there to let go."""
+        """Whether the step releases something."""
         asked = str(self.arguments.get("gripper")).lower() in ("-1", "-1.0", "open")
         return self.action in ("place", "release") or (self.action == "set_gripper" and asked)
 
@@ -146,7 +146,7 @@ def read_plan(path: Path) -> tuple[PlanFile, AnchorsFile]:
 
 
 def write_plan(folder: Path, cell: str, plan: PlanFile, anchors: AnchorsFile) -> list[Path]:
-    """The plan is written last, so a plan that exists has its anchors."""
+    """Write both files. The plan goes last, so a plan that exists has its anchors."""
     paths = [folder / f"{cell}{PLAN_SUFFIX}", folder / f"{cell}{ANCHORS_SUFFIX}"]
     write_whole(paths[1], _text(anchors))
     write_whole(paths[0], _text(plan))

@@ -25,11 +25,11 @@ class Neighbour(StoredModel):
 
     look: Appearance
     distance: float
-    """Between the two, seen from above."""
+    """The distance between the two, seen from above."""
 
 
 class ObjectSignature(StoredModel):
-    """An object, and its place among the others."""
+    """An object's appearance and heading, and its distances to its neighbours."""
 
     look: Appearance
     position: Xyz
@@ -67,11 +67,11 @@ def object_signature(scene: Survey, blob: Blob) -> Signature:
 
 
 def spot_signature(scene: Survey, xyz: Array) -> Signature | None:
-    """None on the bare work surface, where there is nothing to find."""
+    """The signature of a place on something. None on the bare work surface."""
     gaps = [float(np.linalg.norm(blob.points - xyz, axis=1).min()) for blob in scene.blobs]
     if not gaps or min(gaps) > 0.05 or (min(gaps) > 0.004 and _on_surface(scene, xyz)):
         return None
-    # Of a burner and the stove that it is part of, the stove has more to go by.
+    # Prefer the larger host: a stove is easier to recognise than its burner.
     hosts = [blob for blob, gap in zip(scene.blobs, gaps, strict=True) if gap == min(gaps)]
     hosts.sort(key=lambda blob: len(blob.indices))
     host = next((blob for blob in hosts if blob.height > 0.015), hosts[-1])
@@ -83,7 +83,7 @@ def spot_signature(scene: Survey, xyz: Array) -> Signature | None:
 
 
 def others(scene: Survey, blob: Blob) -> list[Blob]:
-    """The things that `blob` can be said to be near: not specks, and no part of itself."""
+    """The blobs that can be `blob`'s neighbours: not specks, and not parts of it."""
     return [
         other
         for other in scene.blobs

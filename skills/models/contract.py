@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rpent.errors import BadInput, ModelFault
 
 Observation = Mapping[str, Any]
-"""One moment, with no batch axis. For a VLA: `main_images`, `wrist_images` or
+"""One observation, with no batch axis. For a VLA: `main_images`, `wrist_images` or
 `extra_view_images` (uint8 RGB), `states` (float32) and `task_descriptions` (the instruction)."""
 
 
@@ -34,7 +34,7 @@ class Contract:
         return {"model": "vla", **asdict(self), **more}
 
     def check(self, declared: Mapping[str, Any], where: object) -> None:
-        """Refuse a policy whose handshake departs from this. What it leaves out is not checked."""
+        """Refuse a policy whose handshake contradicts this. What it leaves out is not checked."""
         wanted = self.declaration()
         problems = [
             f"its {key} is {declared[key]!r}, not {wanted[key]!r}"

@@ -30,7 +30,7 @@ def backend(answer: Answerer) -> Backend:
 
 
 def ground(answer: Answerer, image_base64: str, query: str) -> dict[str, Any]:
-    """Points are [x, y]. `points_xy`, which RPent lacks, holds all of them."""
+    """Point at what `query` names, as [x, y]. `points_xy`, which RPent lacks, has all points."""
     rgb = png.decode(image_base64, "image_base64")
     if not isinstance(query, str) or not query.strip():
         raise BadInput(f"query must be words that name a thing, not {query!r}.")
@@ -59,7 +59,7 @@ def points_in(answer: str) -> list[tuple[float, float]]:
 
 
 def _load(checkpoint: str) -> Backend:
-    # transformers would miss it only once the weights are downloaded, and say so less plainly.
+    # Fail now: transformers would notice only after the download, with a vaguer error.
     import torchvision  # noqa: F401
 
     from skills.models.molmo_model import Molmo

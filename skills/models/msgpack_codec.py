@@ -21,7 +21,7 @@ def decode(message: bytes, untag: Callable[[dict[Any, Any]], Any]) -> Any:
         return values
 
     try:
-        # Skipping builds nothing, and shows that each length that is declared is also there.
+        # Skipping through it builds nothing, and proves that every declared length is there.
         unpacker = msgpack.Unpacker(max_buffer_size=len(message))
         unpacker.feed(message)
         unpacker.skip()

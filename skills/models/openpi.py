@@ -32,7 +32,7 @@ _NAMES = {
     "states": "observation/state",
     "task_descriptions": "prompt",
 }
-# The rest of a server's metadata is its owner's to word.
+# The keys of a server's metadata that are checked. The others are free-form.
 _CHECKED = ("embodiment", "action_dim", "action_convention")
 
 
@@ -45,10 +45,10 @@ def checked_address(address: str) -> str:
 
 
 class OpenPiPolicy:
-    """A `Policy`. A failed call drops its connection, so a late reply never answers the next."""
+    """A `Policy` at an openpi server. A failed call disconnects, so no late reply is used."""
 
     def __init__(self, address: str, contract: Contract, timeout_s: float) -> None:
-        """A busy server gets `timeout_s` to greet us."""
+        """Connect, and wait up to `timeout_s` for the server's metadata."""
         self._address = checked_address(address)
         self._contract = contract
         self._connection: ClientConnection | None = None
@@ -64,7 +64,7 @@ class OpenPiPolicy:
         return reply["actions"]
 
     def reset(self) -> None:
-        """The protocol has no such message."""
+        """Do nothing, since openpi's protocol has no reset."""
 
     def close(self) -> None:
         self._connection = None
@@ -75,7 +75,7 @@ class OpenPiPolicy:
             try:
                 return self._exchange(self._connection, request, deadline)
             except ConnectionClosed:
-                # The server may have been restarted since. Asking again moves nothing.
+                # The server may have restarted. A retry is safe, since inference moves nothing.
                 self.close()
         return self._exchange(self._open(deadline), request, deadline)
 
@@ -141,7 +141,7 @@ def _left(deadline: float) -> float:
 
 @contextlib.contextmanager
 def _cut_at(deadline: float, connection: ClientConnection) -> Iterator[None]:
-    """`send` has no timeout, and blocks for as long as a frozen server does not read."""
+    """Cut the connection at the deadline, since `send` has no timeout of its own."""
     timer = threading.Timer(_left(deadline), _cut, [connection])
     timer.daemon = True
     timer.start()

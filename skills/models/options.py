@@ -78,12 +78,12 @@ class ModelOptions(RobotOptions):
         return ModelSource(name, None, module, [*flags, *self.device_flags()], python)
 
     def device_flags(self) -> list[str]:
-        """What gives a service its GPU."""
+        """The flags that give a service its GPU."""
         return [] if self.cuda_device is None else [f"--cuda-device={self.cuda_device}"]
 
 
 class Pi05Options(ModelOptions):
-    """For a robot whose own policy is Pi0.5."""
+    """The model flags of a robot whose own policy is Pi0.5."""
 
     vla_contract: ClassVar[Contract]
 

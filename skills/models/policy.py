@@ -13,7 +13,7 @@ from skills.models.vision import lacks_method
 
 
 class Policy(Protocol):
-    """Making one shakes hands, and raises `BadInput` if the server does not fit the robot."""
+    """A client of a policy server. Creating one raises `BadInput` if it does not fit the robot."""
 
     def infer(self, observation: Observation, timeout_s: float) -> Any:
         """A chunk of native actions, (T, D) or (1, T, D). The caller checks it.
@@ -36,7 +36,7 @@ class RpcPolicy:
         contract.check(rpc.declares, rpc.endpoint)
 
     def infer(self, observation: Observation, timeout_s: float) -> Any:
-        # Another's server may not answer a health check while it infers.
+        # A third-party server may not answer a health check while it infers.
         ours = bool(self._rpc.declares)
         call = partial(self._rpc.call, timeout_s=timeout_s, watch=ours)
         if not self._older:

@@ -39,7 +39,7 @@ class Checkpoint:
             raise BadInput(f"{source}: {unknown('model_type', self.model_type, model_types)}")
 
     def model(self, architecture: Any, dtype: Any) -> Any:
-        """The model, ready to run. Left to itself, transformers makes up missing weights."""
+        """Load the model, and refuse missing weights, which transformers would make up."""
         logging.disable_progress_bar()
         with self._reading():
             model, report = architecture.from_pretrained(

@@ -17,12 +17,12 @@ from skills.models.vision import MAX_MATCHES, Candidates
 # Each model's means and deviations of red, green and blue.
 _SAM2_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _SAM3_COLOURS = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
-# Reading an image takes fifty times as long as a prompt, so two cameras' worth are kept.
+# Encoding an image takes fifty times as long as a prompt, so two cameras' worth are cached.
 _IMAGES_KEPT = 2
 
 
 class Sam:
-    """SAM 3 is two models: a tracker that takes points, and a detector that takes text."""
+    """A loaded SAM. SAM 3 has two models: a tracker for points, and a detector for text."""
 
     def __init__(self, source: str) -> None:
         checkpoint = Checkpoint(source, ("sam3_video", "sam2_video", "sam2"))
@@ -40,7 +40,7 @@ class Sam:
         self._features = functools.lru_cache(_IMAGES_KEPT)(self._read)
 
     def at_point(self, image: str, size: tuple[int, int], row: int, col: int) -> Candidates:
-        """Three readings of a click, such as a label, its bottle, and the bottle with its cap."""
+        """Three candidate masks of a click, such as a label, its bottle, and that with its cap."""
         point = [col * self._side / size[1], row * self._side / size[0]]
         with torch.inference_mode():
             output = self._tracker(
@@ -82,7 +82,7 @@ class Sam:
 
 
 def _best(scores: Any, margins: Any, size: tuple[int, int]) -> Candidates:
-    """`margins` are small masks (N, h, w) that are above 0 on the object."""
+    """The best masks at full size. `margins` are logits (N, h, w), above 0 on the object."""
     top = scores.topk(min(MAX_MATCHES, len(scores)))
     masks = interpolate(margins[top.indices][None], size, mode="bilinear")[0] > 0
     return list(zip(top.values.tolist(), masks.cpu().numpy(), strict=True))

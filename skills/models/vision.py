@@ -32,7 +32,7 @@ class VisionService:
     """The names, default checkpoint and timeout of one vision service."""
 
     name: str
-    """As in its flags and its variable."""
+    """The name in its flags and its environment variable."""
     command: str
     """As in `rpent model <command>`."""
     old_method: str
@@ -53,7 +53,7 @@ MOLMO = VisionService("molmo", "molmo", "ground", "allenai/Molmo2-8B", 180.0)
 
 
 class VisionClient:
-    """Calls our server, or one of RPent's, which has no handshake and one name or the other."""
+    """A client of our server, or of RPent's, which has no handshake and either method name."""
 
     def __init__(self, service: VisionService, rpc: RpcClient) -> None:
         self._service = service
@@ -68,7 +68,7 @@ class VisionClient:
     def _ask(self, **arguments: Any) -> Any:
         service, ours = self._service, bool(self._rpc.declares)
         try:
-            # Another's server may not answer a health check while it infers.
+            # A third-party server may not answer a health check while it infers.
             return self._rpc.call(
                 self._method, timeout_s=service.timeout_s, watch=ours, **arguments
             )

@@ -1,4 +1,4 @@
-"""A robot as a policy sees and drives it."""
+"""The base class that adapts a robot to a policy's observations and actions."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from skills.motion.arm import Arm, Servo
 
 
 class PolicyAdapter(ABC):
-    """Each robot with a policy has a subclass. An instance lasts for one tool call."""
+    """Observes and acts for a policy during one tool call. Each robot with one has a subclass."""
 
     contract: ClassVar[Contract]
     usual_steps: ClassVar[int | None] = None
@@ -28,10 +28,10 @@ class PolicyAdapter(ABC):
 
     @abstractmethod
     def observe(self, instruction: str) -> Observation:
-        """This very moment, as the policy was trained to see it."""
+        """The present observation, in the form that the policy was trained on."""
 
     def admit(self, chunk: Array) -> Array:
-        """The actions to run, of a finite chunk of the right shape. Raise to run none."""
+        """Check a finite chunk of the right shape, and return the actions to run, or raise."""
         return chunk
 
     @abstractmethod

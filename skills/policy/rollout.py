@@ -46,7 +46,7 @@ class Rollout:
     def predict(self) -> Array:
         """The checked actions for this moment. Nothing moves."""
         if not self.chunks_used:
-            # Loading may take minutes, after which an observation would be of the past.
+            # Load the model first: that may take minutes, and the observation would be stale.
             self._context.use_model("vla", lambda policy: None)
         reply = self.ask(self.body.observe(self.instruction))
         try:

@@ -22,7 +22,7 @@ FINGERS = ("left_finger", "right_finger")
 TCP = "tcp"
 """The site between the fingertips."""
 UNSEEN = 3
-"""The group of the geoms that collide and are not drawn."""
+"""The geom group for shapes that collide and are not drawn."""
 
 _TCP_BEYOND_FLANGE_M = 0.1034
 _DARK_LINKS = ("fr3_link0", "fr3_link7")

@@ -25,7 +25,7 @@ FAR_M = 0.25
 _DAMPING = 1e-4
 # While the hand travels, the elbow drifts towards its rest posture at this rate.
 _RELAX_RAD_PER_M = 2.0
-# How firmly the weights of a mean are held to a sum of 1.
+# The penalty weight that makes each convex combination in `hull_distance` sum to 1.
 _SUM_WEIGHT = 100.0
 _HAND_LENGTHS_M = (0.05, 0.35)
 
@@ -33,8 +33,8 @@ _HAND_LENGTHS_M = (0.05, 0.35)
 def hull_distance(one: Array, other: Array) -> float:
     """The distance between the convex hulls of two sets of points (N, 3); 0 if they overlap.
 
-    It finds the nearest two weighted means. MuJoCo 3.3's own `mj_geomDistance` gives 0 for some
-    meshes that are far apart.
+    It solves for the nearest two convex combinations. MuJoCo 3.3's own `mj_geomDistance` gives 0
+    for some meshes that are far apart.
     """
     middle, count = one.mean(axis=0), len(one)
     system = np.zeros((5, count + len(other)))
@@ -44,7 +44,7 @@ def hull_distance(one: Array, other: Array) -> float:
 
 
 class Kinematics:
-    """Everything is in the world frame. It keeps no state from call to call."""
+    """Forward and inverse kinematics of named arms in the world frame. Calls are independent."""
 
     def __init__(
         self, bases: Mapping[str, Pose], rest: Mapping[str, Array], arm_model: ArmModel = FR3
@@ -67,7 +67,7 @@ class Kinematics:
         """(joints, 2)"""
 
     def fit_hand(self, arm: str, reading: Reading) -> None:
-        """Put the fingertips where a real arm says they are: its gripper may be of any length."""
+        """Move the tool point to where a real arm reports it, as its gripper's length may vary."""
         self._place({arm: reading.joints})
         flange = pose_of(self._data.body(f"{arm}/{self.arm_model.links[-1]}"))
         tips = Pose(
@@ -84,7 +84,7 @@ class Kinematics:
         site.pos, site.quat, site.sameframe = tips.position, wxyz(tips), 0
 
     def body(self, readings: Mapping[str, Reading]) -> Array:
-        """A `Frame.body` for arms that stand like this."""
+        """The link boxes, as in `Frame.body`, of arms in these postures."""
         for arm, reading in readings.items():
             self._set_fingers(arm, reading.opening)
         self._place({arm: reading.joints for arm, reading in readings.items()})
@@ -95,7 +95,7 @@ class Kinematics:
         return self._tcp(arm)
 
     def jacobian(self, arm: str, joints: Array) -> Array:
-        """(6, 7): the hand's linear, then angular velocity for each joint's."""
+        """(6, 7): maps joint velocities to the hand's linear and then angular velocity."""
         self._place({arm: joints})
         whole = np.zeros((6, self._model.nv))
         site = self._model.site(self._sites[arm]).id

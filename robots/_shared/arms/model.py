@@ -1,4 +1,4 @@
-"""What a robot declares of a kind of arm. Its joint limits and link shapes are in the model."""
+"""Describes a kind of arm. Its joint limits and link shapes are in its MuJoCo model."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ class IkSettings:
     limit_margin: float = 0.0
     """How far, in radians, the joints stay from their limits."""
     solved_within: tuple[float, float] = (0.0, 0.0)
-    """It stops when the hand is this near, in metres and radians."""
+    """The IK stops when the hand is this near its goal, in metres and radians."""
     settled_within: float = 0.0
-    """Or when no joint has moved this far."""
+    """It also stops when no joint has moved this far in an iteration."""
 
 
 @dataclass(frozen=True)

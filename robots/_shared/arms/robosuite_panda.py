@@ -10,7 +10,7 @@ from rpent.geometry.pose import Pose, turn_between
 from rpent.geometry.vectors import Array, capped, length, unit
 from rpent.robot import ArmInfo, ArmState, Setpoint
 
-# What a native action of 1 asks of the controller.
+# The offset and rotation that a native action of 1 asks of the controller.
 FULL_LEAD_M = 0.05
 FULL_TURN_RAD = 0.5
 FULL_OPENING_M = 0.08
@@ -52,7 +52,7 @@ class Panda:
         return ArmState(pose, fingers[0] - fingers[1], length(self._force.data)), shown
 
     def toward(self, setpoint: Setpoint | None) -> tuple[Array, Array]:
-        """The controller's lead (3,) and turn (3,) in the world frame. None holds still."""
+        """The normalised offset (3,) and rotation (3,) in the world frame. None holds still."""
         pose = self.pose
         setpoint = setpoint or Setpoint(pose)
         ahead = capped(setpoint.pose.position - pose.position, FULL_LEAD_M)
@@ -61,7 +61,7 @@ class Panda:
         return lead, turn
 
     def grip(self, opening: float | None) -> float:
-        """The gripper's action that heads for this gap, or else for the last one."""
+        """The gripper's action that moves towards this gap or, with None, the last one."""
         if opening is not None:
             self.opening = opening
         if self.opening is None:
@@ -71,7 +71,7 @@ class Panda:
         return float(np.sign(excess)) if abs(excess) > self._opening_step_m / 2 + 1e-6 else 0.0
 
     def _with_elbow_bent(self, ahead: Array) -> Array:
-        """`ahead`, less whatever would straighten the arm."""
+        """`ahead`, without the part that would straighten the elbow past its limit."""
         room = _ELBOW_LIMIT_RAD - self._elbow.qpos[0] - _ELBOW_LOOKAHEAD_S * self._elbow.qvel[0]
         outward = unit(self._wrist.xpos - self._shoulder.xpos)
         excess = float(ahead @ outward - _LEAD_M_PER_RAD * room)

@@ -1,1 +1,1 @@
-"""Hand-eye calibration: where each camera is, as files state it and as the arms confirm it."""
+"""Hand-eye calibration: reads each camera's pose from files, and checks it against the arms."""

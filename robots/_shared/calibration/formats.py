@@ -1,4 +1,4 @@
-"""Reads RPent's JSON and the files of easy_handeye 1 and 2, and refuses what cannot be right.
+"""Reads RPent's JSON and the files of easy_handeye 1 and 2, and refuses impossible values.
 
 Each gives a camera's colour optical frame in an arm's base frame or, for a camera on a hand, in
 that hand's frame.
@@ -30,7 +30,7 @@ _WRONG_FRAME = re.compile(r"(link|(color|rgb)_frame|(depth|infra.?)(_optical)?_f
 
 
 class _Part(BaseModel):
-    """Calibration tools write more keys than are needed here."""
+    """A part of a calibration file. Unknown keys are ignored, as tools write more than we need."""
 
     model_config = ConfigDict(extra="ignore", frozen=True, allow_inf_nan=False)
 

@@ -21,7 +21,7 @@ from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 
 SEARCH_M = 0.06
-"""A hand is looked for this far along each axis."""
+"""The search for a hand extends this far along each axis."""
 
 _WRIST = ("fr3_link6", "fr3_link7")
 _AROUND_FLANGE_M, _FROM_EDGE_M, _RAYS_ACROSS = 0.2, 0.03, 120
@@ -37,11 +37,11 @@ class HandDetection:
     in_view: bool
     """Whether the calibration says that the camera sees enough of the hand."""
     error: Array | None = None
-    """(3,): as seen less as measured, in the world frame. None if the hand was not found."""
+    """(3,): where the camera sees it less where the joints put it. None if it was not found."""
 
 
 class Arms:
-    """The arms as they stand. Real ones are `detailed`; the twin's look like their hulls."""
+    """A model of the arms at their measured joints. Real arms need the `detailed` meshes."""
 
     def __init__(
         self, bases: Mapping[str, Pose], joints: Mapping[str, Array], detailed: bool
@@ -54,7 +54,7 @@ class Arms:
         mujoco.mj_forward(self._model, self._data)
 
     def sight(self, frame: Frame, arm: str, franka_hand: bool) -> HandDetection:
-        """There is no model of other grippers, so for them only the wrist is matched."""
+        """Find one hand in a frame. For a gripper with no model, only the wrist is matched."""
         expected = self._in_view(frame, arm, (*_WRIST, "hand") if franka_hand else _WRIST)
         if len(expected) < _FEWEST_POINTS:
             return HandDetection(in_view=False)

@@ -19,7 +19,7 @@ from rpent.geometry.vectors import Array, vector
 
 DEFAULT_PATH = Path("~/.ros/easy_handeye/hand_eye_calibration.json")
 
-# An easy_handeye file does not say which camera it is for, but its names often do.
+# An easy_handeye file does not name its camera, so these patterns guess it from its names.
 _CLUES = {"d455": "d455", "base": "third|base_cam"}
 _WIDEST_VIEW_RAD = math.radians(45)
 # The frames that a wrist camera is calibrated against, as seen from between the fingertips.

@@ -1,4 +1,4 @@
-"""The cameras of a real cell, each at the place that its calibration gives."""
+"""Opens a real cell's cameras, and gives their frames with each one's calibration."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def _connect(device: CameraDevice) -> Camera:
 
 
 class CameraSet:
-    """The camera half of a `Rig`. What is not known of a camera's calibration is NaN."""
+    """The camera half of a `Rig`. Unknown parts of a camera's calibration are NaN."""
 
     def __init__(self, file: RobotFile, mounts: Mapping[str, Mount]) -> None:
         self._devices, self._mounts = file.cameras.devices(), mounts
@@ -55,7 +55,7 @@ class CameraSet:
         return {name: stream.age_s for name, stream in self._streams.items()}
 
     def capture(self, cameras: Sequence[str], readings: Mapping[str, Reading]) -> dict[str, Frame]:
-        """Frames that arrive after this call, of arms that stand as in `readings`."""
+        """Wait for a new frame from each camera. `readings` gives the arms' postures."""
         hands = {arm: reading.pose for arm, reading in readings.items()}
         body = self._kinematics.body(readings)
         frames = {}
@@ -73,7 +73,7 @@ class CameraSet:
         return frames
 
     def recover(self) -> None:
-        """Open again each camera that has gone silent."""
+        """Reopen each camera that has stopped sending frames."""
         for name, age in self.ages().items():
             if age > self._max_age_s:
                 self._streams[name].close()

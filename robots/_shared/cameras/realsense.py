@@ -97,7 +97,7 @@ def _configuration(serial: str, recording: Path | None) -> Any:
 
 
 def _straightening(lens: Any) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """For each pixel of an ideal pinhole camera, the row and column where this lens puts it."""
+    """The undistortion map: for each pixel of a pinhole camera, its row and column in this lens."""
     project = _library().rs2_project_point_to_pixel
     rows, cols = (np.linspace(0, size - 1, _LENS_SAMPLES) for size in (lens.height, lens.width))
     xs, ys = (cols - lens.ppx) / lens.fx, (rows - lens.ppy) / lens.fy

@@ -1,4 +1,4 @@
-"""A camera that is read without pause, so that its newest picture has a known age."""
+"""Reads a camera continuously, so that its newest picture has a known age."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ class Picture:
 
 
 Exposure = Callable[[], Picture]
-"""A frame as it arrived. Most are never looked at, so decoding waits for this call."""
+"""A function that decodes one frame. Most frames are never used, so decoding is deferred."""
 
 
 class Camera(Protocol):
-    """Making one opens the device, or raises `Fault`."""
+    """A camera driver. Its constructor opens the device, or raises `Fault`."""
 
     def grab(self) -> Exposure | None:
-        """Wait a short while for a frame that has not been given before."""
+        """Wait briefly for a new frame, and return None if none arrives."""
 
     def close(self) -> None: ...
 
@@ -70,7 +70,7 @@ class Stream:
         return time.monotonic() - self._arrived_at
 
     def next_picture(self, timeout_s: float) -> tuple[Picture, float]:
-        """A picture that arrives after this call, and when it did, in seconds since 1970."""
+        """Wait for a new picture. Returns it and its arrival time, in seconds since 1970."""
         asked = time.monotonic()
         with self._arrival:
             fresh = self._arrival.wait_for(lambda: self._arrived_at > asked, timeout_s)

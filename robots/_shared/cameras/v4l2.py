@@ -21,7 +21,7 @@ _RETRY_S = 0.05
 
 
 class V4l2:
-    """Takes the format that the device offers first."""
+    """A V4L2 camera, read in the first format that it offers."""
 
     def __init__(self, serial: str) -> None:
         try:

@@ -30,7 +30,7 @@ def _an_endpoint(text: str) -> str:
 
 
 NearbyPath = Annotated[Path, AfterValidator(_beside_the_file)]
-"""A relative one starts at the robot file's folder."""
+"""A path that, if relative, starts at the robot file's folder."""
 
 
 class Section(BaseModel):
@@ -55,7 +55,7 @@ class GripperDevice(Section):
     stroke_m: Annotated[Number, Field(ge=0.03, le=0.14)] = 0.085
     """A Robotiq's widest gap. The Franka Hand reports its own."""
     force: Annotated[Number, Field(ge=0, le=1)] = 0.25
-    """From the gripper's weakest grip to its strongest."""
+    """From 0, the gripper's weakest grip, to 1, its strongest."""
 
 
 class RemoteController(Section):
@@ -106,7 +106,7 @@ class CameraDevice(Section):
     serial: str
     type: str
     recording: NearbyPath | None = None
-    """A RealSense recording that stands in for the camera, beside simulated arms."""
+    """A RealSense recording to play in place of the camera, for use with simulated arms."""
 
 
 class AgentViews(Section):
@@ -132,7 +132,7 @@ class Cameras(Section):
     perception: dict[Literal["d455"], CameraDevice] = {}
 
     def devices(self) -> dict[str, CameraDevice]:
-        """The cameras that the cell has. Of several under one name, the first counts."""
+        """The cell's cameras by name. Where a name lists several, the first is used."""
         found = {str(name): listed[0] for name, listed in self.observation.items() if listed}
         found |= {str(name): device for name, device in self.perception.items()}
         return {name: found[name] for name in CAMERAS if name in found}

@@ -1,4 +1,4 @@
-"""The robot file: RPent's YAML for a dual Franka cell, with an optional `safety` section."""
+"""The robot file: RPent's YAML for a cell of Franka arms, with an optional `safety` section."""
 
 # ruff: noqa: RUF012 - every Section is a pydantic model, which copies its defaults
 
@@ -56,7 +56,7 @@ class JointHealth(Section):
 
 
 class Validity(Section):
-    """Where a camera's measurements can be trusted."""
+    """The depth range and the box within which a camera's measurements are trusted."""
 
     depth_m: Xy
     right_base_xyz_min: Xyz

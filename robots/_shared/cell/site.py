@@ -1,4 +1,4 @@
-"""What a robot file must say before hardware is driven by it. The twin needs none of this."""
+"""Checks that a robot file is complete enough to drive hardware. The twin needs none of this."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _SHORTEST_TOKEN = 16
 
 
 def check_site(file: RobotFile) -> None:
-    """It opens no device."""
+    """Raise `BadInput` unless the file describes every device. It opens none of them."""
     arms, cameras = file.robot.by_arm(), file.cameras.devices()
     for name, device in arms.items():
         check_arm(name, device)
@@ -47,7 +47,7 @@ def check_arm(name: str, device: ArmDevice) -> None:
 
 
 def check_arms_apart(file: RobotFile) -> None:
-    """Arms share an address only if each is on a computer of its own."""
+    """Refuse arms with the same IP address, unless one is on a computer of its own."""
     left, right = file.robot.by_arm().values()
     if left.ip == right.ip and left.controller is None and right.controller is None:
         raise BadInput(

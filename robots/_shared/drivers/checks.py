@@ -33,7 +33,7 @@ def arm_checks(file: RobotFile, link_to: Callable[[str], ArmLink]) -> Iterator[C
 
 
 def camera_checks(file: RobotFile) -> Iterator[Check]:
-    """All stream at once, as in a run: a USB port may have the bandwidth for only one."""
+    """Check the cameras all streaming at once, since a USB port may have bandwidth for only one."""
     with contextlib.ExitStack() as streams:
         for name, device in file.cameras.devices().items():
             yield attempt(name, _camera, name, device, file.safety.max_camera_age_s, streams)

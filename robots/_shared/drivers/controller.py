@@ -43,7 +43,7 @@ class Controller:
         self._fingers = GripperMonitor(name, gripper, lambda: self._arm.report().clock_s)
 
     def backend(self) -> Backend:
-        """Whatever a control step or a stop needs returns at once, with a report."""
+        """The RPC methods. Those of a control step or a stop return at once, with a report."""
         immediate: Methods = {
             "arm.about": lambda: self._about,
             "arm.read": self.read,
@@ -54,7 +54,7 @@ class Controller:
 
     def read(self) -> dict[str, Any]:
         report, fingers = self._arm.report(), self._fingers
-        # In this order, fingers that have just ended a command are not seen without its result.
+        # `gripping` is read before the gap, so a finished command always comes with its result.
         whole = replace(
             report,
             gripping=fingers.busy,
@@ -65,7 +65,7 @@ class Controller:
         return vars(whole)
 
     def aim(self, joints: Sequence[float] | None, opening: float | None) -> dict[str, Any]:
-        """None leaves the arm, or the fingers, as they are. After a fault nothing moves."""
+        """Send a target. None leaves that part as it is. After a fault nothing moves."""
         if not (self._arm.report().fault or self._fingers.fault):
             if joints is not None:
                 self._arm.aim(vector(joints))
@@ -127,7 +127,7 @@ def main() -> None:
 
 
 def _listen_as_the_file_says(flags: Any, device: ArmDevice) -> None:
-    """A controller has no safety layer, so it never runs without a token."""
+    """Take the address and token from the file. With no safety layer here, a token is required."""
     if device.controller is None:
         raise BadInput(
             f"{flags.robot_config} has no robot.arms.{flags.arm}.controller, so the server starts "

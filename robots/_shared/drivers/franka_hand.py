@@ -40,7 +40,7 @@ class FrankaHand:
         return max(0.0, state.width), under_way
 
     def command(self, opening: float) -> None:
-        # franky's own asynchronous calls wait for the one before, be it ever so stuck.
+        # Our own thread, as franky's asynchronous calls wait for the one before, even if stuck.
         self._mover = threading.Thread(target=self._move, args=(self._hand, opening), daemon=True)
         self._mover.start()
 
@@ -64,12 +64,12 @@ class FrankaHand:
         return self._mover is not None and self._mover.is_alive()
 
     def _move(self, hand: Any, opening: float) -> None:
-        """Blocked fingers count as a failure here. What happened is judged from the gap."""
+        """Move the fingers. Blocked ones raise an error, which is ignored: the gap decides."""
         with contextlib.suppress(franky.Exception):
             if opening > 0:
                 hand.move(min(opening, self.max_opening), _SPEED_M_S)
             else:
-                # A grasp that ends outside its tolerance lets go, so any width is within it.
+                # libfranka lets go if a grasp ends outside its tolerance, so allow any width.
                 hand.grasp(0.0, _SPEED_M_S, self._force_n, self.max_opening, self.max_opening)
 
     @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""One Franka arm through franky: it heads for absolute joint targets, and stops when told to."""
+"""Drives one Franka arm through franky to absolute joint targets, and stops it on request."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ _RECOVERY_TIMEOUT_S = 10.0
 # Softer than the factory's, so that a touch builds up force slowly enough for a skill to see it.
 _STIFFNESS_NM_RAD = (1200.0, 1200.0, 1200.0, 1000.0, 800.0, 600.0, 500.0)
 _JERK_SHARE = 0.2
-# The 1 kHz loop outlasts a motion by this much, so that the next target finds it running.
+# The 1 kHz loop runs this long after a motion, so that it is still running for the next target.
 _LINGER_MS = 300
-# More than any limits of a robot file allow in a step.
+# A sanity limit, larger than any step that a robot file can allow.
 _LONGEST_STEP_RAD = 0.3
 _STILL_RAD_S = 0.02
 _BLOCKING_MODES = {
@@ -47,9 +47,9 @@ log = logging.getLogger(__name__)
 
 
 class FrankaArm:
-    """Any thread may call. One thread of its own does all the talking to franky, because
-    libfranka gives real-time priority to the thread that connects, and the 1 kHz loop inherits
-    its priority from the thread that starts a motion."""
+    """One Franka arm. Any thread may call, but a single thread makes every franky call, because
+    libfranka gives real-time priority to the thread that connects, and the 1 kHz loop inherits its
+    priority from the thread that starts a motion."""
 
     def __init__(self, name: str, ip: str, control: Control) -> None:
         self._name, self._ip, self._control = name, ip, control
@@ -80,11 +80,11 @@ class FrankaArm:
         )
 
     def aim(self, joints: Array) -> None:
-        """Return at once. With no further order, the arm comes to rest at these joints."""
+        """Start moving to these joints, and return at once. The arm comes to rest there."""
         self._orders.put(functools.partial(self._aim, joints))
 
     def stop(self) -> None:
-        """Return at once, while the arm brakes."""
+        """Start braking, and return at once."""
         self._orders.put(self._stop)
 
     def recover(self) -> None:
@@ -109,7 +109,7 @@ class FrankaArm:
             self._orders.task_done()
 
     def _heeding(self, action: Callable[[], None]) -> None:
-        """Latch whatever goes wrong. A connection that has failed is dropped."""
+        """Run an action, and latch any error as a fault. A failed connection is dropped."""
         try:
             action()
         except franky.NetworkException as error:
@@ -201,5 +201,5 @@ class FrankaArm:
 
 
 def plainly(error: Exception) -> str:
-    """libfranka's message, less its prefix and its statistics."""
+    """libfranka's error message, without its prefix and its statistics."""
     return str(error).partition("\n")[0].removeprefix("libfranka: ").strip(" .!")

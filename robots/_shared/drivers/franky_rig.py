@@ -24,7 +24,7 @@ T = TypeVar("T")
 _POLL_S = 0.01
 # Well within the time that the server allows a control step.
 _LONGEST_STEP_S = 3.0
-# A target that is only the resting hand's own pose, as measured a moment ago.
+# A target this near the resting arm's measured state means "stay where you are".
 _SAME_POSE, _SAME_JOINTS_RAD, _SAME_GAP_M = vector([0.0002, 0.001]), 0.001, 0.001
 
 
@@ -37,10 +37,10 @@ class FrankyRig:
     def __init__(
         self, file: RobotFile, link_to: Callable[[str], ArmLink], cameras: CameraSet
     ) -> None:
-        """The rig closes the links and the cameras."""
+        """The rig takes over the links and the cameras, and closes them."""
         self.cameras = cameras
         self._bases, self._max_age_s = file.bases(), file.safety.max_state_age_s
-        # A stop must find free threads beside a step that waits for a silent controller.
+        # Spare threads, so that a stop can run while a step waits for a silent controller.
         self._threads = ThreadPoolExecutor(4 * len(self._bases))
         self.links: dict[str, ArmLink] = {}
         self._aimed: dict[str, Target] = {}
@@ -59,7 +59,7 @@ class FrankyRig:
         return {arm: self._reading(arm, report) for arm, report in self._reports().items()}
 
     def drive(self, targets: Mapping[str, Target]) -> None:
-        """A step is `tick_s` on the arms' own clocks, and lasts until the fingers have arrived."""
+        """Run one step: `tick_s` on the arms' own clocks, or until the fingers have arrived."""
         holds, deadline = self._holds, time.monotonic() + _LONGEST_STEP_S
         start = reports = self._send(targets)
         while self._holds == holds:
@@ -108,7 +108,7 @@ class FrankyRig:
         return joints, target.opening if regrip else None
 
     def _stays(self, arm: str, target: Target, now: Reading) -> bool:
-        """An arm sags below its target, so one that is sent its own pose would sink a little."""
+        """Whether the target means "stay". Resending a sagged pose would make the arm sink."""
         if last := self._aimed.get(arm):
             return bool((target.joints == last.joints).all())
         if target.by_joints:
@@ -137,7 +137,7 @@ class FrankyRig:
         return self._for_each(lambda arm: self.links[arm].read())
 
     def _for_each(self, action: Callable[[str], T]) -> dict[str, T]:
-        """At the same time, so that a silent controller does not hold up another arm."""
+        """Run `action` for all arms in parallel, so that a silent one does not delay the rest."""
         jobs = {arm: self._threads.submit(action, arm) for arm in self._bases}
         wait(jobs.values())
         return {arm: job.result() for arm, job in jobs.items()}

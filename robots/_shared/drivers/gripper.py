@@ -1,4 +1,4 @@
-"""Keeps a gripper read and commanded in the background, and notices when it is stuck."""
+"""Polls and commands a gripper in the background, and notices when it is stuck."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Gripper(Protocol):
-    """Making one moves nothing. A `Fault`'s message goes on from "The left gripper"."""
+    """A gripper driver. Opening it moves nothing. A `Fault`'s text follows "The left gripper"."""
 
     max_opening: float
 
@@ -31,7 +31,7 @@ class Gripper(Protocol):
         """Begin to move to this gap. 0 squeezes."""
 
     def reset(self) -> None:
-        """Mend the link and forget an unfinished command, without moving."""
+        """Reconnect, and forget any unfinished command, without moving."""
 
     def home(self) -> None:
         """Close and open the fingers fully, so that the gripper learns its range."""
@@ -45,7 +45,7 @@ class _Travel:
 
 
 class GripperMonitor:
-    """Any thread may call. A command waits for the one before it, and a fault latches."""
+    """Runs a gripper's commands in order on a thread, and latches faults. Any thread may call."""
 
     def __init__(self, name: str, gripper: Gripper, clock: Callable[[], float]) -> None:
         self._name, self.gripper, self._clock = name, gripper, clock

@@ -1,4 +1,4 @@
-"""The env process's line to one arm's controller, be that its own child or on another computer."""
+"""The env process's connection to one arm's controller, be that a child process or remote."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ _SLOW_CALL_TIMEOUT_S = 25.0
 
 
 class ArmLink:
-    """Any thread may call. A controller that fails to answer is lost until `recover`, and its
-    last report then stands, with a growing age and a fault."""
+    """A client of one arm's controller. Any thread may call. If the controller stops answering,
+    `read` gives its last report, with a fault and a growing age, until `recover`."""
 
     def __init__(self, arm: str, file: RobotFile, path: Path) -> None:
         self._arm, self._path = arm, path
@@ -73,7 +73,7 @@ class ArmLink:
 
     @contextlib.contextmanager
     def _connecting(self) -> Iterator[RpcClient]:
-        """A controller that was started here is ended if the block fails."""
+        """Connect to the controller, or start it. One started here ends if the block fails."""
         name = f"{self._arm} arm's controller"
         if self._remote is not None:
             endpoint = Endpoint.parse(self._remote.endpoint)

@@ -1,4 +1,4 @@
-"""What an arm's controller tells the env process. It crosses RPC as a dictionary."""
+"""The report that an arm's controller sends the env process. It crosses RPC as a dictionary."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from rpent.geometry.vectors import Array
 
 @dataclass(frozen=True, eq=False)
 class ArmReport:
-    """As last measured, in the arm's base frame."""
+    """One arm's and its gripper's latest measurements, in the arm's base frame."""
 
     hand: Array
-    """(4, 4): the end effector that is set in Desk."""
+    """(4, 4): the pose of the end effector that is configured in Franka Desk."""
     joints: Array
     joint_velocities: Array
     force: Array
@@ -35,7 +35,7 @@ class ArmReport:
         return self.arm_fault or self.gripper_fault
 
     def reading(self, base: Pose) -> Reading:
-        """The same in the world frame, for an arm whose base is there."""
+        """The report in the world frame, given the pose of the arm's base."""
         return Reading(
             pose=base.carrying(Pose(self.hand[:3, 3], self.hand[:3, :3])),
             joints=self.joints,

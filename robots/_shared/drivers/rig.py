@@ -1,4 +1,4 @@
-"""What a driver offers: arms that follow targets, and cameras. A `Guard` stands above it."""
+"""The interface of a cell's driver: arms that follow targets, and cameras. A `Guard` wraps it."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ class Reading:
     joint_velocities: Array
     opening: float
     force: Array
-    """(3,): what the surroundings put on the hand, in newtons."""
+    """(3,): the external force on the hand, in newtons."""
     age_s: float = 0.0
     """How long ago this was measured."""
     fault: str | None = None
     """Why the arm or its gripper cannot follow commands. It latches the stop."""
     moving: bool = False
-    """Whether a real arm is known to be under way, as it is for a moment after `hold`."""
+    """Whether a real arm is known to be moving, as it is for a moment after `hold`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +39,11 @@ class Target:
     opening: float
     """The gap between the fingers in metres; 0 squeezes."""
     by_joints: bool = False
-    """Whether the joints are the point. If not, a driver may follow the pose in its own way."""
+    """Whether the joints must be followed. If not, a driver may reach the pose in its own way."""
 
 
 class Rig(Protocol):
-    """Making one must not move anything. A device that fails raises `Fault`."""
+    """A cell's arms and cameras. Opening it must move nothing. A failed device raises `Fault`."""
 
     simulated: bool
     tick_s: float
@@ -59,7 +59,7 @@ class Rig(Protocol):
         """Stop every arm where it is, and keep the grips. Any thread may call, at any time."""
 
     def recover(self) -> None:
-        """Reset the devices' own errors, without moving. The operator is clearing a stop."""
+        """Reset the devices' own errors without moving, when the operator clears a stop."""
 
     def camera_ages(self) -> Mapping[str, float]:
         """The age of each camera's newest frame, in seconds."""

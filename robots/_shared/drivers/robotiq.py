@@ -24,7 +24,7 @@ _ACTIVATED, _UNDER_WAY = 3, 0
 _OPEN, _CLOSED = 3, 230
 _HALF_SPEED = 128
 _REPLY_TIMEOUT_S, _ACTIVATION_TIMEOUT_S, _STATUS_DELAY_S = 1.0, 10.0, 0.05
-# The other codes, such as a second of silence on the line, pass by themselves.
+# The fault codes that latch. Others, like a second of silence on the line, clear by themselves.
 _FAULTS = {
     0x08: "is too hot",
     0x0A: "has too little voltage",
@@ -35,7 +35,7 @@ _FAULTS = {
     0x0F: "has made an automatic release",
 }
 
-# Our own fault says what pymodbus would log at every poll.
+# pymodbus would log at every poll what our `Fault` already says.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 

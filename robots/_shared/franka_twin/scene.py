@@ -102,7 +102,7 @@ def add_camera(body: Any, name: str, eye: Any, target: Any, up: Any) -> None:
 
 
 def tune(spec: Any, arm: str) -> None:
-    """A Franka's controller cancels the arm's weight and friction."""
+    """Give an arm servos that, like a Franka's controller, cancel its weight and friction."""
     for name in (*fr3.LINKS, *fr3.FINGERS):
         spec.body(f"{arm}/{name}").gravcomp = 1
     for name, stiffness in zip(fr3.JOINTS, _STIFFNESS, strict=True):

@@ -27,7 +27,7 @@ class Piece:
     """A round piece of tableware: its size in metres, its mass in kilograms and its colour."""
 
     radius: float
-    """Of its outline from above."""
+    """The radius of its outline, seen from above."""
     height: float
     mass: float
     colour: tuple[float, float, float]
@@ -44,7 +44,7 @@ PIECES = {
 
 
 def add_tableware(world: Any) -> None:
-    """Each body's origin is the middle of its underside."""
+    """Add the pieces and the basket. Each body's origin is the middle of its underside."""
     for name, piece in PIECES.items():
         body = world.add_body(name=name)
         body.add_freejoint(name=name)

@@ -1,4 +1,4 @@
-"""The `Robot` interface over a guarded rig, be it the twin or hardware."""
+"""The `Robot` interface over a guarded rig, simulated or real."""
 
 from __future__ import annotations
 
@@ -23,17 +23,17 @@ from rpent.geometry.pose import Pose, yaw_of
 from rpent.geometry.vectors import UP, Array, length, vector
 from rpent.robot import ArmInfo, ArmState, RobotInfo, RobotState, Setpoint
 
-# Most ways out of a singularity are easy, so an arm that is in one may still try.
+# The least pace, so that an arm in a singularity can still move out of it.
 _SLOWEST_PACE = 0.15
 _MAX_FORCE_N = 40.0
-# Skills ask for this share of a cap, since the hand moves on while their command travels.
+# Skills get this share of a limit, since the hand keeps moving while their command travels.
 _HEADROOM = 0.9
-# A twin stands still while its server is silent, and may share a busy machine with it.
+# The twin's watchdog is lax: it stands still without commands, and the machine may be busy.
 _TWIN_WATCHDOG_S = 20.0
 
 
 class GuardedRobot:
-    """One episode. Making one moves nothing."""
+    """One episode of a robot whose every command passes a `Guard`. Creating it moves nothing."""
 
     def __init__(self, rig: Rig, kinematics: Kinematics, file: RobotFile, task: Task) -> None:
         low, high = kinematics.joint_ranges.T
@@ -68,7 +68,7 @@ class GuardedRobot:
         )
 
     def setup(self) -> dict[str, Any]:
-        """What the robot file says about the cell, less the addresses of its devices."""
+        """What the robot file says about the cell, without its devices' addresses."""
         validity = {camera: self._file.perception.validity(camera) for camera in self._cameras}
         bases = self._kinematics.bases
         return {
@@ -123,12 +123,12 @@ class GuardedRobot:
         return self.act(vector(actions.encode(commands)))
 
     def begin_reset(self) -> None:
-        """Until the next halt, the robot file caps a call's travel, and not the task."""
+        """Until the next halt, limit a call's travel by the robot file and not by the task."""
         own = self._file.safety.model_dump(include={"max_call_m", "max_call_rad"})
         self.guard.limits = self._task_limits.model_copy(update=own)
 
     def act(self, action: Array) -> RobotState:
-        """Every motion comes through here, so the action log alone replays a run."""
+        """Run one native action. All motion passes here, so the action log replays a run."""
         commands = actions.decode(action, self._openings, self._rig.max_opening)
         targets = {arm: self._target(arm, command) for arm, command in commands.items()}
         still = {arm: self._holding(arm).place for arm in self._arms}
@@ -144,16 +144,16 @@ class GuardedRobot:
         return self.state(logged)
 
     def halt(self) -> None:
-        """An arm that moved now holds where it is, not where it was heading."""
+        """End a motion. An arm that moved holds where it is, not where it was heading."""
         self.guard.limits = self._task_limits
         self.guard.halt()
-        # Hardware may be guided by hand between calls, so there no earlier target is kept.
+        # A real arm may be guided by hand between calls, so none of its targets is kept.
         for arm in self._moved if self._rig.simulated else self._arms:
             self._held.pop(arm, None)
         self._moved.clear()
 
     def clear_stop(self) -> None:
-        """The fingers of an arm that had a fault are not sent on to where they were going."""
+        """Clear the latched stop. The fingers of an arm that had a fault stay where they are."""
         self.halt()
         faulty = [arm for arm, reading in self._rig.read().items() if reading.fault]
         try:
@@ -211,7 +211,7 @@ class GuardedRobot:
         )
 
     def _pace(self, arm: str, joints: Array) -> float:
-        """Near a singularity a small step of the hand is a large one of some joint."""
+        """The share of full speed that keeps every joint within its limit near a singularity."""
         info, inverse = self._infos[arm], np.linalg.pinv(self._kinematics.jacobian(arm, joints))
         linear, angular = (np.linalg.norm(part, axis=1) for part in np.hsplit(inverse, 2))
         worst = float((linear * info.max_lead + angular * info.max_turn).max())

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Task:
-    """What the agent is told, and any caps on its motion."""
+    """A task's instruction for the agent, and any limits on its motion."""
 
     name: str
     instruction: str
     success_criteria: str
     constraints: tuple[str, ...]
     limits: Mapping[str, float] = field(default_factory=dict)
-    """Caps that hold in this task if they are below the robot file's."""
+    """Limits that apply in this task if they are below the robot file's."""

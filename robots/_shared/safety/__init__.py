@@ -1,1 +1,1 @@
-"""The safety layer between commands and a rig, and the limits that it holds."""
+"""The safety layer between commands and a rig, and the limits that it enforces."""

@@ -24,13 +24,13 @@ from rpent.geometry.vectors import Array, vector
 _CALL_SLACK = vector([0.002, 0.01])
 # Less movement than this is sensor noise, which must not add up to travel.
 _NOISE = vector([0.001, 0.005])
-# The joints must bring the hand this near to its target.
+# A target is reachable if the IK brings the hand this near to it (m, rad).
 _IN_REACH = vector([0.003, 0.03])
 # A path is checked ahead of time at points this far apart.
 _PATH_SPACING = vector([0.03, 0.2])
 # A hand that moves this many times faster than allowed is not following its commands.
 _RUNAWAY = 1.5
-# Within the time that the server allows a halt.
+# The wait for the arms to brake is within the time that the server allows a halt.
 _LONGEST_BRAKING_S, _POLL_S = 5.0, 0.01
 _ROUNDING = 1e-6
 _AXES = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -85,7 +85,7 @@ class Guard:
                 joints = onward
 
     def step(self, targets: Mapping[str, Target]) -> None:
-        """Run one control step, or refuse it. One whose result is in doubt latches the stop."""
+        """Run one control step, or refuse it. A step with an uncertain result latches the stop."""
         with self.interlock.serving():
             before = self._admit()
             for arm, target in targets.items():
@@ -107,7 +107,7 @@ class Guard:
                 self.rig.hold()
 
     def halt(self) -> None:
-        """End the current call's motion. What is read next is where the arms have come to rest."""
+        """End the current call's motion, and wait for the arms to come to rest."""
         self.interlock.in_motion, self._last = False, {}
         self.rig.hold()
         deadline = time.monotonic() + _LONGEST_BRAKING_S
@@ -123,8 +123,8 @@ class Guard:
             return self.rig.capture(cameras)
 
     def preview(self, cameras: Sequence[str]) -> Mapping[str, Frame]:
-        """The fresh frames. It never comes between two control steps of real arms, where it would
-        delay the next and keep the watchdog quiet."""
+        """The cameras' fresh frames, for a live view. There are none while real arms move, since a
+        capture would delay the next control step and reset the watchdog."""
         if self.interlock.in_motion and not self.rig.simulated:
             return {}
         with self.interlock.serving():
@@ -132,7 +132,7 @@ class Guard:
             return self.rig.capture([camera for camera in cameras if ages[camera] <= oldest])
 
     def check_sensors(self) -> None:
-        """Unlike a motion's check, this passes on a robot that is only stopped or disabled."""
+        """Stop and refuse if a sensor is unfit. A robot that is only stopped or disabled passes."""
         if problem := self._unfit(self.rig.read()):
             self.interlock.stop(problem)
             raise Refused(problem)
@@ -190,7 +190,7 @@ class Guard:
         self._cap(f"A joint of the {arm} arm would turn at", fastest, "max_joint_speed_rad_s")
 
     def _check_box(self, arm: str, goal: Pose, now: Pose) -> None:
-        """A hand that is outside its box may stay or come back, but not go farther out."""
+        """Refuse a goal outside the box, unless it is no farther out than the hand is now."""
         box = self.boxes[arm]
         if (excess := box.excess(goal)).max() <= _ROUNDING:
             return
@@ -211,7 +211,7 @@ class Guard:
         self._cap(what, total, "max_call_m", "max_call_rad", slack=slack)
 
     def _check_gap(self, joints: Mapping[str, Array], before: Mapping[str, Array]) -> None:
-        """Arms that are too close may still part."""
+        """Refuse a step that leaves the arms too close, unless it does not narrow the gap."""
         gap = self.kinematics.gap(joints)
         if gap < self.limits.min_arm_gap_m and gap < self.kinematics.gap(before) - _ROUNDING:
             raise Refused(

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Interlock:
-    """`stop` and `safety` are safe beside a running control step."""
+    """A rig's enable switch, stop and watchdog. `stop` and `safety` are safe during a step."""
 
     def __init__(self, rig: Rig, watchdog_s: float) -> None:
         self._rig = rig
@@ -35,14 +35,14 @@ class Interlock:
         return Safety(self._enabled, self._stopped)
 
     def greet(self) -> None:
-        """A server has connected. Hardware waits for that server's operator."""
+        """Note a new server. Hardware is disabled until that server's operator enables it."""
         self._enabled = self._rig.simulated
 
     def enable(self) -> None:
         self._enabled = True
 
     def stop(self, reason: str) -> None:
-        """Latch, then hold. The first reason is the one that stays."""
+        """Latch the stop, then hold the arms. The first reason given is kept."""
         with self._lock:
             self._stopped = self._stopped or reason
             self._stops += 1
@@ -53,7 +53,7 @@ class Interlock:
             raise
 
     def clear(self) -> None:
-        """A stop that arrives while the devices recover stays latched."""
+        """Recover the devices and clear the stop, unless another stop arrives meanwhile."""
         stops = self._stops
         self._rig.recover()
         with self._lock:
@@ -62,7 +62,7 @@ class Interlock:
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
-        """Time spent on the server's request is not the server's silence."""
+        """Pause the watchdog while a request from the server is being handled."""
         self._silent_since = None
         try:
             yield

@@ -1,4 +1,4 @@
-"""The limits that a `Guard` holds. A refusal quotes a limit by its name here."""
+"""The limits that a `Guard` enforces. A refusal quotes a limit by its name here."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from rpent.geometry.vectors import Array, vector
 
 
 class Limits(BaseModel):
-    """Each has a ceiling, so that a value in the wrong unit cannot switch it off."""
+    """A cell's safety limits. Each has a ceiling, so that a wrong unit cannot switch it off."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -57,7 +57,7 @@ class Box:
         return vector([*self.base.to_local(pose.position), *turn.as_euler("xyz")])
 
     def world_bounds(self) -> tuple[Array, Array]:
-        """The corners of the upright box around this one."""
+        """The lowest and highest corner of the world-aligned box around this one."""
         spans = np.meshgrid(*zip(self.low[:3], self.high[:3], strict=True))
         corners = self.base.to_world(np.stack(spans, axis=-1).reshape(-1, 3))
         return corners.min(axis=0), corners.max(axis=0)

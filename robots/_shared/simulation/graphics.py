@@ -23,7 +23,7 @@ def select_backend(cuda_device: int | None = None) -> str:
 
 
 def select_any_backend() -> None:
-    """For a process that never draws. robosuite insists on some backend all the same."""
+    """Set any backend, for a process that never draws. robosuite needs one regardless."""
     try:
         select_backend()
     except Fault:
@@ -31,7 +31,7 @@ def select_any_backend() -> None:
 
 
 def import_mujoco_without_graphics() -> None:
-    """For kinematics alone. Whatever `MUJOCO_GL` says, no graphics library is loaded."""
+    """Import MuJoCo for kinematics alone, loading no graphics library whatever `MUJOCO_GL` says."""
     before = os.environ.pop("MUJOCO_GL", None)
     os.environ["MUJOCO_GL"] = "disable"
     try:

@@ -12,7 +12,7 @@ from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 
 _MARGIN_M = 0.004
-# A body this tall is a stand. One box around its wide feet would take in part of the table too.
+# A body this tall is a pedestal. One box around its wide feet would include part of the table.
 _STAND_M = 0.5
 # mjGEOM_MESH. Importing MuJoCo here would fix its graphics backend before one is chosen.
 _MESH = 7

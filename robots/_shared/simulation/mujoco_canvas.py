@@ -1,4 +1,4 @@
-"""Draws a MuJoCo model's cameras with no screen."""
+"""Renders a MuJoCo model's cameras offscreen."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Canvas:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        # `mujoco.GLContext` was fixed when MuJoCo was imported, perhaps before there was a choice.
+        # `mujoco.GLContext` was bound when MuJoCo was imported, perhaps before we chose a backend.
         backend = importlib.import_module(f"mujoco.{select_backend().replace('glx', 'glfw')}")
         self._gl = backend.GLContext(model.vis.global_.offwidth, model.vis.global_.offheight)
         self._gl.make_current()

@@ -1,4 +1,4 @@
-"""Between our poses and MuJoCo's, whose quaternions are wxyz."""
+"""Converts between our poses and MuJoCo's, whose quaternions are wxyz."""
 
 from __future__ import annotations
 
@@ -18,5 +18,5 @@ def wxyz(pose: Pose) -> Array:
 
 
 def placed(pose: Pose) -> dict[str, Array]:
-    """The arguments that put a new part of an `MjSpec` there."""
+    """The `pos` and `quat` arguments that put a new part of an `MjSpec` at this pose."""
     return {"pos": pose.position, "quat": wxyz(pose)}

@@ -18,11 +18,11 @@ def advance(model: Any, data: Any, seconds: float) -> None:
     mujoco.mj_rnePostConstraint(model, data)
     mujoco.mj_kinematics(model, data)
     mujoco.mj_camlight(model, data)
-    # MuJoCo starts a simulation that has diverged afresh, at time 0.
+    # MuJoCo resets a simulation that has diverged, to time 0.
     if data.time < before + seconds / 2:
         raise Fault("The twin's physics became unstable.")
 
 
 def force_on(data: Any, bodies: Iterable[str]) -> Array:
-    """(3,): what the surroundings put on these bodies together, in newtons."""
+    """(3,): the total external force on these bodies, in newtons."""
     return vector(sum(data.body(name).cfrc_ext[3:] for name in bodies))

@@ -1,4 +1,4 @@
-"""Tools that turn pixels into places, and refuse what a camera cannot be trusted with."""
+"""Tools that turn pixels into world points, and refuse those outside a camera's valid range."""
 
 import functools
 from dataclasses import replace

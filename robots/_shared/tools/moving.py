@@ -64,7 +64,7 @@ def open_gripper(context: Context, arm: str) -> dict[str, Any]:
 def close_gripper(context: Context, arm: str) -> dict[str, Any]:
     """Close one gripper. `holding` tells whether something is between the fingers."""
     report = _grip(context, arm, 1)
-    # To close on nothing is what was asked for, as in the smoke test.
+    # Closing on nothing counts as reached here, as in the smoke test.
     empty = report["stop_reason"] == "empty_grasp"
     return report | ({"reached": True, "stop_reason": "reached"} if empty else {})
 

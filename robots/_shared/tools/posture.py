@@ -1,4 +1,4 @@
-"""Takes both arms back to their rest posture, as a tool and before a new attempt."""
+"""Takes the arms back to their rest posture, as a tool and before a new attempt."""
 
 from typing import Annotated, Any
 
@@ -51,7 +51,7 @@ def recover_joint_posture(
 
 
 def reset_robot(context: Context) -> str:
-    """Open both grippers and take the arms to their rest posture, as before a new attempt."""
+    """Open the grippers and take the arms to their rest posture, as before a new attempt."""
     context.episode.robot.rpc.call("franka.begin_reset")
     try:
         _check_way_to_rest(context)
@@ -61,13 +61,13 @@ def reset_robot(context: Context) -> str:
     except Stopped as stopped:
         return stopped.reason
     finally:
-        # The gate halts only a robot that has moved, and the task's caps must return.
+        # The gate halts only a robot that has moved, and only a halt restores the task's limits.
         if not context.ticks:
             context.episode.robot.halt()
 
 
 def _check_way_to_rest(context: Context) -> None:
-    """The arcs are checked step by step. A limit that even a straight way meets is known now."""
+    """Refuse early if even a straight path to rest breaks a limit. Each step is checked too."""
     for arm, pose in cell_setup(context)["rest_poses"].items():
         context.check_path(arm, Pose.from_xyz_quat(pose))
 

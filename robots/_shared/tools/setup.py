@@ -8,7 +8,7 @@ from rpent.tool import tool
 
 
 def cell_setup(context: Context) -> dict[str, Any]:
-    """The env's own account: it may run on another machine, with its own robot file."""
+    """The cell's setup, from the env process, which may be remote and have its own robot file."""
     scratch = context.episode.scratch
     if "franka/setup" not in scratch:
         scratch["franka/setup"] = context.episode.robot.rpc.call("franka.setup")

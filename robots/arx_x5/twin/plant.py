@@ -23,7 +23,7 @@ _AT_REST_M_PER_S = 0.01
 
 
 class Twin:
-    """One episode. Draw its pictures, and close it, on one thread."""
+    """The simulation of one episode. Render it and close it on the same thread."""
 
     def __init__(self, task_id: int = PICK, seed: int = 0) -> None:
         check_task(task_id)
@@ -62,7 +62,7 @@ class Twin:
             self._canvas.close()
             self._canvas = None
 
-    # What follows is more than a plant tells.
+    # The methods below are not part of `Plant`.
 
     def draw(
         self, camera: str, *, depth: bool
@@ -77,7 +77,7 @@ class Twin:
         return length(force_on(self.data, (f"{arm}/{name}" for name in ("link6", *FINGERS))))
 
     def objects(self) -> dict[str, Array]:
-        """Where each object's centre is. This is for tests, and leaves the process by no method."""
+        """Each object's centre, for tests. No RPC method exposes it."""
         return {name: self.data.body(name).xpos.copy() for name in (RED, BLUE, CAN)}
 
     def solved(self) -> bool:

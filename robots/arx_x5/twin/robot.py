@@ -1,4 +1,4 @@
-"""The robot on its twin, which also keeps the score: in secret, or with all that it can sense."""
+"""The robots that run on the twin and keep its score, one for each observation contract."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from rpent.robot import ArmState, RobotInfo, RobotState
 
 
 class ScoredRobot(ArxRobot):
-    """Under the contract. Nothing tells the agent that it is done, or that its steps are up."""
+    """The robot under the xpolicylab contract: the agent is not told of success or truncation."""
 
     def __init__(self, twin: Twin, max_steps: int) -> None:
         super().__init__(twin)
@@ -34,7 +34,7 @@ class ScoredRobot(ArxRobot):
 
 
 class NativeRobot(ScoredRobot):
-    """With depth, the measured opening, force, and an episode that ends."""
+    """The robot under the native contract: depth, measured opening, force, and an ending."""
 
     def info(self) -> RobotInfo:
         return replace(super().info(), senses_depth=True, senses_opening=True, senses_force=True)

@@ -86,7 +86,7 @@ def _add_object(spec: Any, name: str, place: Array, random: np.random.Generator)
 
 
 def _motorise(spec: Any, arm: str, bit: int) -> None:
-    """Position servos that cancel the arm's weight. It collides with all but itself."""
+    """Add position servos that cancel the arm's weight, and turn off its self-collisions."""
     for body in spec.bodies:
         if body.name.startswith(f"{arm}/"):
             body.gravcomp = 1

@@ -1,4 +1,4 @@
-"""The kinematics of many arms at once, in numpy: mink solves for one at a time."""
+"""Batched arm kinematics in numpy, since mink solves for only one arm at a time."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ _LARGEST_TURN = 0.3
 
 
 class Posture:
-    """N arms as they stand."""
+    """The joints (N, 7) and forward kinematics of a batch of arms."""
 
     def __init__(self, joints: Array, frames: Array) -> None:
-        """`frames` is (8, N, 4, 4): each joint's, which turns about z, and then the hand's."""
+        """`frames` is (8, N, 4, 4): each joint's frame, with z its axis, and then the hand's."""
         self.joints = joints
         self.hand: Array = frames[-1, :, :3, 3]
         self.rotation: Array = frames[-1, :, :3, :3]
@@ -60,7 +60,7 @@ class BatchedKinematics:
         return Posture(joints, frames)
 
     def step(self, now: Posture, goals: Array) -> Array:
-        """(N, 7): joints that bring each hand to a goal nearby, turned as it is at rest."""
+        """(N, 7): joints that bring each hand to a nearby goal, in its rest orientation."""
         turn = self._upright @ now.rotation.transpose(0, 2, 1)
         twist = (turn - turn.transpose(0, 2, 1))[:, [2, 0, 1], [1, 2, 0]] / 2
         jacobian, drift = now.jacobian(), _RELAX * (self.rest - now.joints)[..., None]

@@ -32,15 +32,15 @@ PRIVILEGED = [Term(name="hand_position", shape=(3,)), Term(name="joint_velocity"
 """What the critic sees beyond the policy's terms."""
 
 _IMAGE_SIZE = (360, 480)
-# Drawing one start costs as much as drawing dozens, so each env has some in stock.
+# Sampling many start states costs as much as one, so each env keeps a few ready.
 _STARTS_KEPT = 4
-# A vector's mirror image has the opposite y. Joints that turn about an upright axis turn back.
+# Mirroring negates a vector's y, and the joints that turn about an upright axis.
 _MIRROR_SIGNS = {1: [1], 2: [1, -1], 3: [1, -1, 1], 7: [-1, 1, -1, 1, -1, 1, -1]}
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """How each env stands after a step."""
+    """Each env's reward, error and termination after a step."""
 
     reward: Array
     error: Array
@@ -128,7 +128,7 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
     def mirror(
         self, observations: Observations | None, actions: torch.Tensor | None
     ) -> tuple[Observations | None, torch.Tensor | None]:
-        """Both as they would be with left and right exchanged."""
+        """The observations and actions with left and right exchanged."""
         about = self.description
         if observations is not None:
             sizes = {g: [term.shape[0] for term in ts] for g, ts in about.observations.items()}
@@ -153,7 +153,7 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _models(self) -> Sequence[Any]:
-        """One for each env. The arm's joints come first."""
+        """A MuJoCo model for each env. The arm's joints come first."""
 
     @abstractmethod
     def _draw(self, envs: Indices) -> Array:
@@ -166,7 +166,7 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
         return Situation(self._posture.hand, self._hand_velocity, self.targets, self._last_action)
 
     def _sensed(self, truth: Situation) -> Situation:
-        """What the policy gets to know."""
+        """The state as the policy senses it, which a task may add noise to."""
         return truth
 
     def _checked(self, action: torch.Tensor) -> Array:
@@ -200,7 +200,7 @@ class ArmEnv(gymnasium.Env, ABC):  # type: ignore[misc]
         return np.array([self._starts[env].pop() for env in envs])
 
     def _observe(self) -> Observations:
-        """The critic's last term is the joints' velocities. The others are as for a policy."""
+        """Each group's observations. The critic's has the joint velocities as its last term."""
         truth, groups = self._truth(), self.description.observations
         self._known = self._sensed(truth)
         critic = [terms.observe(groups["critic"][:-1], truth), self.physics.qvel[:, :7]]

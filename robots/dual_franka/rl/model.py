@@ -1,4 +1,4 @@
-"""One arm of the twin, pared down to what a batch of thousands of steps can afford."""
+"""One arm of the twin, simplified so that large batches simulate quickly."""
 
 from __future__ import annotations
 

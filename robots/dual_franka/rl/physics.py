@@ -17,7 +17,7 @@ class Physics:
     """A batch of MuJoCo simulations that each advance by `period_s` a step."""
 
     def __init__(self, models: Sequence[Any], period_s: float, threads: int | None = None) -> None:
-        """There is a model for each copy. They may differ in their values, but not their sizes."""
+        """Takes a model for each copy. They may differ in their values, but not their sizes."""
         self.models = list(models)
         first = self.models[0]
         threads = min(threads or _cores(), len(models))

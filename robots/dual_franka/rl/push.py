@@ -40,7 +40,7 @@ _SEEN = [
 
 
 class Push(ArmEnv):
-    """The policy sees the object as a camera would, with noise. The critic sees it exactly."""
+    """The `push` task. The policy sees the object with a camera's noise, the critic exactly."""
 
     description = EnvDescription(
         task="push",
@@ -54,7 +54,7 @@ class Push(ArmEnv):
     )
 
     def _models(self) -> list[Any]:
-        """Every run has the same objects, so that its results can be compared."""
+        """A model for each env. The objects are the same in every run, so that results compare."""
         low, high = np.transpose([_RADII_M, _HEIGHTS_M, _MASSES_KG])
         objects = np.random.default_rng(0).uniform(low, high, (min(_OBJECTS, self.num_envs), 3))
         self._sizes = np.resize(objects, (self.num_envs, 3))
@@ -63,7 +63,7 @@ class Push(ArmEnv):
         return [models[index % len(models)] for index in range(self.num_envs)]
 
     def _draw(self, envs: Indices) -> Array:
-        """The hand starts on any side of the object, also the wrong one."""
+        """Sample starts, with the hand on any side of the object, the wrong one included."""
         count, uniform = len(envs), self._random.uniform
         low, high = _GOAL.low[:2], _GOAL.high[:2]
         targets = uniform(_GOAL.low, _GOAL.high, (count, 3))
@@ -86,7 +86,7 @@ class Push(ArmEnv):
         return replace(truth, object_centre=truth.object_centre + noise)
 
     def _judge(self, before: Situation, after: Situation) -> Outcome:
-        """Progress is paid, a step costs a little, and arriving ends the episode with a prize."""
+        """Reward progress, charge a little for each step, and end with a bonus on arrival."""
         error = norms(after.push)[:, 0]
         arrived = error < _GOAL.tolerance_m
         reward = 10 * (_way_left(before) - _way_left(after)) - 0.01 + 2 * arrived
@@ -94,7 +94,7 @@ class Push(ArmEnv):
 
 
 def _way_left(now: Situation) -> Array:
-    """The object's way to its target, and the hand's way round the object to behind it."""
+    """The distance left: the object's to its target, plus the hand's to get behind the object."""
     hand = now.to_push_frame(now.hand[:, :2] - now.object_centre)
     touch = now.object_radius[:, 0] + _TOUCH_M
     around = touch * np.abs(np.arctan2(hand[:, 1], -hand[:, 0]))

@@ -43,7 +43,7 @@ class Reach(ArmEnv):
         return np.concatenate([targets, self.chain.solve(hands)], axis=1)
 
     def _judge(self, before: Situation, after: Situation) -> Outcome:
-        """Progress is paid from anywhere, and staying close is paid more the closer it is."""
+        """Reward progress at any distance, and add a bonus that grows near the target."""
         was, error = (norms(now.target - now.hand)[:, 0] for now in (before, after))
         reward = 0.1 * ((was - error) / _STEP_M + np.exp(-error / _GOAL.tolerance_m))
         return Outcome(reward, error, terminated=np.zeros(self.num_envs, dtype=bool))

@@ -1,4 +1,4 @@
-"""Looks at the Ray cluster before RLinf does, which would wait for ever for a missing node."""
+"""Checks the Ray cluster before RLinf starts, as RLinf would wait for ever for a missing node."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def judge(nodes: list[dict[str, Any]]) -> str:
 
 def _describe(node: dict[str, Any]) -> dict[str, Any]:
     def look() -> dict[str, Any]:
-        """Ray sends a nested function whole, so this runs where our package is missing."""
+        """Report a node's rank and versions. Nested, so that Ray can run it without our package."""
         found = {"rank": os.environ.get("RLINF_NODE_RANK"), "rlinf": None, "rpent-mcp": None}
         try:
             found["rlinf"] = metadata.version("rlinf")

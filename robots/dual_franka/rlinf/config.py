@@ -12,7 +12,7 @@ from rpent.errors import BadInput
 ENV_ID = "RpentDualFranka-v1"
 HARDWARE = "DualFranka"
 BLANK_CAMERA = "base_0_rgb"
-"""RLinf's env must have a camera. Ours has the real ones, since a RealSense serves one process."""
+"""A dummy camera for RLinf's env. We keep the real ones, as a RealSense serves one process."""
 
 _GROUP = "dual_franka"
 
@@ -38,7 +38,7 @@ def cluster_config(file: RobotFile) -> dict[str, Any]:
 
 
 def env_config(file: RobotFile) -> dict[str, Any]:
-    """The env never ends or resets an episode by itself.
+    """The config of an env that never ends or resets an episode by itself.
 
     It gets no workspace box. RLinf would shorten a command to fit one, and pull in an arm that
     stands outside; our safety layer has already refused whatever would leave it.

@@ -1,6 +1,6 @@
-"""RLinf's controller of one arm, with what it lacks: a stop, and faults that latch.
+"""Extends RLinf's controller of one arm with a stop and with faults that latch.
 
-Its impedance control is as it was. Our own controller stands around it and drives the gripper.
+Its impedance control is unchanged. Our own `Controller` wraps it and drives the gripper.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ Stock: Any = franky_controller.FrankyController
 
 
 class ArmController(Stock):  # type: ignore[misc]
-    """A Ray actor on the arm's node."""
+    """RLinf's arm controller with our additions. It runs as a Ray actor on the arm's node."""
 
     def __init__(self, name: str, device: ArmDevice, control: Control) -> None:
         super().__init__(device.ip)
@@ -32,10 +32,10 @@ class ArmController(Stock):  # type: ignore[misc]
         self._backend = Controller(name, device, self._arm).backend()
 
     def ask(self, method: str, *args: Any) -> Any:
-        """Any method that our own controller serves."""
+        """Call any RPC method of our own `Controller`."""
         return {**self._backend.methods, **self._backend.immediate}[method](*args)
 
-    # RLinf calls the rest.
+    # RLinf calls the methods below.
 
     def move_tcp_pose(self, pose: Array) -> None:
         self._arm.follow(pose)
@@ -48,16 +48,16 @@ class ArmController(Stock):  # type: ignore[misc]
         return True
 
     def clear_errors(self) -> None:
-        """Only the operator clears a fault."""
+        """Do nothing, since only the operator may clear a fault."""
 
     def cleanup(self) -> None:
         self._backend.close()
 
     def _build_gripper(self, **_: object) -> None:
-        """RLinf's driver would close and open the fingers on connecting."""
+        """Build none, since RLinf's driver would close and open the fingers on connecting."""
 
     def _safe_join(self) -> None:
-        """RLinf's own hides a reflex, so that it is cleared and the arm drives on."""
+        """Wait for the motion. RLinf's version hides a reflex, and the arm would drive on."""
         self._robot.join_motion()
 
 
@@ -69,11 +69,11 @@ class _TrackedArm(FrankaArm):
         super().__init__(name, ip, control)
 
     def follow(self, pose: Array) -> None:
-        """Return at once. `pose` is a position and a quaternion."""
+        """Start following `pose`, a position and a quaternion, and return at once."""
         self._orders.put(functools.partial(self._follow, pose))
 
     def _connect(self) -> None:
-        """The first connection is RLinf's."""
+        """Take over RLinf's connection the first time, and open a new one after that."""
         if self._state is None:
             self._robot, limits = self._stock._robot, self._control
             self._robot.set_collision_behavior(limits.reflex_torque_nm, limits.reflex_force_n)
@@ -95,7 +95,7 @@ class _TrackedArm(FrankaArm):
             self._stock.move_joints(joints)
 
     def _may_track(self, instead_of: object) -> bool:
-        """RLinf clears an arm's errors when it starts a tracker, so they are looked at first."""
+        """Whether the arm has no fault. Ask first: RLinf's tracker clears errors on start."""
         if instead_of is not None:
             self._stop()
         self._poll()

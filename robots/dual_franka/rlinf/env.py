@@ -24,13 +24,13 @@ from rpent.geometry.vectors import vector
 
 _BLANK = np.zeros((224, 224, 3), np.uint8)
 _STARTUP_TIMEOUT_S, _CLEANUP_TIMEOUT_S = 200.0, 1.5
-# RLinf's grip has only two states. It is left on hold, and a gap goes to the controller itself.
+# RLinf's grip is only open or shut, so it is left on hold and we send gaps to the controller.
 _HOLD = 0.0
 _NOBODY = SimpleNamespace(move_tcp_pose=lambda _: None)
 
 
 class Env:
-    """Making one moves nothing."""
+    """RLinf's env and the arms' controller actors. Creating it moves nothing."""
 
     def __init__(self, file: RobotFile) -> None:
         cluster = Cluster(cluster_cfg=OmegaConf.create(config.cluster_config(file)))
@@ -52,11 +52,11 @@ class Env:
         self._env.reset(options={"skip_reset_to_home": True})
 
     def ask(self, arm: str, method: str, *args: Any, timeout_s: float) -> Any:
-        """Call an arm's controller. This is safe beside a step."""
+        """Call an arm's controller. This is safe during a step."""
         return self._actors[arm].call("ask", method, *args, timeout_s=timeout_s)
 
     def step(self, places: Mapping[str, Sequence[float]], moving: Sequence[str]) -> None:
-        """A place is a position and two columns of a rotation, in that arm's own base frame."""
+        """Step the `moving` arms. A place is a position and two rotation columns, from its base."""
         self._env.env.envs[0].unwrapped.moving = moving
         self._env.step(vector([[value for arm in ARMS for value in (*places[arm], _HOLD)]]))
 
@@ -75,7 +75,7 @@ class _CellEnv(DualFrankaTCPEnv):  # type: ignore[misc]
         super().__init__(**arguments)
 
     def close(self) -> None:
-        """RLinf's own fails, and there are no cameras to close."""
+        """Do nothing: RLinf's version fails, and there are no cameras to close."""
 
     def _setup_hardware(self) -> None:
         self._resolve_hw_overrides()
@@ -91,12 +91,12 @@ class _CellEnv(DualFrankaTCPEnv):  # type: ignore[misc]
         super()._dispatch_arm_motion(actions, states, told, dt)
 
     def _pace_between_action_and_state_read(self) -> bool:
-        """The rig times a step by the arms' own clocks, and watches them meanwhile."""
+        """Turn off RLinf's pacing, since the rig times each step by the arms' own clocks."""
         return False
 
 
 def _here(cluster: Any) -> SimpleNamespace:
-    """What RLinf's env asks of the worker that holds it."""
+    """A stand-in for the worker info that RLinf's env expects."""
     rank = NODE_OF["left"]
     resources = {each.type: each.infos for each in cluster.get_node_info(rank).hardware_resources}
     return SimpleNamespace(

@@ -24,7 +24,7 @@ from rpent.rpc.directory import state_dir
 from rpent.rpc.service import Service
 
 _STEP_TIMEOUT_S = 2.0
-# The worker knows better than we do which controller is silent, so it gives up first.
+# Added to our timeouts, so that the worker times out first and can name the silent controller.
 _RELAY_S = 0.5
 
 
@@ -54,7 +54,7 @@ class Worker:
 
 
 class _RelayedLink(ArmLink):
-    """The line to a controller that is a Ray actor, by way of the worker."""
+    """A link to a controller that is a Ray actor, relayed through the worker."""
 
     def __init__(self, worker: RpcClient, arm: str, file: RobotFile, path: Path) -> None:
         self._worker = worker
@@ -62,7 +62,7 @@ class _RelayedLink(ArmLink):
         self.where = f"Ray node {NODE_OF[arm]}"
 
     def close(self) -> None:
-        """The worker outlives its links."""
+        """Do nothing, since the worker outlives its links."""
 
     @contextlib.contextmanager
     def _connecting(self) -> Iterator[RpcClient]:
@@ -88,7 +88,7 @@ class RlinfRig(FrankyRig):
         self._worker.close()
 
     def _send(self, targets: Mapping[str, Target]) -> dict[str, ArmReport]:
-        """Gaps and joints go to each controller, and then poses through RLinf's env."""
+        """Send gaps and joints to each controller, and then poses through RLinf's env."""
         moving = []
 
         def prepare(arm: str) -> ArmReport:
@@ -103,7 +103,7 @@ class RlinfRig(FrankyRig):
         try:
             self._worker.client.call("rlinf.step", places, moving, timeout_s=_STEP_TIMEOUT_S)
         except Fault:
-            # RLinf's step does not say which controller has failed it.
+            # RLinf's error does not name the controller that failed, so ask each one.
             self._check(self._reports())
             raise
         return reports

@@ -18,7 +18,7 @@ def _load(robot_config: Path) -> Backend:
     from robots.dual_franka.rlinf.cluster import check_cluster
 
     about = {"cluster": check_cluster(), "versions": versions}
-    # This import ends ROS's processes, so it waits until the cluster is known to be of use.
+    # This import kills ROS's processes, so it comes only after the cluster has passed its check.
     from robots._shared.cell.robot_file import RobotFile
     from robots.dual_franka.rlinf.env import Env
 

@@ -49,10 +49,10 @@ def rldx_skill(
     if use_prompt and not prompt.strip():
         raise BadInput("use_prompt needs a prompt. Give one, or leave use_prompt out.")
     instruction = prompt if use_prompt else context.info.task_language
-    body = RoboCasaAdapter(context, n_action_steps, base_clip)
-    rollout, watch = Rollout(body, instruction), _Watch(body, settle_patience, settle_eps)
+    adapter = RoboCasaAdapter(context, n_action_steps, base_clip)
+    rollout, watch = Rollout(adapter, instruction), _Watch(adapter, settle_patience, settle_eps)
     if force_reset:
-        body.forget()
+        adapter.forget()
         rollout.forget()
     outcome = rollout.run(max_chunks, watch.settled)
     ending = outcome["stop_reason"]
@@ -67,34 +67,34 @@ rldx_arm = rldx_skill.variant(
 
 
 class _Watch:
-    """Follows the hand through a rollout."""
+    """Tracks the hand's lift, contact and stillness during a rollout."""
 
-    def __init__(self, body: RoboCasaAdapter, patience: int, still_m: float) -> None:
-        self._body = body
+    def __init__(self, adapter: RoboCasaAdapter, patience: int, still_m: float) -> None:
+        self._adapter = adapter
         self._patience = patience
         self._still_m = still_m
-        self._start = body.context.state.shown["robot0_base_pos"][:2]
-        self._before = body.hand.state
-        self._lowest, self._peak_lift = float(body.hand.pose.position[2]), 0.0
+        self._start = adapter.context.state.shown["robot0_base_pos"][:2]
+        self._before = adapter.hand.state
+        self._lowest, self._peak_lift = float(adapter.hand.pose.position[2]), 0.0
         self._still_chunks, self._touched = 0, False
 
     def settled(self) -> bool:
-        """Call this after every action."""
-        now, before = self._body.hand.state, self._before
+        """Whether the hand has settled. Call this after every action."""
+        now, before = self._adapter.hand.state, self._before
         self._lowest = min(self._lowest, now.pose.position[2])
         self._peak_lift = max(self._peak_lift, now.pose.position[2] - self._lowest)
-        self._touched |= self._body.context.state.shown["grasp_contact"]
-        if not self._body.steps_left:
+        self._touched |= self._adapter.context.state.shown["grasp_contact"]
+        if not self._adapter.steps_left:
             still = length(now.pose.position - before.pose.position) < self._still_m
             still &= abs(now.opening - before.opening) < _STILL_GAP_M
             self._before, self._still_chunks = now, self._still_chunks + 1 if still else 0
         return self._still_chunks >= self._patience
 
     def report(self) -> dict[str, Any]:
-        shown, held_apart = self._body.context.state.shown, self._body.hand.holding
+        shown, held_apart = self._adapter.context.state.shown, self._adapter.hand.holding
         grasped = shown["grasp_contact"] or held_apart
         return {
-            "history_reset": self._body.began_afresh,
+            "history_reset": self._adapter.began_afresh,
             "grasped": grasped,
             "grasp_detected": self._touched or grasped,
             "grasp_contact": shown["grasp_contact"],

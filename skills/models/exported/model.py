@@ -42,7 +42,7 @@ class ExportedPolicy:
         self.reset()
 
     def declaration(self) -> dict[str, Any]:
-        """A VLA's handshake, with the description as `policy`."""
+        """What the handshake declares: as for a VLA, with the description as `policy`."""
         about = self.description
         policy = about.model_dump(mode="json")
         return contract_of(about).declaration(

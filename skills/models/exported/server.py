@@ -1,4 +1,4 @@
-"""Serves an exported policy over RPC, by a VLA's methods."""
+"""Serves an exported policy over RPC, with the same methods as a VLA."""
 
 from pathlib import Path
 

@@ -35,7 +35,7 @@ def folder_of(source: str) -> Path:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """In RLinf's order: a training run's weights come before any safetensors beside them."""
+    """The weights to load. As in RLinf, a training run's win over safetensors beside them."""
     for name in _RLINF_WEIGHTS:
         if (folder / name).is_file():
             return [folder / name]
@@ -54,7 +54,7 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def statistics_file(folder: Path, repo_id: str | None, usual_id: str | None) -> Path:
-    """With no `repo_id`, the checkpoint's only statistics, or else those of `usual_id`."""
+    """The statistics of `repo_id`. Without one, the only ones there, or those of `usual_id`."""
     found = {
         path.parent.relative_to(folder).as_posix().removeprefix("assets/"): path
         for path in sorted(folder.rglob(STATISTICS))

@@ -24,9 +24,9 @@ class Embodiment:
     config_name: str
     """Its name in openpi and RLinf."""
     horizon: int
-    """The actions that the model predicts."""
+    """How many actions the model predicts."""
     steps: int
-    """The first of those, which are run before the policy looks again."""
+    """How many of those are run before the policy observes again."""
     views: Callable[[Observation], list[Array]]
     """The images in the model's order: the scene, the left wrist, and any right wrist."""
     to_native: Callable[[Array, Array], Array] = lambda actions, state: actions
@@ -52,7 +52,7 @@ def _for_any_image_size(robot: Contract) -> Contract:
 
 
 def _from_hand_frames(actions: Array, state: Array) -> Array:
-    """The model gives each pose in the frame that the hand had in the observation."""
+    """Make the actions absolute. The model gives each relative to the observed hand."""
     absolute = actions.copy()
     for arm, hand in zip(np.split(absolute, 2, axis=1), state[2:].reshape(2, 9), strict=True):
         if np.linalg.norm(np.cross(hand[3:6], hand[6:])) < 0.1:

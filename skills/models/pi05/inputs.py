@@ -27,7 +27,7 @@ def pixels(image: Array, side: int) -> Array:
 
 
 class Tokenizer:
-    """transformers' processor wraps a prompt in "Task: ...", which these checkpoints never saw."""
+    """PaliGemma's tokenizer. transformers' own adds a "Task: ..." that training never had."""
 
     def __init__(self, path: Path) -> None:
         try:

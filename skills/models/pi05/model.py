@@ -1,4 +1,4 @@
-"""From one observation to one chunk of actions."""
+"""Pi0.5 inference: from one observation to one chunk of actions."""
 
 from __future__ import annotations
 

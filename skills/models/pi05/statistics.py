@@ -12,7 +12,7 @@ from rpent.errors import BadInput
 from skills.models.contract import Contract
 from skills.models.pi05.embodiments import Array
 
-# openpi adds this to every range, and it is what a padded column stays below.
+# openpi adds this to every range. A column that stays below it is padding.
 _TINY = 1e-6
 
 

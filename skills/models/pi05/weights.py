@@ -25,7 +25,7 @@ _PALIGEMMA = "paligemma_with_expert.paligemma."
 _VISION = f"{_PALIGEMMA}model.vision_tower.vision_model."
 _LANGUAGE = f"{_PALIGEMMA}model.language_model."
 _EXPERT = "paligemma_with_expert.gemma_expert.model."
-# The one size that no tensor's shape tells.
+# The one size that cannot be read from a tensor's shape.
 _VISION_HEADS = 16
 
 

@@ -35,11 +35,11 @@ class Rldx:
         return chunk
 
     def reset(self) -> None:
-        """The next request wipes the session's memory."""
+        """Have the next request clear the session's memory."""
         self._fresh = True
 
     def close(self) -> None:
-        """Free the session's memory in a server that lives on."""
+        """Free the session's memory in the server, which keeps running."""
         with contextlib.suppress(RpentError):
             self._forget()
 
@@ -102,7 +102,7 @@ class RldxOverRpc(Rldx):
     def _predict(self, batch: Observation, options: dict[str, Any], timeout_s: float) -> Any:
         if self._rpc.session_id:
             del options["session_ids"]
-        # Another's server may not answer a health check while it infers.
+        # A third-party server may not answer a health check while it infers.
         watch = bool(self._rpc.declares)
         return self._rpc.call("vla.predict", batch, options, timeout_s=timeout_s, watch=watch)
 

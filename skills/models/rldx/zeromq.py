@@ -20,7 +20,7 @@ from skills.models import msgpack_codec
 
 
 class ZeromqClient:
-    """Each call has a connection of its own, so a late reply never answers a later call."""
+    """A ZeroMQ client that connects anew for each call, so no late reply answers a later one."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -81,7 +81,7 @@ def _unpacked(entry: dict[str, Any]) -> Any:
 
 
 def _array(file: io.BytesIO) -> np.ndarray[Any, Any]:
-    """`np.load` would allocate whatever the header's shape says."""
+    """Read a .npy array. `np.load` would allocate whatever shape the header claims."""
     old = npy.read_magic(file) == (1, 0)
     read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
     shape, fortran, dtype = read_header(file)

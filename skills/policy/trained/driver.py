@@ -20,7 +20,7 @@ Review = Callable[[Situation], Situation | str]
 
 
 class PolicyRunner:
-    """An instance lasts for one tool call. Making one moves nothing."""
+    """Runs a trained policy on one arm for one tool call. Creating it moves nothing."""
 
     def __init__(self, skill: TrainedPolicy, hand: Arm) -> None:
         context, env = hand.context, skill.description.env
@@ -36,7 +36,7 @@ class PolicyRunner:
         self._skill, self._context, self._timeout_s = skill, context, options.vla_timeout_s
 
     def check_trained(self, what: str, point: Array) -> None:
-        """Refuse a point, or an x and y, where the policy has never had a target."""
+        """Refuse a point, or an x and y, outside the targets that the policy was trained on."""
         axes, corners = len(point), vector([self.goal.low, self.goal.high])
         local = self.base.to_local(vector([*point, 0.0][:3]))
         if np.abs(local - local.clip(corners[0], corners[1]))[:axes].max() > 1e-6:
@@ -51,7 +51,7 @@ class PolicyRunner:
         self._context.use_model(self._skill.model, lambda policy: policy.reset())
 
     def run(self, target: Array, max_steps: int, review: Review, lead: float = math.inf) -> str:
-        """Gives the stop reason. `target` is in the world frame.
+        """Steer to `target`, in the world frame, and return the stop reason.
 
         Before each step, `review` gives either the reason to stop, or the situation with whatever
         it adds. The hand keeps its orientation and its grip. A step is cut to `lead` metres.

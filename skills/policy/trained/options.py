@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class SkillOptions(ModelOptions):
-    """For a robot that has `rl_tasks`."""
+    """The `--skill` flag, for a robot that has `rl_tasks`."""
 
     robot_name: ClassVar[str]
 

@@ -39,12 +39,12 @@ _DESCEND = replace(route.ARRIVE, tolerance=0.002)
 
 
 class Push:
-    """Making one refuses what cannot be pushed, and moves nothing."""
+    """One push of one object. Creating it refuses what cannot be pushed, and moves nothing."""
 
     def __init__(
         self, driver: PolicyRunner, scene: Survey, blob: Blob, xy: Array, camera: str
     ) -> None:
-        self._driver, self._hand, self._scene = driver, driver.hand, scene
+        self._runner, self._hand, self._scene = driver, driver.hand, scene
         self._object = RoundObject(blob)
         self._target = vector([*xy, blob.support + driver.goal.low[2]])
         others = (name for name in self._hand.context.info.cameras if name != camera)
@@ -68,7 +68,7 @@ class Push:
             route.travel(hand, self._start, self._scene.obstacles, opening=0.0)
             route.leg(hand, "descend", self._start, _DESCEND, within=0.01)
             review = partial(self._review, tolerance)
-            ending = self._driver.run(self._target, max_steps, review, _LEAD_M)
+            ending = self._runner.run(self._target, max_steps, review, _LEAD_M)
             self._withdraw()
         return {"reached": ending == "reached", "stop_reason": ending}
 
@@ -77,7 +77,7 @@ class Push:
             return "lost_object"
         if self._distance <= tolerance:
             return "reached"
-        centre = self._driver.base.to_local(vector([*self._object.centre, self._target[2]]))
+        centre = self._runner.base.to_local(vector([*self._object.centre, self._target[2]]))
         height = np.clip(now.hand[2] + _CLIMB_M, now.target[2], now.target[2] + _MOST_CLIMB_M)
         return replace(
             now,
@@ -87,7 +87,7 @@ class Push:
         )
 
     def _look(self) -> bool:
-        """The camera that last showed the object is asked first."""
+        """Find the object again, trying first the camera that last showed it."""
         for camera in list(self._cameras):
             frame = self._hand.context.look(camera)
             if frame.depth is None:
@@ -98,7 +98,7 @@ class Push:
         return False
 
     def _withdraw(self) -> None:
-        """Fingers that rose along the object would lift its side, so they first step back."""
+        """Step back and then rise, since fingers that rose along the object would lift it."""
         hand = self._hand
         away = hand.pose.position[:2] - self._object.centre
         clear = hand.pose.moved([*(0.015 * away / length(away)), 0])
@@ -107,7 +107,7 @@ class Push:
         route.leg(hand, "rise", route.above(hand, _RISE_M), route.TRAVEL, within=np.inf)
 
     def _check_object(self, blob: Blob) -> None:
-        goal, radius = self._driver.goal, self._object.radius
+        goal, radius = self._runner.goal, self._object.radius
         assert goal.object_radius_m is not None
         palm = self._hand.info.gripper.palm_behind + _SPARE_M
         (least, most), tallest = goal.object_radius_m, goal.low[2] + palm
@@ -122,7 +122,7 @@ class Push:
             )
 
     def _start_pose(self, others: Array) -> Pose:
-        """The palm lies across the push."""
+        """A free pose behind the object to start from, with the palm across the push."""
         info, centre = self._hand.info, self._object.centre
         push = self._target[:2] - centre
         heading = float(np.arctan2(push[1], push[0]))

@@ -26,7 +26,7 @@ def tool_of(skill: TrainedPolicy) -> Tool:
     assert env.goal is not None
     plain = (_pushing if env.action.kind == "push_step" else _reaching)(skill)
     about = f"{env.summary or f'Run the task {env.task}.'}\n\n{plain.description}"
-    # The safety layer may slow a hand that training let run freely.
+    # Twice the training's limit, since the safety layer may slow the hand.
     steps = min(2 * env.max_steps, 1000)
     return plain.variant(skill.name, about, tol=env.goal.tolerance_m, max_steps=steps)
 
@@ -45,17 +45,17 @@ def _reaching(skill: TrainedPolicy) -> Tool:
             max_steps: The most control steps to take.
         """
         hand, target = Arm(context, arm), vector(xyz)
-        driver = PolicyRunner(skill, hand)
+        runner = PolicyRunner(skill, hand)
         check_target(hand.info, target)
-        driver.check_trained("xyz", target)
+        runner.check_trained("xyz", target)
         context.check_path(hand.name, hand.pose.at(target))
-        driver.prepare()
+        runner.prepare()
 
         def review(now: Situation) -> Situation | str:
             return "reached" if length(now.target - now.hand) <= tol else now
 
         try:
-            ending = driver.run(target, max_steps, review)
+            ending = runner.run(target, max_steps, review)
         except Stopped as stopped:
             ending = stopped.reason
         return {
@@ -92,11 +92,11 @@ def _pushing(skill: TrainedPolicy) -> Tool:
         """
         hand = Arm(context, arm)
         hand.require_empty()
-        driver, scene = PolicyRunner(skill, hand), survey(context, context.frame(camera))
-        driver.check_trained("xy", vector(xy))
+        runner, scene = PolicyRunner(skill, hand), survey(context, context.frame(camera))
+        runner.check_trained("xy", vector(xy))
         blob = scene.object_at(point)
-        motion = Push(driver, scene, blob, vector(xy), context.camera_name(camera))
-        driver.prepare()
+        motion = Push(runner, scene, blob, vector(xy), context.camera_name(camera))
+        runner.prepare()
         return motion.run(tol, max_steps) | {"policy_sha256": skill.sha256}
 
     return push
