@@ -188,6 +188,7 @@ NAMES = {
     },
     "skills.flash.finder": {"Sighting": "AnchorMatch"},
     "skills.flash.naming": {"Moment": "PlanEvent"},
+    "skills.flash.plan": {"cell_of": "rpent.memory.note:task_of"},
     "skills.flash.signature": {"Body": "ObjectSignature"},
     "skills.models.sam_server": {"MAX_MATCHES": "skills.models.vision:MAX_MATCHES"},
     "skills.motion.arm": {

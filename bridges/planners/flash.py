@@ -10,10 +10,11 @@ from bridges import planners
 from bridges.flash.library import find_plan
 from bridges.flash.vla_steps import STAND_IN_NOTE, VLA_PICK, ScriptedPick, with_vla, without_vla
 from rpent.errors import BadInput
+from rpent.memory.note import task_of
 from rpent.records.recipe import call_arguments
 from rpent.spec import EnvSpec, RobotOptions
 from rpent.toolkit import Toolkit
-from skills.flash.plan import LOCATE, Anchor, Step, cell_of, read_plan
+from skills.flash.plan import LOCATE, Anchor, Step, read_plan
 
 if TYPE_CHECKING:
     from bridges.planners.context import Planner, PlannerContext
@@ -53,7 +54,7 @@ class Flash:
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Flash:
-    path = find_plan(flags, spec, cell_of(options.tag()))
+    path = find_plan(flags, spec, task_of(options.tag()))
     plan, anchors = read_plan(path)
     # RPent's plans may keep failed attempts. The one after the last reset is the one that counted.
     skipped = max((n for n, step in enumerate(plan.plan, 1) if step.action == "reset"), default=0)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from bridges.flash.library import source_recipe
 from rpent.errors import BadInput
+from rpent.memory.note import task_of
 from rpent.records.recipe import RecipeCall, read_recipe
 from rpent.spec import EnvSpec, RobotOptions
 from rpent.toolkit import Toolkit
-from skills.flash.plan import cell_of
 
 if TYPE_CHECKING:
     from bridges.planners.context import PlannerContext
@@ -69,7 +69,7 @@ class Replay:
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Replay:
-    path = flags.recipe or source_recipe(flags, spec, cell_of(options.tag()))
+    path = flags.recipe or source_recipe(flags, spec, task_of(options.tag()))
     replay = Replay(path)
     for call in read_recipe(path, {tool.name: tool.schema["properties"] for tool in toolkit}):
         try:

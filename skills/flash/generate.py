@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
+from rpent.memory.note import task_of
 from rpent.records import HEADER
 from rpent.records.audit import read_audit
 from rpent.records.exploration import deciding_run, is_exploration
@@ -14,7 +15,7 @@ from rpent.records.run import Run
 from skills.flash.from_recipe import plan_from_recipe, read_segments
 from skills.flash.from_run import plan_from_run
 from skills.flash.instruction import goal_graph, goals_of
-from skills.flash.plan import Anchor, AnchorsFile, PlanFile, Step, cell_of, write_plan
+from skills.flash.plan import Anchor, AnchorsFile, PlanFile, Step, write_plan
 
 _TAG = re.compile(r"(?:libero_)?(\w[\w.]*_t\d+_s\d+)")
 
@@ -116,7 +117,7 @@ def _write(
 ) -> list[Path]:
     if not steps:
         raise BadInput(f"The run {tag} has no motion to make a plan of.")
-    cell = cell_of(tag)
+    cell = task_of(tag)
     task, source = cell.replace("_", "/", 1), {"cell": tag, **names}
     plan = PlanFile(
         task=task, language=language, source=source, goal_graph=goal_graph(language), plan=steps

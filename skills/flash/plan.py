@@ -116,11 +116,6 @@ class AnchorsFile(_File):
         return self
 
 
-def cell_of(tag: str) -> str:
-    """The name that a task's runs share: object_swap_t3 for object_swap_t3_s10."""
-    return re.sub(r"_s\d+$", "", tag)
-
-
 def anchors_path(plan_path: Path) -> Path:
     """The anchors file that belongs to a plan file."""
     return plan_path.with_name(
