@@ -110,7 +110,7 @@ class CameraDevice(Section):
 
 
 class AgentViews(Section):
-    """Which cameras' images come with a tool's result (inline), and which only on request."""
+    """Which cameras' images a tool's result carries inline. It names the others by path."""
 
     inline_cameras: list[str] = [CAMERAS[0]]
     auxiliary_cameras: list[str] = []
