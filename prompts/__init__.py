@@ -45,6 +45,7 @@ def task_prompt(episode: Episode, values: Mapping[str, object], *more: Path) -> 
     own = {"robot": episode.spec.name, "tag": episode.run.tag, "output_dir": episode.run.folder}
     own |= {"contract": episode.options.contract, **values}
     text = render(episode.options.prompt_fields() | own, episode.spec.prompt_dir, *more)
+    text += f"\n\n{note('until_finish')}" * (not episode.options.ends_when_solved())
     return f"{text}\n\n{note('with_vla')}" if "vla" in episode.models else text
 
 
@@ -70,6 +71,7 @@ def standing_prompt(spec: EnvSpec, known: Mapping[str, object], *, choosing: boo
     blanks = {name: f"<{name}>" for name in (*named, "tag", "output_dir")}
     blanks["contract"] = spec.options.model_fields["contract"].default
     text = render({**blanks, "robot": spec.name, **known}, spec.prompt_dir)
+    text += f"\n\n{note('until_finish')}" * bool(known.get("until_finish"))
     return f"{note('no_task')}\n\n{text}" if choosing else text
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from rpent.contracts import NATIVE, ContractName, native_only
+from rpent.files.jsonfiles import read_text
+from rpent.files.task_file import TaskFile
 from rpent.installation import stack_python
 from rpent.toolsets import Toolset
 
@@ -21,11 +24,20 @@ if TYPE_CHECKING:
     from rpent.robot import Robot
     from rpent.tool import Tool
 
+Instruction = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)
+]
+
 
 class RobotOptions(BaseModel):
     """The flags of one episode. A robot's subclass adds its own, each with a docstring."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, validate_by_name=True
+    )
+    task_file_flag: ClassVar[str | None] = None
+    """The field that names a task file of the user's own, in place of the suite and the task. It
+    is also such a file's suffix. A sweep may be given a folder of them."""
 
     env_endpoint: str | None = None
     """Attach to a running env server at [http|socket://]HOST:PORT. It is not reset."""
@@ -35,6 +47,15 @@ class RobotOptions(BaseModel):
     """What the agent may see. Most robots have only native: all that they sense."""
     toolset: Toolset = "all"
     """The tools that the agent is shown: the few task-level ones, or all."""
+    # `instruction` is the name of a method in some robots' options.
+    own_instruction: Instruction | None = Field(default=None, alias="instruction")
+    """What the agent is told, in place of the task's instruction. A simulator's goal stays."""
+
+    @cached_property
+    def task_file(self) -> TaskFile | None:
+        """The user's own task, if there is one. Its run keeps a copy that no tool can read."""
+        path: Path | None = getattr(self, self.task_file_flag) if self.task_file_flag else None
+        return None if path is None else TaskFile(path.stem, read_text(path))
 
     def tag(self) -> str:
         """The episode's short name, used in file names."""
@@ -43,6 +64,14 @@ class RobotOptions(BaseModel):
     def task_fields(self) -> dict[str, Any]:
         """The fields that identify the task. The env's `env.get_env_meta` must report the same."""
         raise NotImplementedError
+
+    def load_fields(self) -> dict[str, Any]:
+        """The arguments of `env.load`, and the task that the verify service is given."""
+        return self.task_fields()
+
+    def ends_when_solved(self) -> bool:
+        """False under `--until-finish`. Sweeps then also score `clean`."""
+        return True
 
     def prompt_fields(self) -> dict[str, Any]:
         """The values of the placeholders in the robot's prompt sections."""
@@ -137,6 +166,9 @@ class EnvSpec:
     """Subcommands of the robot's own, run as `rpent <robot> <command>`."""
     rl_tasks: Callable[[], Sequence[RlTask]] | None = None
     """What `rpent train` can teach the robot. Listing them imports no simulator and no torch."""
+    diagnoses: bool = False
+    """Whether the verify service also has `verify.diagnose(task_fields, actions)`, which says
+    why an episode failed. See `robots._shared.diagnosis`."""
 
     def python(self, given: str | None) -> str | None:
         """The interpreter of the robot's services. None is this one."""

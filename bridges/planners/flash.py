@@ -46,6 +46,9 @@ class Flash:
             async with handover.connect() as robot:
                 await FlashLoop(robot, self.steps, self.anchors, list(episode.info.cameras)).run()
         except GaveUp as failure:
+            if episode.shown_success:
+                # Under --until-finish, a step may fall short after the goal has been met.
+                return
             if self.fallback is None or episode.state.truncated:
                 raise
             handover.transcript.text("system", f"{failure} The fallback planner takes over.")

@@ -67,7 +67,7 @@ class ArxOptions(ModelOptions):
             raise BadInput(f"The ARX X5 has no VLA. Leave out {flag}; pick and place need none.")
 
     def _check_evaluated(self) -> None:
-        if flag := self._first_changed(*_OF_THE_TWIN, "contract"):
+        if flag := self._first_changed(*_OF_THE_TWIN, "contract", "own_instruction"):
             raise BadInput(f"With --evaluated, that is the evaluator's choice. Leave out {flag}.")
         if not self.env_endpoint:
             raise BadInput("--evaluated needs the evaluator's env at --env-endpoint.")

@@ -1,5 +1,6 @@
 """The flags of a dual Franka episode."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,7 +42,10 @@ class DualFrankaOptions(VlaOptions, SkillOptions):
     """Lays out the twin's table."""
 
     def tag(self) -> str:
-        return f"dual_franka_t{self.task_id}" + f"_s{self.seed}" * self.simulated()
+        # The operator judges by the instruction, so another one is another task.
+        told = self.own_instruction
+        own = f"_{hashlib.sha256(told.encode()).hexdigest()[:8]}" if told else ""
+        return f"dual_franka{own}_t{self.task_id}" + f"_s{self.seed}" * self.simulated()
 
     def task_fields(self) -> dict[str, Any]:
         if self.simulated():
@@ -49,7 +53,7 @@ class DualFrankaOptions(VlaOptions, SkillOptions):
         return {"task_id": self.task_id, "simulated": False}
 
     def prompt_fields(self) -> dict[str, Any]:
-        task = find_task(self.task_id)
+        task = find_task(self.task_id).told(self.own_instruction)
         return self.task_fields() | {
             "kind": "a simulated twin of the real cell" if self.simulated() else "real hardware",
             "instruction": task.instruction,

@@ -35,6 +35,7 @@ def get_env_spec() -> EnvSpec:
         verify_module="robots.libero.verify",
         tasks=instructions,
         doctor=checks,
+        diagnoses=True,
     )
 
 

@@ -27,17 +27,21 @@ def cache_folder() -> Path | None:
 
 
 @contextlib.contextmanager
-def compiling_through(folder: Path | None) -> Iterator[None]:
+def compiling_through(folder: Path | None, *, drawn: bool = True) -> Iterator[None]:
     """Make robosuite load its models through `compiled` during the block."""
     from robosuite.utils.binding_utils import MjSim
 
-    with mock.patch.object(MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder))):
+    with mock.patch.object(
+        MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder, drawn=drawn))
+    ):
         yield
 
 
-def compiled(xml: str, folder: Path | None) -> Any:
+def compiled(xml: str, folder: Path | None, *, drawn: bool = True) -> Any:
     """Compile this XML, or load it from the cache. A damaged or read-only cache is ignored."""
     scene = ElementTree.fromstring(xml)
+    for element in () if drawn else scene.iter():
+        element.attrib.pop("material", None)
     _blank_unused_textures(scene)
     xml = ElementTree.tostring(scene, "unicode")
     if folder is None:

@@ -1,9 +1,13 @@
 """The flags of a LIBERO episode."""
 
-from typing import Annotated, Any, Literal
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
+from robots.libero.bddl import parse_problem
+from robots.libero.names import OWN_SUITE
 from robots.libero.suites import check_task, installed_suites
 from rpent.arguments import Seed
 from skills.models.contract import LIBERO
@@ -14,11 +18,14 @@ class LiberoOptions(Pi05Options):
     """A LIBERO episode's suite, task, seed and step limit."""
 
     vla_contract = LIBERO
+    task_file_flag = "bddl"
 
-    suite: str
+    suite: str | None = None
     """The suite, like libero_object_swap. `rpent doctor` lists those installed."""
-    task: Annotated[int, Field(ge=0)]
+    task: Annotated[int, Field(ge=0)] | None = None
     """The task's number in its suite, from 0."""
+    bddl: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] | None = None
+    """A task file of your own, in place of --suite and --task. For eval, also a folder of them."""
     seed: Seed = 0
     """Seeds the fixtures and picks the stored initial state, number seed % count."""
     max_episode_steps: Annotated[int, Field(ge=1)] = 10_000
@@ -27,21 +34,52 @@ class LiberoOptions(Pi05Options):
     """Accepted for RPent's scripts. The suite's name and the installed LIBERO decide."""
     stock_stepping: bool = False
     """Step with robosuite's own loop, not the faster one that gives the same states."""
+    until_finish: bool = False
+    """Go on after the goal is first met, until the planner ends. Sweeps then also score clean."""
+
+    @model_validator(mode="after")
+    def _names_one_task(self) -> Self:
+        for name in ("suite", "task"):
+            if self.bddl is not None and getattr(self, name) is not None:
+                raise ValueError(f"--bddl is the task. Leave out --{name}")
+            if self.bddl is None and getattr(self, name) is None:
+                raise ValueError(f"--{name} is required, unless --bddl names a task file")
+        return self
 
     def tag(self) -> str:
-        return f"{self.suite.removeprefix('libero_')}_t{self.task}_s{self.seed}"
+        if (own := self.task_file) is None:
+            return f"{str(self.suite).removeprefix('libero_')}_t{self.task}_s{self.seed}"
+        name = re.sub(r"\W+", "_", own.name)[:40]
+        return f"{OWN_SUITE}_{name}_{own.sha256[:8]}_s{self.seed}"
 
     def task_fields(self) -> dict[str, Any]:
-        return self.model_dump(include={"suite", "task", "seed", "max_episode_steps"})
+        fields = self.model_dump(include={"suite", "task", "seed", "max_episode_steps"})
+        if (own := self.task_file) is not None:
+            fields |= {"suite": OWN_SUITE, "task": own.name, "bddl_sha256": own.sha256}
+        return fields | ({"until_finish": True} if self.until_finish else {})
+
+    def load_fields(self) -> dict[str, Any]:
+        fields = self.task_fields()
+        if self.task_file is not None:
+            del fields["bddl_sha256"]
+            fields["bddl_text"] = self.task_file.text
+        return fields
+
+    def ends_when_solved(self) -> bool:
+        return not self.until_finish
 
     def env_flags(self) -> list[str]:
-        stepping = ["--stock-stepping"] * self.stock_stepping
-        return [*super().env_flags(), *stepping, *self.device_flags()]
+        fields = self.load_fields() | ({"stock_stepping": True} if self.stock_stepping else {})
+        named = {f"--{name.replace('_', '-')}": value for name, value in fields.items()}
+        flags = [flag if value is True else f"{flag}={value}" for flag, value in named.items()]
+        return [*flags, *self.device_flags()]
 
     def simulated(self) -> bool:
         return True
 
     def check(self) -> None:
+        if self.task_file is not None:
+            parse_problem(self.task_file.text, self.bddl)
         # Another interpreter or machine has its own LIBERO, and its env process does the check.
-        if not (self.env_endpoint or self.env_python) and (suites := installed_suites()):
-            check_task(self.suite, self.task, suites)
+        elif not (self.env_endpoint or self.env_python) and (suites := installed_suites()):
+            check_task(str(self.suite), self.task or 0, suites)

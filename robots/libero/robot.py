@@ -27,8 +27,10 @@ _SHOULDER_HEIGHT_M = 0.333
 class LiberoRobot:
     """LIBERO's Panda for one episode, on a scene that has just been reset."""
 
-    def __init__(self, scene: Scene, max_steps: int) -> None:
+    def __init__(self, scene: Scene, max_steps: int, *, until_finish: bool = False) -> None:
+        """With `until_finish`, meeting the goal ends nothing, and the agent is not told of it."""
         self.scene = scene
+        self._until_finish = until_finish
         self._max_steps = max_steps
         self._actions: list[list[float]] = []
         self._solved = False
@@ -51,12 +53,14 @@ class LiberoRobot:
 
     def state(self, action: Sequence[float] | None = None) -> RobotState:
         arm, shown = self._arm.state()
+        ended = self._solved and not self._until_finish
         return RobotState(
             arms={ARM: arm},
             shown=shown,
-            terminated=self._solved,
-            truncated=not self._solved and len(self._actions) >= self._max_steps,
+            terminated=ended,
+            truncated=not ended and len(self._actions) >= self._max_steps,
             action=action,
+            solved=self._solved and not ended,
         )
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
@@ -85,9 +89,9 @@ class LiberoRobot:
 
     def _step(self, action: Array) -> RobotState:
         check_numbers("A LIBERO action", action, 7)
-        if self._solved or len(self._actions) >= self._max_steps:
+        if (self._solved and not self._until_finish) or len(self._actions) >= self._max_steps:
             raise Refused("The episode has ended.")
-        self._solved = self.scene.step(action)
+        self._solved |= self.scene.step(action)
         self._actions.append(action.tolist())
         return self.state(self._actions[-1])
 

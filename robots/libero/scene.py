@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robots._shared.simulation import robosuite_camera
+from robots.libero.stock import begin_episode, build_env
 from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, TaskFiles
 from robots.libero.versions import simulator_versions
+from rpent.errors import BadInput
 from rpent.geometry.vectors import Array
 
 
@@ -23,21 +25,25 @@ class Scene:
     """Runs one native action, and returns whether the task is solved."""
 
     def __init__(
-        self, files: TaskFiles, *, stock_stepping: bool = False, cached: bool = False
+        self,
+        files: TaskFiles,
+        *,
+        stock_stepping: bool = False,
+        cached: bool = False,
+        drawn: bool = True,
     ) -> None:
-        """With `cached`, the compiled model is loaded from the disk cache or saved to it."""
-        from libero.libero.envs import OffScreenRenderEnv
+        """With `cached`, the compiled model is loaded from the disk cache or saved to it.
 
+        A scene that is not `drawn` has no textures. It has the same physics, and loads sooner.
+        """
         from robots.libero.fast_step import is_checked
         from robots.libero.model_cache import cache_folder, compiling_through
 
         self.files = files
         self.fast = not stock_stepping and is_checked(simulator_versions())
         cache = cache_folder() if cached else None
-        with compiling_through(cache) if self.fast else contextlib.nullcontext():
-            self.env = OffScreenRenderEnv(
-                bddl_file_name=files.bddl, use_camera_obs=False, hard_reset=False, ignore_done=True
-            )
+        with compiling_through(cache, drawn=drawn) if self.fast else contextlib.nullcontext():
+            self.env = build_env(files, has_offscreen_renderer=drawn, hard_reset=False)
         self.model: Any = self.env.sim.model._model
         self.data: Any = self.env.sim.data._data
         self.arm: Any = self.env.robots[0]
@@ -57,12 +63,12 @@ class Scene:
         from robots.libero.fast_step import FastStep
 
         self.arm.gripper.current_action = np.zeros(self.arm.gripper.dof)
-        self.env.seed(seed)
-        self.env.reset()
-        self.env.set_init_state(self.files.initial_state(seed))
+        begin_episode(self.env, self.files, seed, self._unplace_fixtures)
         self.step = FastStep(self.env.env) if self.fast else self._stock_step
         for _ in range(SETTLING_STEPS):
-            self.step(np.array(SETTLING_ACTION))
+            solved = self.step(np.array(SETTLING_ACTION))
+        if solved and self.files.initial_states is None:
+            raise BadInput(f"The task's goal is met before anything has moved, with seed {seed}.")
 
     def render(
         self, camera: str, height: int, width: int
@@ -75,6 +81,13 @@ class Scene:
         self.env.close()
         vars(self).clear()
         gc.collect()
+
+    def _unplace_fixtures(self) -> None:
+        """LIBERO puts an object into a fixture on the assumption that the model is new."""
+        for fixture in self.env.env.fixtures:
+            body, declared = self.model.body(fixture.root_body), fixture.get_obj()
+            body.pos = np.array(declared.get("pos", "0 0 0").split(), float)
+            body.quat = np.array(declared.get("quat", "1 0 0 0").split(), float)
 
     def _stock_step(self, action: Array) -> bool:
         return bool(self.env.step(action)[2])

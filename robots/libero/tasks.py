@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
+import weakref
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from robots.libero.bddl import parse_problem
 from robots.libero.suites import check_task, installed_suites
 from rpent.errors import BadInput, missing_extra, unknown
 
@@ -21,9 +26,33 @@ class TaskFiles:
 
     bddl: str
     initial_states: Any
+    """None for a user's own task, whose state is sampled from the seed."""
 
     def initial_state(self, seed: int) -> Any:
         return self.initial_states[seed % len(self.initial_states)]
+
+
+def own_task_files(name: str, text: str) -> TaskFiles:
+    """LIBERO reads only files, so the text goes into one that lasts as long as the result."""
+    from libero.libero.envs.objects import get_object_dict
+
+    for thing, kind in parse_problem(text, name).types.items():
+        if kind not in get_object_dict():
+            problem = unknown("type", kind, sorted(get_object_dict()))
+            raise BadInput(f"{name} declares {thing}. {problem}")
+    handle, path = tempfile.mkstemp(".bddl")
+    with os.fdopen(handle, "w", encoding="utf-8") as file:
+        file.write(text)
+    files = TaskFiles(path, None)
+    weakref.finalize(files, Path(path).unlink, missing_ok=True)
+    return files
+
+
+def files_for(task: Mapping[str, Any]) -> TaskFiles:
+    """The files of the task that these arguments of `env.load` name."""
+    if task.get("bddl_text") is not None:
+        return own_task_files(str(task["task"]), task["bddl_text"])
+    return task_files(task["suite"], task["task"])
 
 
 def task_files(suite: str, task: int) -> TaskFiles:

@@ -30,4 +30,4 @@ def start_env(spec: EnvSpec, options: RobotOptions, log: Path) -> Service:
 
 def load_task(env: RpcClient, options: RobotOptions) -> None:
     """Put a simulator at the start of an episode."""
-    env.call("env.load", timeout_s=STARTUP_TIMEOUT_S, watch=False, **options.task_fields())
+    env.call("env.load", timeout_s=STARTUP_TIMEOUT_S, watch=False, **options.load_fields())

@@ -13,10 +13,12 @@ from rpent.episode.env_process import check_env_flags, start_env
 from rpent.episode.models import Models
 from rpent.episode.status import EpisodeStatus
 from rpent.errors import BadInput, Fault, Refused, RpentError, describe
+from rpent.files.jsonfiles import write_whole
 from rpent.memory.folder import Memory
 from rpent.operator.final_verdict import ExploringOperator
 from rpent.operator.operator import Operator
 from rpent.operator.steering import Steering
+from rpent.records import GROUND_TRUTH
 from rpent.records.run import Run
 from rpent.records.views import write_views
 from rpent.records.writer import RunWriter
@@ -71,7 +73,12 @@ class Episode(EpisodeStatus):
         if session is not None:
             needs_reset = spec.judged_by_operator
             header["exploration"] = {"session": session.number, "needs_reset": needs_reset}
+        if (own := options.task_file) is not None:
+            kept = f"{own.name}.{options.task_file_flag}"
+            header["kept"] = {str(options.task_file_flag): kept}
         self.run = RunWriter(folder, options.tag(), header | {"options": options.model_dump()})
+        if own is not None:
+            write_whole(self.run.folder / GROUND_TRUTH / kept, own.text)
         self.run.event("start")
         self.models = models or Models(sources, self.run.folder)
         self._owns_models = models is None
@@ -151,12 +158,13 @@ class Episode(EpisodeStatus):
 
         wanted, found = self.options.task_fields(), env.call("env.get_env_meta")
         self.options.check_env(found)
-        if any(found.get(name) != value for name, value in wanted.items()):
+        ending_differs = bool(found.get("until_finish")) == self.options.ends_when_solved()
+        if ending_differs or any(found.get(name) != value for name, value in wanted.items()):
             raise BadInput(
                 f"The env server at {env.endpoint} runs {found}, not {wanted}. "
                 "Give its task, or start a server for yours."
             )
-        self.robot = RemoteRobot(env)
+        self.robot = RemoteRobot(env, self.options.own_instruction)
         self.info = self.robot.info()
         if self.info.guarded:
             self.robot.greet()

@@ -13,7 +13,7 @@ from rpent.memory import INBOXES, WIP
 from rpent.memory.folder import Memory
 from rpent.memory.merge import check_draft
 from rpent.memory.search import search_memory
-from rpent.records import FRAMES
+from rpent.records import FRAMES, GROUND_TRUTH
 from rpent.rpc.directory import servers_dir
 from rpent.tool import tool
 
@@ -104,7 +104,8 @@ def _writable_folder(context: Context, file: Path) -> Path | None:
     if (inbox := _inbox(context)) and file.is_relative_to(inbox):
         return inbox
     run, memory = episode.run.folder.resolve(), _memory_root(context)
-    closed = [run / FRAMES, *([memory] if memory and memory.is_relative_to(run) else [])]
+    closed = [run / FRAMES, run / GROUND_TRUTH]
+    closed += [memory] if memory and memory.is_relative_to(run) else []
     return run if file.is_relative_to(run) and not any(map(file.is_relative_to, closed)) else None
 
 
@@ -124,10 +125,21 @@ def _readable(context: Context, path: str) -> Path:
         raise Refused(f"{path} holds the servers' tokens, which are for the operator only.")
     if not any(file.is_relative_to(root) for root in roots):
         raise Refused(f"{path} is outside what may be read: {' and '.join(map(str, roots))}.")
+    below = [file.relative_to(root).parts for root in roots if file.is_relative_to(root)]
+    if any(GROUND_TRUTH in parts for parts in below) or _is_task_file(context, file):
+        raise Refused(f"{path} holds the simulator's own knowledge, which a robot would not have.")
     unpublished = memory and any(file.is_relative_to(memory / inbox) for inbox in INBOXES)
     if unpublished and not ((own := _inbox(context)) and file.is_relative_to(own)):
         raise Refused(f"{path} is among other runs' drafts, which are not published.")
     return file
+
+
+def _is_task_file(context: Context, file: Path) -> bool:
+    """The user's original may lie in the run folder or the memory folder."""
+    if (flag := context.episode.options.task_file_flag) is None:
+        return False
+    own: Path | None = getattr(context.episode.options, flag)
+    return file.suffix.lower() == f".{flag}" or (own is not None and file == own.resolve())
 
 
 FILE_TOOLS = (read_text_file, write_text_file, list_dir, search_memory)

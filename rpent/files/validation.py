@@ -18,6 +18,7 @@ Problem = Mapping[str, Any]
 Keys = Sequence[int | str]
 
 _SHOWN_PROBLEMS = 4
+_FLAGS = {"own_instruction": "instruction"}
 _OF_A_KEY = {"missing": "is missing", "extra_forbidden": "is not a known key"}
 
 
@@ -46,7 +47,7 @@ def explain_flag(problem: Problem, flags: Mapping[str, str] | None = None) -> st
     if not problem["loc"]:
         return f"{reason(problem)}."
     field = str(problem["loc"][0])
-    flag = "--" + (flags or {}).get(field, field).replace("_", "-")
+    flag = "--" + {**_FLAGS, **(flags or {})}.get(field, field).replace("_", "-")
     if problem["type"] == "missing":
         return f"{flag} is required."
     return f"{flag} {problem['input']}: {reason(problem)}."

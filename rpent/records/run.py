@@ -11,7 +11,16 @@ from pydantic import BaseModel
 
 from rpent.errors import BadInput
 from rpent.files.jsonfiles import check_version, read_json, read_lines
-from rpent.records import ACTIONS, EVENTS, FORMAT_VERSION, HEADER, RESETS, STEPS
+from rpent.records import (
+    ACTIONS,
+    DIAGNOSIS,
+    EVENTS,
+    FORMAT_VERSION,
+    GROUND_TRUTH,
+    HEADER,
+    RESETS,
+    STEPS,
+)
 from rpent.records.frames import saved_images
 
 Options = TypeVar("Options", bound=BaseModel)
@@ -75,6 +84,12 @@ class Run:
             starts.insert(0, (1, 0))
         return [self._attempt(number, start) for number, start in starts]
 
+    @cached_property
+    def diagnosis(self) -> dict[str, Any] | None:
+        """What a replay found after the episode's end, if there has been one."""
+        path = self.folder / DIAGNOSIS
+        return read_json(path, FORMAT_VERSION) if path.exists() else None
+
     def all(self, event: str) -> list[dict[str, Any]]:
         return [line for line in self.events if line["event"] == event]
 
@@ -87,8 +102,13 @@ class Run:
         return saved_images(self.folder, step, self.last("ready").get("cameras", []))
 
     def options(self, kind: type[Options]) -> Options:
-        """The robot's flags as they were given, without those that it no longer has."""
-        stored = self.header["options"].items()
+        """The robot's flags as they were given, without those that it no longer has.
+
+        A flag whose file the run keeps names that copy.
+        """
+        kept = self.header.get("kept", {}).items()
+        copies = {flag: self.folder / GROUND_TRUTH / Path(name).name for flag, name in kept}
+        stored = (self.header["options"] | copies).items()
         return kind.model_validate({k: v for k, v in stored if k in kind.model_fields})
 
     @property

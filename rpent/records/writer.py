@@ -17,6 +17,7 @@ from rpent.records import (
     EXPLORATION,
     FORMAT_VERSION,
     FRAMES,
+    GROUND_TRUTH,
     HEADER,
     REPORT,
     STEPS,
@@ -59,7 +60,9 @@ def claim_folder(folder: Path | None, tag: str, name: str, header: Mapping[str, 
     used = BadInput(f"{folder} already holds a run. Give another --output-dir.")
     try:
         views = (f"{tag}.json", f"{tag}_recipe.jsonl", f"transcript_{tag}.json")
-        if any((folder / each).exists() for each in (*_RUN_FILES, EXPLORATION, *views)):
+        if any(
+            (folder / each).exists() for each in (*_RUN_FILES, GROUND_TRUTH, EXPLORATION, *views)
+        ):
             raise used
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / name).open("x", encoding="utf-8") as file:

@@ -42,14 +42,16 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
 class RemoteRobot:
     """The server's client of an env process. `rpc` reaches the robot's own further methods."""
 
-    def __init__(self, rpc: RpcClient) -> None:
+    def __init__(self, rpc: RpcClient, instruction: str | None = None) -> None:
+        """An `instruction` replaces the one that the env gives."""
         self.rpc = rpc
+        self._told = {"task_language": instruction} if instruction else {}
         self._timeout_s = RobotInfo.step_timeout_s
         # The time that a preview takes must not count against a control step's deadline.
         self._turn = threading.Lock()
 
     def info(self) -> RobotInfo:
-        wire = self.rpc.call("robot.info")
+        wire = self.rpc.call("robot.info") | self._told
         info = RobotInfo(**wire | {"arms": {n: _arm_info(a) for n, a in wire["arms"].items()}})
         self._timeout_s = info.step_timeout_s
         return info

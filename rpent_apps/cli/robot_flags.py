@@ -66,10 +66,14 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     optional = old.default is old.empty and not any(
         f.is_required() for f in model.model_fields.values()
     )
-    new = old.replace(annotation=flags, default=model() if optional else old.default)
+    new = old.replace(
+        annotation=flags, default=model.model_construct() if optional else old.default
+    )
 
     @functools.wraps(command)
     def typed(*args: Any, **kwargs: Any) -> Any:
+        if optional and "options" not in kwargs:
+            kwargs["options"] = _with_no_flags(model)
         return command(*args, **{"options": new.default} | kwargs)
 
     parameters = [new if each is old else each for each in signature.parameters.values()]
@@ -78,9 +82,18 @@ def with_robot_flags(command: Callable[..., Any], words: Sequence[str]) -> Calla
     return typed
 
 
+def _with_no_flags(model: type[RobotOptions]) -> RobotOptions:
+    """A robot may need one of several flags, though none of them is required."""
+    try:
+        return model()
+    except ValidationError as error:
+        raise BadInput(explain_flag(error.errors()[0])) from None
+
+
 def _has_task(model: type[RobotOptions], words: Sequence[str]) -> bool:
     given = {word.partition("=")[0] for word in words}
-    return any(f"--{name.replace('_', '-')}" in given for name in model.sweep_axes().values())
+    names = [*model.sweep_axes().values(), *filter(None, [model.task_file_flag])]
+    return any(f"--{name.replace('_', '-')}" in given for name in names)
 
 
 def _shared(model: type[RobotOptions]) -> type[RobotOptions]:

@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-import tempfile
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput, RpentError, describe
@@ -16,31 +14,22 @@ from rpent.records import ACTIONS
 from rpent.records.run import Attempt, Run
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
-from rpent.rpc.service import STARTUP_TIMEOUT_S, Service
+from rpent.spec import RobotOptions
+from rpent_apps.evaluation.simulator import replayed
+from rpent_apps.evaluation.simulator import stock_simulator as stock_simulator
 from rpent_apps.evaluation.sweep import FORMAT_VERSION, SUMMARY
 from rpent_apps.evaluation.sweep.folder import Sweep
-from rpent_apps.evaluation.sweep.results import Result
+from rpent_apps.evaluation.sweep.results import DIAGNOSED, Result
 from rpent_apps.evaluation.sweep.summary import tally
 
 TOLERANCE_M = 0.001
-_TIMEOUT_PER_STEP_S = 1.0
+_CLEAN = {True: "clean", False: "not clean", None: "not judged for clean"}
 
 
 class Mismatch(RpentError):
     """The records say something that the simulator does not."""
 
     exit_status = 1
-
-
-@contextlib.contextmanager
-def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient]:
-    spec = load_robot(robot).get_env_spec()
-    if (module := spec.verify_module) is None:
-        raise BadInput(f"The {robot} robot has no stock simulator to verify its runs in.")
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "log")
-        with Service("stock simulator", module, [], log, spec.python(python)) as service:
-            yield service.connect()
 
 
 def verify_run(run: Run, simulator: RpcClient) -> str:
@@ -51,26 +40,32 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
         if not run.attempts:
             raise Mismatch("The run has no step, so there is nothing to replay.")
         spec = load_robot(run.robot).get_env_spec()
-        task = run.options(spec.options).task_fields()
-        if task != run.task:
+        options = run.options(spec.options)
+        if (task := options.task_fields()) != run.task:
             raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
         for attempt in run.attempts:
             # An agent that cannot see the success check may reset an attempt that had succeeded.
-            given_up = None if spec.hides_success else False
-            _verify_attempt(run, attempt, given_up if attempt.reset else run.success, simulator)
+            given_up = None if spec.hides_success or not options.ends_when_solved() else False
+            solved = given_up if attempt.reset else run.success
+            clean = _verify_attempt(run, options, attempt, solved, simulator).get("clean")
+        if run.diagnosis is not None and run.diagnosis["clean"] != clean:
+            recorded = _CLEAN[run.diagnosis["clean"]]
+            raise Mismatch(f"It is recorded as {recorded}, and replays as {_CLEAN[clean]}.")
         if run.success and attempt.reset:
             raise Mismatch("It is recorded as solved, and ends with a reset.")
     which = f" of attempt {attempt.number}" * (len(run.attempts) > 1)
-    return f"{_word(run.success)} after {len(attempt.actions)} control steps{which}"
+    outcome = f"{_word(run.success)} after {len(attempt.actions)} control steps{which}"
+    return outcome + f", {_CLEAN[clean]}" * (run.success and clean is not None)
 
 
-def _verify_attempt(run: Run, attempt: Attempt, solved: bool | None, simulator: RpcClient) -> None:
-    actions = [[float(value) for value in action] for action in attempt.actions]
-    timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
-    replay = simulator.call("verify.replay", run.task, actions, timeout_s=timeout_s, watch=False)
+def _verify_attempt(
+    run: Run, options: RobotOptions, attempt: Attempt, solved: bool | None, simulator: RpcClient
+) -> Mapping[str, Any]:
+    replay = replayed(simulator, "verify.replay", options, attempt)
     if problems := _differences(run, attempt, solved, replay):
         which = [f"Attempt {attempt.number}:"] * (len(run.attempts) > 1)
         raise Mismatch(" ".join([*which, *problems, *_other_versions(run, replay["versions"])]))
+    return replay
 
 
 def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
@@ -81,6 +76,12 @@ def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
         stated = {"success": result.success, "steps": result.steps, "robot": sweep.settings.robot}
         axes = load_robot(sweep.settings.robot).get_env_spec().options.sweep_axes()
         stated |= sweep.settings.options | {axes[axis]: getattr(result, axis) for axis in axes}
+        if "kept" in run.header:
+            # A user's own task belongs to no suite.
+            del stated[axes["suite"]]
+        if run.diagnosis is not None or result.success:
+            stated |= {key: getattr(result, key) for key in DIAGNOSED}
+            found |= {key: (run.diagnosis or {}).get(key) for key in DIAGNOSED}
         found |= run.task
         for name, value in stated.items():
             if found.get(name, value) != value:
@@ -98,11 +99,11 @@ def verify_totals(sweep: Sweep) -> None:
         free.remove(cell)
     if (sweep.folder / SUMMARY).exists():
         stated, counted = read_json(sweep.folder / SUMMARY, FORMAT_VERSION), tally(results)
-        for name in ("solved", "scored", "success_rate"):
-            if stated.get(name) != counted[name]:
+        for name in ("solved", "scored", "success_rate", "clean", "clean_rate"):
+            if stated.get(name) != counted.get(name):
                 raise Mismatch(
                     f"{SUMMARY} gives {name} as {stated.get(name)}, and the results as "
-                    f"{counted[name]}. `rpent report` writes it anew."
+                    f"{counted.get(name)}. `rpent report` writes it anew."
                 )
 
 

@@ -9,10 +9,12 @@ from robots import libero
 from robots.libero.options import LiberoOptions
 from rpent.episode.env_process import load_task
 from rpent.rpc.service import attach
+from tests.support.processes import ROOT
 from tests.support.served import serve
 
 DEMO = LiberoOptions(suite="libero_object_swap", task=3, seed=10)
 DEMO_FLAGS = ["--robot", "libero", "--suite", DEMO.suite, "--task", "3", "--seed", "10"]
+MILK = ROOT / "examples" / "tasks" / "milk.bddl"
 # Pixels of the demo scene's first agentview image.
 SAUCE, BASKET, FLOOR = [236, 129], [269, 409], [450, 100]
 

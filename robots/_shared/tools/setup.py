@@ -21,10 +21,12 @@ def describe_dual_franka_setup(context: Context) -> dict[str, Any]:
 
     Poses are [x, y, z, qx, qy, qz, qw] in right_base. Nothing moves.
     """
-    info = context.info
+    info, setup = context.info, cell_setup(context)
+    if instruction := context.episode.options.own_instruction:
+        setup["task"] = {"name": "own_instruction", "instruction": instruction}
     return {
         "coordinate_frame": context.state.shown["coordinate_frame"],
-        **cell_setup(context),
+        **setup,
         "workspace": {name: {"min": arm.low, "max": arm.high} for name, arm in info.arms.items()},
         "cameras": info.cameras,
         "inline_cameras": info.inline_cameras,

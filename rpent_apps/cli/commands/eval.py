@@ -34,13 +34,14 @@ def command(
     Args:
         output_dir: The sweep's folder.
         suites: Names with commas between them.
-        tasks: Numbers and ranges, like 0-9 or 0,3,5-7.
+        tasks: Numbers and ranges, like 0-9 or 0,3,5-7. Of a folder of task files, their names.
         seeds: Numbers and ranges.
         workers: How many episodes run at once. Default: 1, or with --ray one for each CPU.
         ray: Run on the Ray cluster at HOST:PORT, or `auto` for the one that this machine is in.
         retries: How often an episode is run again after an infrastructure fault.
     """
     from rpent.episode.env_process import check_env_flags
+    from rpent_apps.evaluation.sweep.diagnosing import diagnose_sweep
     from rpent_apps.evaluation.sweep.folder import claimed
     from rpent_apps.evaluation.sweep.grid import check_jobs, make_jobs
     from rpent_apps.evaluation.sweep.pool import check_ray, worker_pool
@@ -74,6 +75,7 @@ def command(
         try:
             with showing(sweep, display) as show:
                 run_jobs(sweep, left, pool, retries, show)
+            diagnose_sweep(sweep, jobs[0].options.env_python)
         finally:
             complete = report_sweep(sweep)
     return 0 if complete else 3

@@ -47,8 +47,15 @@ def report_sweep(sweep: Sweep) -> bool:
         if tally["scored"] and (tally is summary or len(summary["suites"]) > 1):
             low, high = tally["interval_95"]
             rate = f"{tally['success_rate']:.1%} (95% interval {low:.1%} to {high:.1%})"
-            print(f"{name}: {tally['solved']} of {tally['scored']} solved, {rate}.")
-    if not summary["complete"]:
+            clean = (
+                f" {tally['clean']} clean, {tally['clean_rate']:.1%}." if "clean" in tally else ""
+            )
+            print(f"{name}: {tally['solved']} of {tally['scored']} solved, {rate}.{clean}")
+    for group in summary["failures"]:
+        print(f"{len(group['episodes']):5}  {group['meaning']}")
+    if summary["scored"] == summary["episodes"] and not summary["complete"]:
+        print("Some episodes are not judged for clean. `rpent explain` on this folder does that.")
+    elif not summary["complete"]:
         waiting = summary["episodes"] - len(sweep.results)
         print(
             f"Not scored: {summary['faults']} with a fault and {waiting} not run. "

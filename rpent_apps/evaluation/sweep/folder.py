@@ -60,9 +60,13 @@ class Sweep:
         """Drop the episodes that ended in a fault, and any line that a kill left incomplete."""
         faulty = {name for name, result in self.results.items() if result.ending == "fault"}
         self.results = {name: each for name, each in self.results.items() if name not in faulty}
+        self.save()
+        return faulty
+
+    def save(self) -> None:
+        """Write every result anew."""
         lines = [dumps(result.model_dump()) + "\n" for result in self.results.values()]
         write_whole(self.folder / RESULTS, "".join(lines))
-        return faulty
 
     def set_aside(self, episode: str) -> None:
         """Move the episode's last run to `aborted/`, to make room for another attempt."""
@@ -113,6 +117,14 @@ def claimed(folder: Path, settings: Settings) -> Iterator[tuple[Sweep, int]]:
                 "Repeat its settings to resume it, or give another --output-dir."
             )
         yield sweep, lock
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[Sweep]:
+    """A sweep that is not running, for changing its results."""
+    with (folder / _LOCK).open("a") as lock:
+        _acquire(lock.fileno(), folder)
+        yield Sweep(folder)
 
 
 def _acquire(lock: int, folder: Path) -> None:

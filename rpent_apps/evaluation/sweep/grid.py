@@ -7,13 +7,14 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from bridges import planners
 from bridges.planners.flags import PlannerFlags
-from rpent.errors import BadInput
+from rpent.errors import BadInput, unknown
 from rpent.files.validation import explain_flag
 from rpent.registry import RobotPackage
 from rpent.spec import EnvSpec, RobotOptions
@@ -60,7 +61,10 @@ def make_jobs(
 ) -> list[Job]:
     """Every combination of the axes in `given`, each with the options in `shared`."""
     fields = spec.options.sweep_axes()
-    values = {}
+    values: dict[str, Sequence[Any]] = {}
+    if (flag := spec.options.task_file_flag) and shared.get(flag) is not None:
+        values[flag] = _task_files(shared[flag], flag, given.get("task"))
+        given = {**given, "task": None}
     for axis, text in given.items():
         if text is not None and axis not in fields:
             raise BadInput(f"The {spec.name} robot has no {axis}s. Leave out --{axis}s.")
@@ -76,6 +80,7 @@ def make_jobs(
     jobs = []
     for number, options in enumerate(episodes):
         suite, task, seed = (getattr(options, fields[a]) if a in fields else None for a in AXES)
+        task = options.task_file.name if options.task_file else task
         name = options.tag() if tags_differ else f"{options.tag()}_{number}"
         jobs.append(Job(name, suite, task, seed, options))
     return jobs
@@ -100,9 +105,22 @@ def check_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) ->
     return {job.name: unplanned[job.scene] for job in jobs if job.scene in unplanned}
 
 
+def _task_files(path: Path, suffix: str, names: str | None) -> list[Path]:
+    """The user's own tasks: one file, or those of a folder that `--tasks` names, or all of them."""
+    found = sorted(path.glob(f"[!.]*.{suffix}")) if path.is_dir() else [path]
+    if not (files := {file.stem: file for file in found}):
+        raise BadInput(f"{path} holds no .{suffix} file.")
+    wanted = files if names is None else dict.fromkeys(map(str.strip, names.split(",")))
+    for name in wanted:
+        if name not in files:
+            raise unknown("task", name, files)
+    return [files[name] for name in wanted]
+
+
 def _options(spec: EnvSpec, values: Mapping[str, Any]) -> RobotOptions:
     try:
         return spec.options.model_validate(values)
     except ValidationError as error:
         plurals = {name: f"{axis}s" for axis, name in spec.options.sweep_axes().items()}
-        raise BadInput(explain_flag(error.errors()[0], plurals)) from error
+        text = explain_flag(error.errors()[0], plurals)
+        raise BadInput(re.sub(r"--(suite|task)\b(?![-])", r"--\1s", text)) from error

@@ -11,6 +11,9 @@ from rpent_apps.evaluation.sweep import FORMAT_VERSION
 from rpent_apps.evaluation.sweep.grid import Job
 
 Ending = Literal["solved", "unsolved", "gave_up", "out_of_steps", "no_plan", "fault"]
+UNSCORED = ("fault",)
+DIAGNOSED = ("clean", "cause", "why")
+"""The keys that a result takes from its run's diagnosis."""
 
 
 class Result(BaseModel):
@@ -35,9 +38,23 @@ class Result(BaseModel):
     stats: dict[str, Any] = {}
     """The planner's tokens, cost and turns."""
     attempts: int = 1
+    clean: bool | None = None
+    """Under --until-finish: solved, and left so, with nothing else disturbed."""
+    cause: str | None = None
+    """What a replay found to have kept it from being solved, or from being clean."""
+    why: str | None = None
+    """The same in words, with the goals that were unmet."""
+
+    def diagnosed(self, run: Run) -> Result:
+        """This result with what the run's diagnosis says, if it has one."""
+        if run.diagnosis is None or self.ending in UNSCORED:
+            return self
+        return self.model_copy(update={key: run.diagnosis[key] for key in DIAGNOSED})
 
 
 def result_for(job: Job, ending: Ending, **fields: Any) -> Result:
+    if not job.options.ends_when_solved() and ending not in ("solved", *UNSCORED):
+        fields["clean"] = False
     return Result(
         episode=job.name, suite=job.suite, task=job.task, seed=job.seed, ending=ending, **fields
     )

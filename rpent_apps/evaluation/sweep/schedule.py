@@ -135,6 +135,7 @@ def _collect(sweep: Sweep, job: Job) -> Result | None:
     try:
         run = Run(sweep.run_folder(job.name))
         result = read_result(job, run)
+        result = result and result.diagnosed(run)
     except BadInput:
         return None
     if result is None:

@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from bridges.planners.flags import PlannerFlags
-from rpent.files.jsonfiles import dumps
+from rpent.files.jsonfiles import dumps, plain
 from rpent.memory import PLANS
+from rpent.registry import load_robot
 from rpent.version import __version__
 from rpent_apps.evaluation.sweep import FORMAT_VERSION
 from rpent_apps.evaluation.sweep.grid import Job
@@ -40,6 +41,8 @@ class Settings(BaseModel):
     def differences(self, wanted: Settings) -> list[str]:
         """How `wanted` departs from these settings, in terms of flags."""
         old, new = self._flags(), wanted._flags()
+        if self.robot == wanted.robot and new.keys() - old.keys():
+            old = _defaults(self.robot) | old
         found = [
             f"--{name.replace('_', '-')} was {dumps(old[name]):.80}, not {dumps(value):.80}"
             for name, value in new.items()
@@ -60,20 +63,31 @@ class Settings(BaseModel):
         return {"robot": self.robot, **ordered, **self.options, **self.planner}
 
 
+def _defaults(robot: str) -> dict[str, Any]:
+    """A sweep that is older than a flag ran as the flag's default does."""
+    models = (load_robot(robot).get_env_spec().options, PlannerFlags)
+    fields = {name: field for model in models for name, field in model.model_fields.items()}
+    optional = {name: field for name, field in fields.items() if not field.is_required()}
+    return {name: plain(f.get_default(call_default_factory=True)) for name, f in optional.items()}
+
+
 def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Settings:
     options, paths = jobs[0].options, named_paths(flags)
     others = {str(path): path for path in options.files()}
+    own = [job.options.task_file for job in jobs]
+    varying = {*options.sweep_axes().values(), str(options.task_file_flag)}
+    shared = {name: path for name, path in named_paths(options).items() if name not in varying}
     return Settings(
         robot=robot,
         suites=list(dict.fromkeys(job.suite for job in jobs)),
         tasks=list(dict.fromkeys(job.task for job in jobs)),
         seeds=list(dict.fromkeys(job.seed for job in jobs)),
-        options=options.model_dump(mode="json", exclude=set(options.sweep_axes().values())),
+        options=options.model_dump(mode="json", exclude=varying),
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
         files={
-            name: _digest(path, flags.planner)
-            for name, path in (paths | named_paths(options) | others).items()
-        },
+            name: _digest(path, flags.planner) for name, path in (paths | shared | others).items()
+        }
+        | {f"{file.name}.{options.task_file_flag}": file.sha256 for file in own if file},
     )
 
 

@@ -25,10 +25,12 @@ from bridges.runner import run_episode
 from rpent.episode.env_process import load_task, start_env
 from rpent.episode.models import Models
 from rpent.errors import RpentError
+from rpent.records.run import Run
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
 from rpent.spec import EnvSpec, RobotOptions
+from rpent_apps.evaluation.diagnosis import Diagnoses
 
 # How long a worker whose sweep has ended may take to stop its robot and its planner.
 GRACE_S = 8.0
@@ -75,6 +77,7 @@ def main(robot_name: str, log: str) -> None:
     robot = load_robot(robot_name)
     env = WarmEnv(robot.get_env_spec(), Path(log))
     models: Models | None = None
+    diagnoses = Diagnoses(robot.get_env_spec())
     while request := requests.get():
         options, flags, folder = request
         problem = None
@@ -85,14 +88,26 @@ def main(robot_name: str, log: str) -> None:
             )
             if outcome.run.error:
                 env.stop()
+            else:
+                _diagnose(diagnoses, outcome.run, options)
         except RpentError as error:
             problem = str(error)
             env.stop()
         with contextlib.suppress(BrokenPipeError):
             replies.write(f"{json.dumps(problem)}\n".encode())
     env.stop()
+    diagnoses.close()
     if models is not None:
         models.close()
+
+
+def _diagnose(diagnoses: Diagnoses, run: Run, options: RobotOptions) -> None:
+    """The episode is scored already, so a replay that fails must not have it run again."""
+    try:
+        if diagnoses.wanted(run) and run.last("planner").get("ending") != "interrupted":
+            diagnoses.write(run, options.env_python)
+    except RpentError:
+        logging.exception("%s was not diagnosed", run.tag)
 
 
 def _listen(pipe: BinaryIO, requests: queue.SimpleQueue[Any]) -> None:

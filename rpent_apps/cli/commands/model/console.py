@@ -19,7 +19,7 @@ def command(
     *,
     robot: RobotName,
     options: RobotOptions,
-    instruction: str | None = None,
+    instruction: Annotated[str | None, Parameter(parse=False)] = None,
     expected_action_steps: Annotated[
         int | None, Parameter(validator=validators.Number(gte=1))
     ] = None,
@@ -27,8 +27,9 @@ def command(
 ) -> int:
     """Try one policy on one robot, a chunk at a time: prompt, infer, step, run N, reset, quit.
 
+    The policy is told --instruction, or else --vla-instruction, or else the task's.
+
     Args:
-        instruction: What the policy is told. Default: --vla-instruction, or else the task's.
         expected_action_steps: The length that every chunk must have. Default: 20 for
             dual_franka, and otherwise any.
         output_dir: The run folder. Default: a new one under logs/.
@@ -37,8 +38,7 @@ def command(
     if not hasattr(package, "get_policy_body"):
         raise BadInput(f"The robot {robot} offers no policy for the console to run.")
     changes: dict[str, str | None] = dict.fromkeys(_VISION_FLAGS)
-    if instruction is not None and not instruction.strip():
-        raise BadInput("--instruction is empty. Give the sentence that the policy is told.")
+    instruction = instruction or options.own_instruction
     if hasattr(options, "vla_instruction"):
         instruction = changes["vla_instruction"] = instruction or options.vla_instruction
         if instruction is None:
