@@ -40,6 +40,10 @@ class ArmInfo:
     gripper: Gripper = FRANKA_HAND
     give: Sequence[float] = (0.0, 0.0)
     """How far, in metres and radians, friction may keep a compliant arm from its target."""
+    touch_lead: float = 0.015
+    """With this lead the hand arrives at a hard surface with about `max_force`, or less."""
+    push_lead: float | None = None
+    """The most that a stiff arm may lead by while it touches something."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ class RobotInfo:
     scene_box: Sequence[Sequence[float]] | None = None
     """The low and high corner of where objects are sought, if that is not all the arms can reach.
     The lowest large level area in it is the work surface. With no depth, its floor is."""
+    has_body: bool = False
+    """Whether the env serves `robot.body` and `robot.predict`. If not, only the hand is checked."""
 
     @property
     def workspace(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -98,9 +104,12 @@ class ArmState:
     """The point between the fingertips."""
     opening: float
     force: float = 0.0
-    """The size of the force on the hand, in newtons."""
+    """The size of the greatest force on the hand or any link, in newtons."""
     pace: float = 1.0
     """The share of `max_lead` and `max_turn` that a guarded arm's joints allow in this posture."""
+    joints: Sequence[float] | None = None
+    touching: str | None = None
+    """The link that `force` acts on, if that is not the hand."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +130,20 @@ class RobotState:
     solved: bool = False
     """The simulator's check, in place of `terminated`, for a robot that hides it from the agent.
     It ends nothing, and is written nowhere until the episode is over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What a model of the robot alone does when it is sent through some straight moves."""
+
+    joints: Array
+    """(T, J): the start, and the posture after each control step."""
+    ends: Sequence[int]
+    """For each move that was begun, the index of its last posture."""
+    miss: Sequence[float] = (0.0, 0.0)
+    """The distance and angle by which the last of those moves fell short."""
+    refusal: str | None = None
+    """Why a safety layer would end it."""
 
 
 class Robot(Protocol):

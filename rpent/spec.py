@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
@@ -45,6 +45,8 @@ class RobotOptions(BaseModel):
     """The Python interpreter of the env process, if not this one."""
     contract: Annotated[ContractName, AfterValidator(native_only)] = NATIVE
     """What the agent may see. Most robots have only native: all that they sense."""
+    depth_noise: Literal["d455"] | None = None
+    """Give a simulated robot's depth images the noise and holes of this real camera."""
     toolset: Toolset = "all"
     """The tools that the agent is shown: the few task-level ones, or all."""
     # `instruction` is the name of a method in some robots' options.

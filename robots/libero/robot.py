@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from robots._shared.arms.prediction import Moves
 from robots._shared.arms.robosuite_panda import REACH_M, Panda, panda_info
 from robots._shared.refusals import check_names, check_numbers
 from robots._shared.simulation import robosuite_camera
@@ -13,10 +15,11 @@ from robots._shared.simulation.mujoco_body import link_boxes
 from robots.libero.names import ARM, CAMERAS
 from robots.libero.scene import Scene
 from robots.libero.versions import mujoco_warning, simulator_versions
+from rpent.body import ArmBody
 from rpent.errors import Refused, unknown
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import UP, Array
-from rpent.robot import RobotInfo, RobotState, Setpoint
+from rpent.robot import Prediction, RobotInfo, RobotState, Setpoint
 
 IMAGE_SIZE = 512
 _OPENING_STEP_M = 0.01
@@ -49,6 +52,7 @@ class LiberoRobot:
             tick_s=float(self.scene.env.env.control_timestep),
             versions=versions | {"stepping": "fast" if self.scene.fast else "stock"},
             warnings=[warning] if warning else [],
+            has_body=True,
         )
 
     def state(self, action: Sequence[float] | None = None) -> RobotState:
@@ -86,6 +90,17 @@ class LiberoRobot:
 
     def actions(self) -> list[list[float]]:
         return self._actions
+
+    def body(self, arm: str) -> ArmBody:
+        return self._body[0]
+
+    def predict(self, arm: str, joints: Array, moves: Moves, opening: float) -> Prediction:
+        body, info = self._body
+        return self._arm.predict(body, joints, moves, info.arms[ARM], info.tick_s)
+
+    @cached_property
+    def _body(self) -> tuple[ArmBody, RobotInfo]:
+        return self._arm.body(self.scene.arm.controller.initial_joint), self.info()
 
     def _step(self, action: Array) -> RobotState:
         check_numbers("A LIBERO action", action, 7)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robots._shared.arms.prediction import Moves
 from robots._shared.arms.robosuite_panda import FULL_OPENING_M, REACH_M, Panda, panda_info
 from robots._shared.refusals import check_names, check_numbers
 from robots._shared.simulation import robosuite_camera
@@ -15,11 +16,12 @@ from robots._shared.simulation.mujoco_pose import pose_of
 from robots.robocasa.actions import Actions
 from robots.robocasa.names import ARM, CAMERAS, IMAGE_SIZE
 from robots.robocasa.scene import simulator_versions
+from rpent.body import ArmBody
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, yaw_of
 from rpent.geometry.vectors import Array, vector
-from rpent.robot import RobotInfo, RobotState, Setpoint
+from rpent.robot import Prediction, RobotInfo, RobotState, Setpoint
 from skills.models.rldx import contract as rldx
 
 _OPENING_STEP_M = 0.008
@@ -59,6 +61,7 @@ class MobilePanda:
             tick_s=float(self.env.control_timestep),
             versions=simulator_versions(),
             mobile=True,
+            has_body=True,
             scene_box=[[*xy.tolist(), z] for xy, z in corners],
         )
 
@@ -80,6 +83,16 @@ class MobilePanda:
         grip = self._arm.grip(setpoint.opening if setpoint else None)
         self._driving = False
         return self._step(self._layout.assemble(hand, grip))
+
+    def body(self, arm: str) -> ArmBody:
+        """With the base where it is now."""
+        controller = self.env.robots[0].part_controllers["right"]
+        self._body = self._arm.body(controller.initial_joint), self.info()
+        return self._body[0]
+
+    def predict(self, arm: str, joints: Array, moves: Moves, opening: float) -> Prediction:
+        body, info = self._body
+        return self._arm.predict(body, joints, moves, info.arms[ARM], info.tick_s)
 
     def drive(self, speeds: Array, opening: float | None = None) -> RobotState:
         """One step of the base, ahead, to the left and anticlockwise, with the arm riding along."""

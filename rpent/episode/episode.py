@@ -55,6 +55,8 @@ class Episode(EpisodeStatus):
         is part of an exploration."""
         options.check()
         check_memory(options.contract, memory_dir)
+        if options.depth_noise and not options.simulated():
+            raise BadInput("--depth-noise is for simulated robots. A real camera has its own.")
         sources = options.models()
         if env is None:
             check_env_flags(options)
@@ -164,7 +166,8 @@ class Episode(EpisodeStatus):
                 f"The env server at {env.endpoint} runs {found}, not {wanted}. "
                 "Give its task, or start a server for yours."
             )
-        self.robot = RemoteRobot(env, self.options.own_instruction)
+        noisy = self.options.depth_noise is not None
+        self.robot = RemoteRobot(env, self.options.own_instruction, noisy_depth=noisy)
         self.info = self.robot.info()
         if self.info.guarded:
             self.robot.greet()

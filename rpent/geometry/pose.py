@@ -42,6 +42,21 @@ class Pose:
         """The position and then `quat`, as results give a pose."""
         return [*self.position.tolist(), *self.quat.tolist()]
 
+    @classmethod
+    def from_matrix(cls, matrix: Array) -> Pose:
+        return cls(matrix[:3, 3], matrix[:3, :3])
+
+    @property
+    def matrix(self) -> Array:
+        """(4, 4)"""
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.rotation, self.position
+        return matrix
+
+    @property
+    def inverse(self) -> Pose:
+        return Pose(-self.position @ self.rotation, self.rotation.T)
+
     def at(self, position: ArrayLike) -> Pose:
         return Pose(vector(position), self.rotation)
 
@@ -76,7 +91,14 @@ class Pose:
 
 def turned(rotation: Array, turn: ArrayLike) -> Array:
     """`rotation` after a turn given as a rotation vector in the world frame."""
-    return vector(Rotation.from_rotvec(vector(turn)).as_matrix() @ rotation)
+    way = vector(turn)
+    if (angle := length(way)) < 1e-12:
+        return vector(rotation)
+    x, y, z = (way / angle).tolist()
+    cross = vector([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return vector(
+        rotation + (math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross) @ rotation
+    )
 
 
 def turn_between(start: Array, end: Array) -> Array:

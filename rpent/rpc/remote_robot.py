@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
-from rpent.body import Gripper
+from rpent.body import ArmBody, Gripper
 from rpent.geometry.camera import Frame
+from rpent.geometry.depth_noise import like_a_d455
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
-from rpent.robot import ArmInfo, ArmState, Robot, RobotInfo, RobotState, Setpoint
+from rpent.robot import ArmInfo, ArmState, Prediction, Robot, RobotInfo, RobotState, Setpoint
 from rpent.rpc.client import RpcClient
 from rpent.safety import Safety
 
@@ -28,6 +29,13 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
         }
         return state_to_wire(robot().tick(wanted))
 
+    def modelled() -> Any:
+        return robot()
+
+    def predict(arm: str, joints: Array, moves: Sequence[Any], opening: float) -> dict[str, Any]:
+        goals = [(pose_from_wire(pose), servo) for pose, servo in moves]
+        return vars(modelled().predict(arm, vector(joints), goals, opening))
+
     return {
         "robot.info": lambda: asdict(robot().info()),
         "robot.state": lambda: state_to_wire(robot().state()),
@@ -36,16 +44,21 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
         "robot.halt": lambda: robot().halt(),
         "robot.capture": lambda cameras: frames_to_wire(robot().capture(cameras)),
         "robot.actions": lambda: robot().actions(),
+        "robot.body": lambda arm: vars(modelled().body(arm)),
+        "robot.predict": predict,
     }
 
 
 class RemoteRobot:
     """The server's client of an env process. `rpc` reaches the robot's own further methods."""
 
-    def __init__(self, rpc: RpcClient, instruction: str | None = None) -> None:
+    def __init__(
+        self, rpc: RpcClient, instruction: str | None = None, *, noisy_depth: bool = False
+    ) -> None:
         """An `instruction` replaces the one that the env gives."""
         self.rpc = rpc
         self._told = {"task_language": instruction} if instruction else {}
+        self._noisy_depth = noisy_depth
         self._timeout_s = RobotInfo.step_timeout_s
         # The time that a preview takes must not count against a control step's deadline.
         self._turn = threading.Lock()
@@ -78,7 +91,8 @@ class RemoteRobot:
         self.rpc.call("robot.halt", timeout_s=self._timeout_s if wait else 0.5, watch=False)
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
-        return _frames(self.rpc.call("robot.capture", list(cameras)))
+        frames = _frames(self.rpc.call("robot.capture", list(cameras)))
+        return {n: like_a_d455(f) for n, f in frames.items()} if self._noisy_depth else frames
 
     def preview(self, cameras: Sequence[str], *, guarded: bool) -> dict[str, Frame]:
         """Frames for a person to watch. A safety layer may leave some out, and latches nothing."""
@@ -88,6 +102,18 @@ class RemoteRobot:
 
     def actions(self) -> Sequence[Sequence[float]]:
         return list(self.rpc.call("robot.actions"))
+
+    # Only a robot whose info says `has_body` has the next two methods.
+
+    def body(self, arm: str) -> ArmBody:
+        return ArmBody(**self.rpc.call("robot.body", arm))
+
+    def predict(
+        self, arm: str, joints: Array, moves: Sequence[tuple[Pose, Any]], opening: float
+    ) -> Prediction:
+        """Each move is a goal and the fields of its `Servo`. Nothing moves."""
+        wire = [[_pose_to_wire(goal), servo] for goal, servo in moves]
+        return Prediction(**self.rpc.call("robot.predict", arm, joints, wire, opening))
 
     # Only a robot whose info says `guarded` has the methods below.
 

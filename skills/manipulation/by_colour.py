@@ -15,9 +15,10 @@ from rpent.geometry.pose import Pose, from_yaw_pitch, wrapped
 from rpent.geometry.rays import meet_boxes, rays
 from rpent.geometry.vectors import UP, Array, length, vector
 from skills.manipulation.transfer import CLOSE_ENOUGH_M
-from skills.motion.arm import Arm, Load, Servo
+from skills.motion.arm import Arm, Load
 from skills.motion.limits import check_target
 from skills.motion.route import TRAVEL, above, attempt, leg, load_extent, travel
+from skills.motion.servo import Servo
 from skills.perception.colour.estimate import ObjectEstimate
 from skills.perception.colour.regions import Colour
 from skills.perception.colour.solid import Solid

@@ -15,9 +15,10 @@ import numpy as np
 from rpent.errors import Refused
 from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, nearer_twin
 from rpent.geometry.vectors import UP, Array, unit, vector
-from skills.motion.arm import Arm, Load, Servo
+from skills.motion.arm import Arm, Load
 from skills.motion.limits import check_target
 from skills.motion.route import FellShort, attempt, leg
+from skills.motion.servo import Servo
 
 _TRAVEL = Servo(tolerance=0.015, turn_tolerance=0.08, max_steps=300)
 _ARRIVE = Servo(tolerance=0.003, turn_tolerance=0.02, max_steps=300)

@@ -10,7 +10,7 @@ import numpy as np
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP, Array, vector
 from skills.manipulation.grasp import Grasp
-from skills.motion.arm import Arm, Load, Servo
+from skills.motion.arm import Arm, Load
 from skills.motion.clearance import lowest_height
 from skills.motion.limits import check_target
 from skills.motion.route import (
@@ -23,6 +23,7 @@ from skills.motion.route import (
     travel,
     without_load,
 )
+from skills.motion.servo import Servo
 from skills.perception.blob import Blob
 
 CLOSE_IN = Servo(tolerance=0.004, turn_tolerance=0.1, lead=0.04, touches=2)

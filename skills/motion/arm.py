@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,35 +10,14 @@ import numpy as np
 from rpent.body import FRANKA_HAND
 from rpent.episode.context import Context
 from rpent.errors import Refused, Stopped
-from rpent.geometry.pose import Pose, turn_between, turned
-from rpent.geometry.vectors import Array, capped, length
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, capped
 from rpent.robot import ArmState, Setpoint
+from skills.motion.servo import Servo, StraightMove
 
 ALREADY_HOLDING = "The hand already holds something. Call place or release first."
-# A move has stalled when neither of its errors, nor their sum, shrinks by this in this time.
-_STALL_M, _STALL_S = 0.0007, 0.4
-_METRES_PER_RADIAN = 0.1
-# A fast turn can swing the hand off its line, so it slows, to this share at this distance.
-_SLOWEST_TURN, _STRAY_M = 0.2, 0.016
-# Near the goal, a slowly growing push overcomes friction and the weight of a load.
-_CREEP_WITHIN_M, _CREEP_RATE, _CREEP_MAX_M = 0.02, 0.2, 0.012
 # Where nothing tells when the fingers rest, this share of the longest wait is enough.
 _UNFELT_SHARE = 0.4
-
-
-@dataclass(frozen=True)
-class Servo:
-    """How a move is made, and when it is over."""
-
-    tolerance: float = 0.012
-    turn_tolerance: float = 0.05
-    lead: float = 0.05
-    """How far the setpoint may run ahead of the hand. Less is slower, and pushes less hard."""
-    turn_lead: float = 0.5
-    max_steps: int = 150
-    max_force: float | None = None
-    touches: float = math.inf
-    """Stop at this many times the force at which the gripper feels a contact."""
 
 
 @dataclass(frozen=True)
@@ -186,42 +164,11 @@ class Arm:
         return ahead.at(np.clip(ahead.position, low, high))
 
     def _servo(self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]) -> str:
-        start, gain = self.pose.position, self.info.gain
-        lead = min(servo.lead, self.info.max_lead)
-        turn_lead = min(servo.turn_lead, self.info.max_turn)
-        limit = min(
-            servo.max_force or np.inf,
-            self.info.max_force,
-            servo.touches * self.info.gripper.contact_force,
-        )
-        window = self._ticks(_STALL_S)
-        # A hand that starts out pressed against something gets a moment to pull away.
-        grace = window // 2 if forces[0] > limit else 0
-        creep, errors = np.zeros(3), []
-        for step in range(servo.max_steps + 1):
-            pose = self.pose
-            offset, turn = goal.position - pose.position, turn_between(pose.rotation, goal.rotation)
-            distance, angle = length(offset), length(turn)
-            arc = _METRES_PER_RADIAN * angle
-            errors.append(np.array([distance + arc, distance, arc]))
-            if distance <= servo.tolerance and angle <= servo.turn_tolerance:
-                return "reached"
-            if step > grace and forces[-1] > limit and self.context.info.senses_force:
-                return "force_limit"
-            if step >= window and max(errors[-1 - window] - errors[-1]) < min(_STALL_M, lead / 4):
-                return "stalled"
-            if step == servo.max_steps:
-                break
-            if step > 1 and distance < _CREEP_WITHIN_M and errors[-2][0] - errors[-1][0] < 0.001:
-                creep = capped(creep + _CREEP_RATE * offset, _CREEP_MAX_M)
-            aim = _ahead_on_line(start, goal.position, pose.position, lead) - pose.position
-            position = pose.position + capped(gain * aim + creep, lead)
-            stray = length(_ahead_on_line(start, goal.position, pose.position, 0) - pose.position)
-            share = float(np.interp(stray, [0, _STRAY_M], [1, _SLOWEST_TURN]))
-            rotation = turned(pose.rotation, capped(gain * turn, share * turn_lead))
-            self._tick(Pose(position, rotation), opening)
+        move = StraightMove(self.pose, goal, servo, self.info, self.context.info.tick_s)
+        while not (ending := move.ending(self.pose)):
+            self._tick(move.setpoint(self.pose), opening)
             forces.append(self.state.force)
-        return "max_steps"
+        return ending
 
     def _tick(self, pose: Pose, opening: float | None) -> None:
         before = self.context.ticks
@@ -249,14 +196,3 @@ class Arm:
 
     def _ticks(self, seconds: float) -> int:
         return max(2, round(seconds / self.context.info.tick_s))
-
-
-def _ahead_on_line(start: Array, end: Array, position: Array, lead: float) -> Array:
-    """The point of the line that is `lead` beyond `position`, or its end."""
-    span = end - start
-    total = length(span)
-    if total < 1e-6:
-        return end
-    return start + span * min(
-        1.0, max(0.0, (float((position - start) @ span) / total + lead) / total)
-    )

@@ -10,8 +10,9 @@ import numpy as np
 from rpent.errors import Stopped
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP, Array, length, vector
-from skills.motion.arm import Arm, Motion, Servo
+from skills.motion.arm import Arm, Motion
 from skills.motion.clearance import travel_height
+from skills.motion.servo import Servo
 
 TRAVEL = Servo(tolerance=0.025, turn_tolerance=np.pi, max_steps=300)
 ARRIVE = Servo(tolerance=0.006, turn_tolerance=0.04, max_steps=300)

@@ -10,7 +10,8 @@ from rpent.episode.context import Context
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
 from skills.models.contract import Contract, Observation
-from skills.motion.arm import Arm, Servo
+from skills.motion.arm import Arm
+from skills.motion.servo import Servo
 
 
 class PolicyAdapter(ABC):

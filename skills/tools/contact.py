@@ -11,8 +11,9 @@ from rpent.episode.context import Context
 from rpent.geometry.pose import Pose, turned
 from rpent.geometry.vectors import UP, length, unit, vector
 from rpent.tool import tool
-from skills.motion.arm import Arm, Servo
+from skills.motion.arm import Arm
 from skills.motion.limits import check_target
+from skills.motion.servo import Servo
 from skills.tools.motion import Force, Lead, arrival
 
 # An arc is followed in legs no longer than these.

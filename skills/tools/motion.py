@@ -11,8 +11,9 @@ from rpent.geometry import pose as poses
 from rpent.geometry.pose import Pose, pitch_of, turned, with_yaw, wrapped, yaw_of
 from rpent.geometry.vectors import UP, Array, length, unit, vector
 from rpent.tool import tool
-from skills.motion.arm import Arm, Motion, Servo
+from skills.motion.arm import Arm, Motion
 from skills.motion.limits import check_target
+from skills.motion.servo import Servo
 
 Steps = Annotated[Count, between(1, 1000)]
 Tolerance = Annotated[Number, between(0.0005, 0.1)]

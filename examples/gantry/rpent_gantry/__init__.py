@@ -7,8 +7,9 @@ from pydantic import Field
 
 from rpent import EPISODE_TOOLS, Context, EnvSpec, RobotOptions, Toolkit, tool
 from rpent.arguments import Number, between
-from skills.motion.arm import Arm, Servo
+from skills.motion.arm import Arm
 from skills.motion.limits import check_target
+from skills.motion.servo import Servo
 from skills.tools.measuring import back_project
 from skills.tools.motion import move_to
 

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rpent.geometry.pose import Pose, turn_between
-from rpent.geometry.vectors import Array, capped, length, unit
-from rpent.robot import ArmInfo, ArmState, Setpoint
+from robots._shared.arms.body import body_of, strongest
+from robots._shared.arms.prediction import Moves, predict
+from rpent.body import ArmBody
+from rpent.geometry.pose import Pose, turn_between, turned
+from rpent.geometry.vectors import Array, capped, unit
+from rpent.robot import ArmInfo, ArmState, Prediction, Setpoint
 
 # The offset and rotation that a native action of 1 asks of the controller.
 FULL_LEAD_M = 0.05
@@ -35,7 +38,10 @@ class Panda:
         self._force = data.sensor(f"{prefix}force_ee")
         self._hand = data.body("robot0_right_hand")
         self._shoulder, self._wrist = (data.body(f"robot0_link{n}") for n in (2, 6))
-        self._elbow = data.joint("robot0_joint4")
+        self._joints = [data.joint(f"robot0_joint{n}") for n in range(1, 8)]
+        self._links = [data.body(f"robot0_link{n}").id for n in range(1, 8)]
+        self._data = data
+        self._model: tuple[ArmBody, Any] | None = None
 
     @property
     def pose(self) -> Pose:
@@ -49,16 +55,16 @@ class Panda:
             "robot0_eef_quat": pose.quat.tolist(),
             "robot0_gripper_qpos": fingers,
         }
-        return ArmState(pose, fingers[0] - fingers[1], length(self._force.data)), shown
+        force, link = strongest(self._force.data, self._data.cfrc_ext[self._links, 3:])
+        joints = [float(joint.qpos[0]) for joint in self._joints]
+        return ArmState(pose, fingers[0] - fingers[1], force, joints=joints, touching=link), shown
 
     def toward(self, setpoint: Setpoint | None) -> tuple[Array, Array]:
         """The normalised offset (3,) and rotation (3,) in the world frame. None holds still."""
         pose = self.pose
-        setpoint = setpoint or Setpoint(pose)
-        ahead = capped(setpoint.pose.position - pose.position, FULL_LEAD_M)
-        lead = capped(self._with_elbow_bent(ahead) / FULL_LEAD_M, 1.0)
-        turn = capped(turn_between(pose.rotation, setpoint.pose.rotation) / FULL_TURN_RAD, 1.0)
-        return lead, turn
+        elbow = np.array([self._joints[3].qpos[0], self._joints[3].qvel[0]])
+        outward = self._wrist.xpos - self._shoulder.xpos
+        return _lead(pose, setpoint.pose if setpoint else pose, elbow, outward)
 
     def grip(self, opening: float | None) -> float:
         """The gripper's action that moves towards this gap or, with None, the last one."""
@@ -70,12 +76,41 @@ class Panda:
         excess = commanded - self.opening
         return float(np.sign(excess)) if abs(excess) > self._opening_step_m / 2 + 1e-6 else 0.0
 
-    def _with_elbow_bent(self, ahead: Array) -> Array:
-        """`ahead`, without the part that would straighten the elbow past its limit."""
-        room = _ELBOW_LIMIT_RAD - self._elbow.qpos[0] - _ELBOW_LOOKAHEAD_S * self._elbow.qvel[0]
-        outward = unit(self._wrist.xpos - self._shoulder.xpos)
-        excess = float(ahead @ outward - _LEAD_M_PER_RAD * room)
-        return ahead - max(0.0, excess) * outward
+    def body(self, rest: Array) -> ArmBody:
+        """`rest` is the posture that the controller draws the arm towards."""
+        model = self._data.model
+        body = body_of(model, self._data, [joint.id for joint in self._joints], self.pose, rest)
+        body.limits[3, 1] = _ELBOW_LIMIT_RAD
+        return body
+
+    def predict(
+        self, body: ArmBody, joints: Array, moves: Moves, info: ArmInfo, tick_s: float
+    ) -> Prediction:
+        from robots._shared.arms.osc_model import OscModel
+
+        if self._model is None or self._model[0] is not body:
+            own = [joint.id for joint in self._joints]
+            self._model = body, OscModel(self._data.model, self._data, own, body, _model_command)
+        self._model[1].reset(joints, tick_s)
+        return predict(self._model[1], moves, info, tick_s)
+
+
+def _lead(pose: Pose, goal: Pose, elbow: Array, outward: Array) -> tuple[Array, Array]:
+    """The native lead and turn, less whatever would straighten the arm.
+
+    `elbow` is that joint's angle and speed, and `outward` leads from the shoulder to the wrist.
+    """
+    ahead = capped(goal.position - pose.position, FULL_LEAD_M)
+    room = _ELBOW_LIMIT_RAD - elbow[0] - _ELBOW_LOOKAHEAD_S * elbow[1]
+    ahead = ahead - max(0.0, float(ahead @ unit(outward) - _LEAD_M_PER_RAD * room)) * unit(outward)
+    turn = turn_between(pose.rotation, goal.rotation)
+    return capped(ahead / FULL_LEAD_M, 1.0), capped(turn / FULL_TURN_RAD, 1.0)
+
+
+def _model_command(data: Any, pose: Pose, setpoint: Pose) -> Pose:
+    elbow = np.array([data.qpos[3], data.qvel[3]])
+    lead, turn = _lead(pose, setpoint, elbow, data.xanchor[5] - data.xanchor[1])
+    return Pose(pose.position + FULL_LEAD_M * lead, turned(pose.rotation, FULL_TURN_RAD * turn))
 
 
 def panda_info(shoulder: Array, low: list[float], home_yaw: float = 0.0) -> ArmInfo:

@@ -42,7 +42,7 @@ def _local_boxes(model: Any, root: str) -> tuple[list[int], Array, Array]:
         if body in carried or model.body_parentid[body] in carried:
             carried.add(body)
             if len(geoms := np.flatnonzero(model.geom_bodyid == body)):
-                points = np.concatenate([_outline(model, geom) for geom in geoms.tolist()])
+                points = np.concatenate([geom_outline(model, geom) for geom in geoms.tolist()])
                 boxes = _bounds(points)
                 bodies += [body] * len(boxes)
                 bounds += boxes
@@ -61,7 +61,7 @@ def _bounds(points: Array) -> list[tuple[Array, Array]]:
     return [(half.min(axis=0), half.max(axis=0)) for half in halves_met]
 
 
-def _outline(model: Any, geom: int) -> Array:
+def geom_outline(model: Any, geom: int) -> Array:
     """Points (N, 3) that bound a geom, in its body's frame."""
     points = model.geom_aabb[geom, :3] + _CORNERS * model.geom_aabb[geom, 3:]
     if model.geom_type[geom] == _MESH:

@@ -9,7 +9,8 @@ from rpent.episode.context import Context
 from rpent.errors import Stopped
 from rpent.geometry.pose import Pose
 from rpent.tool import tool
-from skills.motion.arm import Arm, Servo
+from skills.motion.arm import Arm
+from skills.motion.servo import Servo
 
 _RETURN = Servo(tolerance=0.003, turn_tolerance=0.02, max_steps=200)
 _AT_REST_RAD = 0.02

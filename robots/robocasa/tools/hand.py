@@ -9,8 +9,9 @@ from rpent.geometry.vectors import UP, vector
 from rpent.tool import tool
 from skills.manipulation import transfer
 from skills.motion import route
-from skills.motion.arm import Arm, Servo
+from skills.motion.arm import Arm
 from skills.motion.limits import check_target
+from skills.motion.servo import Servo
 from skills.tools import gripper as fingers
 from skills.tools import motion
 from skills.tools.motion import Lead, Steps
