@@ -1,0 +1,125 @@
+"""Finds the spaces of a thing that hold others: open from above, or from a side under a roof."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from rpent.geometry.fits import fit_rectangle
+from rpent.geometry.vectors import UP, Array, Mask, vector
+from skills.perception.scene.fronts import facings
+from skills.perception.scene.height_map import HeightMap
+from skills.perception.scene.part import Hollow
+from skills.perception.scene.rims import below_rim
+from skills.perception.scene.segmentation import level_surfaces, within_outline
+from skills.perception.scene.thing import Thing
+
+_CELL_M = 0.006
+_LEAST_SIDE_M, _LEAST_DEPTH_M, _LEAST_HEADROOM_M = 0.03, 0.018, 0.04
+# An unseen floor is taken to be this thick.
+_FLOOR_M = 0.01
+
+
+def find_hollows(thing: Thing) -> list[Hollow]:
+    if thing.rim is not None:
+        return [_of_vessel(thing)]
+    if thing.footprint[1][1] < 2 * _LEAST_SIDE_M or thing.height < _LEAST_DEPTH_M:
+        return []
+    basins = list(_basins(thing))
+    for basin in basins * (len(basins) > 1):
+        basin.kind = "compartment"
+    return [*basins, *_shelves(thing)]
+
+
+def _of_vessel(thing: Thing) -> Hollow:
+    assert thing.rim is not None
+    radii, _ = below_rim(thing.cloud.xyz, thing.rim)
+    middle = thing.cloud.xyz[radii < 0.4 * thing.rim.radius, 2]
+    floor = float(np.median(middle)) if len(middle) > 4 else thing.bottom + _FLOOR_M / 2
+    grid = np.mgrid[-1:1:15j, -1:1:15j].reshape(2, -1).T
+    places = thing.centre + thing.rim.radius * grid[np.hypot(*grid.T) <= 1]
+    size = vector([2 * thing.rim.radius, 2 * thing.rim.radius, thing.top - floor])
+    return Hollow("opening", vector([*thing.centre, floor]), places, size, 0.0, len(middle) > 4)
+
+
+def _basins(thing: Thing) -> Iterator[Hollow]:
+    """Where water would stand. Basins that join only at a higher level stay apart."""
+    points = thing.cloud.xyz
+    above = HeightMap(points, _CELL_M, border=0.03)
+    everywhere = np.ones(above.heights.shape, bool)
+    places = above.places(everywhere)
+    own = within_outline(places, thing.plan, _CELL_M).reshape(everywhere.shape)
+    unseen = ~everywhere
+    if thing.cut_off:
+        level = np.column_stack([places, np.full(len(places), thing.top)])
+        unseen = ~thing.space.covered(level).reshape(everywhere.shape)
+    found: list[tuple[Mask, float]] = []
+    for level in np.arange(thing.bottom + _LEAST_DEPTH_M, thing.top - 0.003, 0.008):
+        walls = ndimage.binary_closing(above.heights > level, np.ones((3, 3)))
+        labels, count = ndimage.label(ndimage.binary_fill_holes(walls | unseen) & ~walls & ~unseen)
+        for label in range(1, count + 1):
+            cells = labels == label
+            if cells.sum() * _CELL_M**2 < _LEAST_SIDE_M**2 or own[cells].mean() < 0.9:
+                continue
+            inner = [index for index, (lower, _) in enumerate(found) if (lower & cells).any()]
+            if len(inner) == 1 and cells.sum() < 1.6 * found[inner[0]][0].sum() + 100:
+                found[inner[0]] = cells, level
+            elif not inner or all(found[index][1] - thing.bottom < 2 * _LEAST_DEPTH_M for index in inner):
+                found = [*(each for n, each in enumerate(found) if n not in inner), (cells, level)]
+    for cells, level in found:
+        centre, sides, heading = fit_rectangle(above.places(cells))
+        heights = above.heights[ndimage.binary_erosion(cells, iterations=2)]
+        seen = heights[np.isfinite(heights)]
+        floor_seen = len(seen) > max(3, 0.15 * len(heights))
+        floor = float(np.quantile(seen, 0.3)) if floor_seen else thing.bottom + _FLOOR_M
+        # The shadow of something on a closed top is no basin.
+        probes = np.column_stack([above.places(cells), np.full(cells.sum(), level - 0.006)])
+        open_above = thing.space.free(probes).mean() > 0.3
+        if open_above and sides[1] + _CELL_M >= _LEAST_SIDE_M and level + 0.004 - floor >= _LEAST_DEPTH_M:
+            size = vector([*sides + _CELL_M, level + 0.004 - floor])
+            yield Hollow("opening", vector([*centre, floor]), above.places(cells), size, heading, floor_seen)
+
+
+def _shelves(thing: Thing) -> Iterator[Hollow]:
+    """Spaces between its level boards into which a camera has seen."""
+    if thing.height < _LEAST_HEADROOM_M or thing.footprint[1][1] < 0.08:
+        return
+    boards = sorted(level_surfaces(thing.cloud, 0.001), key=lambda board: board[0])
+    sides = list(facings(thing))[:4]
+    if not boards or not sides:
+        return
+    roof_z, roof = boards[-1]
+    above = HeightMap(thing.cloud.xyz[roof], 0.01)
+    places = above.places(ndimage.binary_opening(ndimage.binary_closing(np.isfinite(above.heights)), np.ones((5, 5))))
+    if len(places) < 40:
+        return
+    under = [z for z, board in boards[:-1] if within_outline(thing.cloud.xyz[board], places, -0.005).mean() > 0.5]
+    levels = [thing.bottom, *under, roof_z]
+    gaps = [gap for gap in itertools.pairwise(levels) if gap[1] - gap[0] >= _LEAST_HEADROOM_M]
+    depths = [(places @ side[:2]).max() - places @ side[:2] for side in sides]
+    shares = np.zeros(len(sides))
+    for gap in gaps:
+        free = thing.space.free(np.column_stack([places, np.full(len(places), np.mean(gap))]))
+        shares = np.maximum(shares, [free[(d > 0.015) & (d < 0.055)].mean() for d in depths])
+    for floor, ceiling in gaps if shares.max() > 0.3 else ():
+        yield _shelf(thing, places, floor, ceiling, sides[int(shares.argmax())])
+
+
+def _shelf(thing: Thing, places: Array, floor: float, ceiling: float, entrance: Array) -> Hollow:
+    """Its width is between the walls that show at its height."""
+    across = np.cross(UP, entrance)
+    points, low, high = thing.cloud.xyz, (places @ across[:2]).min(), (places @ across[:2]).max()
+    walls = points[(np.abs(points[:, 2] - (floor + ceiling) / 2) < (ceiling - floor) / 4)]
+    walls = walls[within_outline(walls, places, 0.0) & (walls @ entrance > (places @ entrance[:2]).max() - 0.06)] @ across
+    middle = (low + high) / 2
+    low, high = walls[walls < middle].max(initial=low), walls[walls > middle].min(initial=high)
+    inside = places[(places @ across[:2] >= low) & (places @ across[:2] <= high)]
+    inside = inside if len(inside) > 10 else places
+    centre, sides, heading = fit_rectangle(inside)
+    size = vector([*sides + 0.01, ceiling - floor])
+    kind = "underside" if math.isclose(floor, thing.bottom) else "shelf"
+    return Hollow(kind, vector([*centre, floor]), inside, size, heading, entrance=entrance)

@@ -1,0 +1,176 @@
+"""Splits a cloud into things: by gaps, by round rims, and by the level surfaces they stand on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from rpent.geometry.clusters import Indices, clusters, covered_area
+from rpent.geometry.fits import directions, fit_rectangle
+from rpent.geometry.hull import Hull
+from rpent.geometry.vectors import Array, Mask, vector
+from skills.perception.rim import Rim
+from skills.perception.scene.cloud import VOXEL_M, Cloud
+from skills.perception.scene.rims import below_rim, find_rim
+
+_GAP_M = 0.0055
+_LEAST_POINTS = 30
+_LEAST_HEIGHT_M = 0.006
+# A piece that begins this far above the surface is part of something, if anything is this near.
+_FLOATING_M, _JOINED_WITHIN_M = 0.012, 0.035
+_LEVEL_AREA_M2 = 0.002
+_OBJECT_M = 0.12
+# Less relief than this on a surface is a pattern, like a burner's.
+_STANDING_M = 0.013
+
+
+@dataclass(eq=False)
+class Segment:
+    """The points of a cloud that make one thing."""
+
+    indices: Indices
+    rim: Rim | None = None
+
+
+def segment(cloud: Cloud, heights: Array, known: Sequence[Hull] = ()) -> list[Segment]:
+    """`heights` are the points' above the work surface. Each of `known` holds one thing."""
+    found: list[Segment] = []
+    free = np.ones(len(cloud), bool)
+    for hull in reversed(known):
+        inside = free & (hull.distances(cloud.xyz, 0.01) < 0.004 + 2 * cloud.errors)
+        inside &= cloud.xyz[:, 2] > hull.low[2] + 0.004 + 2 * cloud.errors
+        if inside.sum() >= _LEAST_POINTS:
+            found.append(Segment(np.flatnonzero(inside), find_rim(cloud[inside])))
+            free &= ~inside
+    pieces = [np.flatnonzero(free)[group] for group in clusters(cloud.xyz[free], _GAP_M)]
+    for group in _grounded(cloud, heights, pieces):
+        rest = [group]
+        while rest:
+            piece = rest.pop()
+            if vessel := _vessel(cloud, heights, piece):
+                found.append(vessel[0])
+                rest += vessel[1]
+            else:
+                upper = [piece[each] for each in _standing(cloud[piece])]
+                found.append(Segment(np.setdiff1d(piece, np.concatenate([[], *upper])).astype(np.intp)))
+                rest += upper
+    return [each for each in found if _substantial(cloud, heights, each.indices)]
+
+
+def level_surfaces(cloud: Cloud, least_area: float = _LEVEL_AREA_M2) -> Iterator[tuple[float, Indices]]:
+    """The height and the points of each level patch, the largest first."""
+    band = 0.003 + 2 * cloud.error
+    flat = np.flatnonzero(cloud.normals[:, 2] > 0.95)
+    while len(flat) * VOXEL_M**2 > least_area:
+        z = cloud.xyz[flat, 2]
+        counts = np.convolve(np.bincount(((z - z.min()) / 0.002).astype(int)), [1, 2, 1])[1:-1]
+        height = float(np.median(z[np.abs(z - z.min() - 0.002 * (counts.argmax() + 0.5)) < band]))
+        near = np.abs(z - height) < band
+        if covered_area(cloud.xyz[flat[near]], 0.006) < least_area:
+            return
+        yield height, flat[near]
+        flat = flat[~near]
+
+
+def _substantial(cloud: Cloud, heights: Array, indices: Indices) -> bool:
+    if len(indices) < _LEAST_POINTS:
+        return False
+    narrow = fit_rectangle(cloud.xyz[indices[:: 1 + len(indices) // 300], :2])[1][1] < 0.006
+    sliver = narrow and np.ptp(heights[indices]) < 0.02
+    return bool(heights[indices].max() > _LEAST_HEIGHT_M + 3 * cloud[indices].error and not sliver)
+
+
+def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indices]:
+    """Hidden stretches cut a thing into pieces. Each that floats joins the nearest, if one is near."""
+    pieces = sorted(pieces, key=len)
+    labels = np.zeros(len(cloud), np.intp) - 1
+    for number, piece in enumerate(pieces):
+        labels[piece] = number
+    for number, piece in enumerate(pieces):
+        own = cloud.xyz[labels == number]
+        floats = heights[labels == number].min() > _FLOATING_M + 3 * cloud[piece].error
+        reach = _JOINED_WITHIN_M if floats else 0.012
+        near = ((cloud.xyz > own.min(axis=0) - reach) & (cloud.xyz < own.max(axis=0) + reach)).all(axis=1)
+        others = np.flatnonzero(near & (labels != number) & (labels >= 0))
+        if not len(others):
+            continue
+        gaps = KDTree(own).query(cloud.xyz[others], distance_upper_bound=reach)[0]
+        if gaps.min() < reach and (floats or len(own) < 2 * _LEAST_POINTS):
+            labels[labels == number] = labels[others[gaps.argmin()]]
+    groups = sorted((np.flatnonzero(labels == n) for n in np.unique(labels[labels >= 0])), key=len)
+    # A basket's floor is part of the walls around it, and a large board of what is under it.
+    for number, inner in enumerate(groups):
+        for later, outer in enumerate(groups[number + 1 :], number + 1):
+            within = within_outline(cloud.xyz[inner[::5]], cloud.xyz[outer[::5]], 0.002)
+            flat = np.ptp(heights[inner]) < _STANDING_M and within.all()
+            highest = max(heights[each].min() for each in (inner, outer))
+            stacked = highest > _JOINED_WITHIN_M and within.mean() > 0.3
+            if flat or (stacked and min(np.ptp(cloud.xyz[inner, :2], axis=0)) > _OBJECT_M):
+                groups[later], groups[number] = np.concatenate([outer, inner]), inner[:0]
+                break
+    return [group for group in groups if len(group)]
+
+
+def _vessel(cloud: Cloud, heights: Array, piece: Indices) -> tuple[Segment, list[Indices]] | None:
+    """A round, hollow thing with its handles, and the other things of the piece."""
+    own = cloud[piece]
+    if len(piece) < 4 * _LEAST_POINTS or (rim := find_rim(own)) is None:
+        return None
+    radii, depths = below_rim(own.xyz, rim)
+    slack = 0.004 + 2 * own.error
+    inside = (radii < rim.radius + slack) & (depths > -slack)
+    floor = _depth_of(own, radii, depths, rim)
+    inside &= depths < floor + slack
+    # Beside the foot of a tapering vessel, what it stands on shows.
+    inside &= ~((own.normals[:, 2] > 0.9) & (radii > 0.75 * rim.radius) & (depths > max(0.6 * floor, 0.02)))
+    others, rest = [], np.flatnonzero(~inside)
+    for group in (rest[each] for each in clusters(own.xyz[rest], _GAP_M)):
+        lowest = depths[group].max() > floor - slack or heights[piece[group]].min() < 2 * slack
+        touches = radii[group].min() < rim.radius + 0.015
+        within = radii[group].max() < rim.radius + 0.012 and depths[group].min() > -0.012
+        thin = fit_rectangle(own.xyz[group, :2])[1][1] < 0.04 and depths[group].min() > -0.04
+        beneath = depths[group].max() > floor + _STANDING_M + slack
+        if (within and not beneath) or (touches and thin and (not lowest or len(group) < _LEAST_POINTS)):
+            inside[group] = True
+        else:
+            others.append(piece[group])
+    return Segment(piece[inside], rim), _grounded(cloud, heights, others)
+
+
+def _depth_of(cloud: Cloud, radii: Array, depths: Array, rim: Rim) -> float:
+    """How far below its rim a vessel ends: a little under its floor, or where its wall does."""
+    floor = (radii < 0.55 * rim.radius) & (cloud.normals[:, 2] > 0.85) & (depths > 0)
+    if floor.sum() >= 8:
+        return float(np.quantile(depths[floor], 0.9)) + 0.003
+    wall = (radii < rim.radius + 0.004) & (depths > 0)
+    return float(depths[wall].max(initial=0.0))
+
+
+def _standing(cloud: Cloud) -> Iterator[Indices]:
+    """What stands on the level surfaces of a piece. Walls along a surface's edge do not."""
+    taken = np.zeros(len(cloud), bool)
+    for height, level in level_surfaces(cloud):
+        upper = np.flatnonzero((cloud.xyz[:, 2] > height + 0.004 + 3 * cloud.error) & ~taken)
+        if taken[level].mean() > 0.5:
+            continue
+        surface = cloud.xyz[np.abs(cloud.xyz[:, 2] - height) < 0.004 + 2 * cloud.error]
+        for group in clusters(cloud.xyz[upper], 1.5 * _GAP_M, _LEAST_POINTS):
+            points = cloud.xyz[upper[group]]
+            tall = points[:, 2].max() > height + _STANDING_M + 2 * cloud.error
+            sides, around = fit_rectangle(points[:, :2])[1], fit_rectangle(surface[:, :2])[1]
+            smaller = sides[1] > 0.015 and sides[1] < 0.9 * around[1] and sides[0] < 0.8 * around[0]
+            rests = points[:, 2].min() < height + 0.03
+            if tall and smaller and rests and within_outline(points, cloud.xyz[level], 0.005).mean() > 0.7:
+                taken[upper[group]] = True
+                yield upper[group]
+
+
+def within_outline(points: Array, outline: Array, margin: float) -> Mask:
+    """Which points lie, seen from above, inside the convex outline of others."""
+    axes = directions(np.linspace(0, np.pi, 12, endpoint=False)).T
+    bounds, along = outline[:, :2] @ axes, points[:, :2] @ axes
+    beyond = np.maximum(along - bounds.max(axis=0), bounds.min(axis=0) - along).max(axis=1)
+    return np.asarray(beyond < margin)
