@@ -192,6 +192,7 @@ NAMES = {
     "skills.flash.signature": {"Body": "ObjectSignature"},
     "skills.models.sam_server": {"MAX_MATCHES": "skills.models.vision:MAX_MATCHES"},
     "skills.motion.arm": {
+        "Load": "skills.motion.load:Load",
         "CONTACT_N": "rpent.body:FRANKA_HAND.contact_force",
         "HELD_GAP_M": "rpent.body:FRANKA_HAND.held_gap",
     },

@@ -25,6 +25,9 @@ Effect = Literal["reads", "writes", "moves"]
 SHARED_DESCRIPTIONS = {
     "arm": "Which arm.",
     "camera": "The camera whose image is meant. Default: the scene camera, a result's first image.",
+    "point": "A pixel [row, col] on it.",
+    "id": "Or its id from view_scene, or that of one of its parts.",
+    "prompt": "Or a few words for it, like 'the red mug' or 'the top drawer'.",
     "step": "The step whose image is meant; -1 is the latest.",
     "gripper": "-1 or 'open', 1 or 'close', 0 or 'hold' to keep the grip as it is.",
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from rpent.geometry.pose import Pose, turned, wrapped
 from rpent.geometry.vectors import UP, Array, vector
-from skills.flash.plan import Anchor, Step
+from skills.flash.plan import MOVES_PART, Anchor, Step
 
 _HEADINGS = ("yaw", "target_yaw", "side")
 _DIRECTIONS = ("approach", "finger_axis", "direction", "axis", "entry")
@@ -57,7 +57,7 @@ def grounded(step: Step, found: LocatedAnchor | None, scene_camera: str) -> dict
         if "quat" in arguments:
             rotation = spin @ Pose.from_quat(found.position, arguments["quat"]).rotation
             arguments["quat"] = Pose(found.position, rotation).quat.round(4).tolist()
-    if step.action == "pick":
+    if step.action in ("pick", *MOVES_PART):
         arguments |= {"point": found.point, "camera": found.camera, "step": found.step}
     elif step.action in _CAN_REUSE_IMAGE and found.camera == scene_camera:
         arguments["step"] = found.step

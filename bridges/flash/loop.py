@@ -11,7 +11,7 @@ from bridges.flash.vla_steps import CarryOffset
 from bridges.planners.context import GaveUp, TranscribedClient
 from rpent.errors import BadInput, Refused
 from rpent.geometry.vectors import UP, Array, length, vector
-from skills.flash.plan import LOCATE, Anchor, Step
+from skills.flash.plan import LOCATE, MOVES_PART, Anchor, Step
 
 GRASP_TRIES = 3
 # The most steps that lead up to a grasp, and are repeated with it.
@@ -107,9 +107,23 @@ class FlashLoop:
             await self._look_closer(step)
         found = self._found[step.anchor] if step.anchor else None
         arguments = self._carry.shifted(step, grounded(step, found, self._scene_camera))
+        if arguments.get("then_place") == {}:
+            arguments["then_place"] = await self._next_destination(step)
         result = await self._move(step.action, arguments)
         _check(step, result)
         self._carry.note(step, result)
+
+    async def _next_destination(self, pick: Step) -> dict[str, Any] | None:
+        """Where the `place` after a pick will go in this scene."""
+        index = next(n for n, step in enumerate(self._steps) if step is pick)
+        place = next((step for step in self._steps[index:] if step.action == "place"), None)
+        if place is None:
+            return None
+        if place.anchor is not None and place.anchor not in self._found:
+            await self._locate(place.anchor)
+        found = self._found[place.anchor] if place.anchor else None
+        arguments = grounded(place, found, self._scene_camera)
+        return {key: arguments[key] for key in ("xyz", "relation") if key in arguments}
 
     async def _locate(self, phrase: str, near: Array | None = None) -> None:
         anchor = self._anchors[phrase]
@@ -184,7 +198,7 @@ class FlashLoop:
 
     @staticmethod
     def _leads_up(step: Step, phrase: str | None) -> bool:
-        moves = step.action not in (LOCATE, "place", "release", "push", "move_arc")
+        moves = step.action not in (LOCATE, "place", "release", "push", "move_arc", *MOVES_PART)
         return moves and not step.closes and step.anchor in (phrase, None)
 
     @staticmethod

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,7 +13,7 @@ from rpent.errors import BadInput, ModelFault, Refused, Stopped
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
-from rpent.robot import RobotInfo, RobotState, Setpoint
+from rpent.robot import Prediction, RobotInfo, RobotState, Setpoint
 
 if TYPE_CHECKING:
     from rpent.episode.episode import Episode
@@ -30,6 +30,8 @@ class Context:
         self.caller = caller
         self.ticks = 0
         """Control steps that this call has run."""
+        self.peak_force = 0.0
+        """The greatest force on any arm in those steps."""
         self.moved = False
         """Whether a command may have reached the robot."""
         self._may_move = may_move
@@ -58,13 +60,20 @@ class Context:
     def look(self, camera: str | None = None) -> Frame:
         """A frame of the present moment, for use in mid-motion. It is not recorded."""
         name = self.camera_name(camera)
-        return self.episode.robot.capture([name])[name] if self.moved else self.frame(name)
+        return self.episode.observations.look(name) if self.moved else self.frame(name)
 
     def check_path(self, arm: str, goal: Pose) -> None:
         """Refuse a straight move before it begins, if the env's safety layer would end it."""
         if self.info.guarded:
             with self._heeding_stops():
                 self.episode.robot.check_path(arm, goal)
+
+    def predict(
+        self, arm: str, joints: Array, moves: Sequence[tuple[Pose, Any]], opening: float
+    ) -> Prediction:
+        """Ask the robot's model what some straight moves would do. A stop ends the planning."""
+        with self._heeding_stops():
+            return self.episode.robot.predict(arm, joints, moves, opening)
 
     def has_model(self, name: str) -> bool:
         return name in self.episode.models
@@ -120,6 +129,8 @@ class Context:
                 self.moved = True
             state = self.episode.state = command()
         self.ticks += 1
+        self.episode.observations.advance()
+        self.peak_force = max(self.peak_force, *(arm.force for arm in state.arms.values()))
         if state.action is not None:
             self.episode.run.action(state.action)
         if state.stopped:

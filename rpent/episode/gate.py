@@ -113,6 +113,12 @@ class Gate:
             episode.fail(fault)
         state = episode.state
         result = {"name": tool.name, **result, "steps_used": context.ticks}
+        if "stop_reason" in result:
+            result["reached"] = result["stop_reason"] in ("reached", "task_solved")
+        if context.ticks and episode.info.senses_force:
+            felt = min(arm.gripper.contact_force for arm in episode.info.arms.values())
+            peak = context.peak_force
+            result |= {"contact": peak > felt, "peak_force_n": round(peak, 1)}
         result |= {"terminated": state.terminated, "truncated": state.truncated}
         elapsed, current = time.monotonic() - started, episode.failure is None
         with episode.noting_faults():

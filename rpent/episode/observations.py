@@ -32,6 +32,9 @@ class Observations:
         self._steps: list[dict[str, Any]] = []
         self._frames: dict[str, Frame] = {}
         self._current = False
+        self._looks: dict[str, Frame] = {}
+        self.moment = 0
+        """Counts the control steps and resets."""
         self._lock = threading.RLock()
 
     @property
@@ -72,6 +75,23 @@ class Observations:
         """Note that the robot is about to move, so its cameras will not show the latest step."""
         with self._lock:
             self._current = False
+
+    def advance(self) -> None:
+        """Time has passed for the robot, or its scene has been reset."""
+        self.moment, self._looks = self.moment + 1, {}
+
+    def look(self, camera: str) -> Frame:
+        """A frame of this very moment. A simulator's is kept, and may become the next step's."""
+        if camera not in self._looks:
+            frame = self._robot.capture([camera])[camera]
+            if self._info.guarded:
+                return frame
+            self._looks[camera] = frame
+        return self._looks[camera]
+
+    def at_hand(self) -> list[str]:
+        """The cameras that have been read at the latest step."""
+        return list(self._frames) if self._current else []
 
     def stay(self) -> None:
         """Undo `leave`: the robot refused its first command."""
@@ -117,6 +137,9 @@ class Observations:
     def _capture(self, step: int, cameras: Sequence[str]) -> None:
         missing = [camera for camera in cameras if camera not in self._frames]
         if missing and self._current and step == self.latest:
-            for camera, frame in self._robot.capture(missing).items():
+            frames = {camera: self._looks[camera] for camera in missing if camera in self._looks}
+            if unread := [camera for camera in missing if camera not in frames]:
+                frames |= self._robot.capture(unread)
+            for camera, frame in frames.items():
                 save_frame(self._run.folder, step, camera, frame)
                 self._frames[camera] = frame

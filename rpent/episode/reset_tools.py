@@ -111,6 +111,7 @@ def _await_done(
 def _reload(context: Context) -> None:
     episode = context.episode
     episode.observations.leave()
+    episode.observations.advance()
     context.moved = True
     load_task(episode.robot.rpc, episode.options)
     episode.info, episode.state = episode.robot.info(), episode.robot.state()

@@ -12,7 +12,7 @@ from rpent.records.frames import load_frame
 from rpent.records.run import Run
 from skills.flash.instruction import Goal
 from skills.flash.naming import moments, unique
-from skills.flash.plan import GRASPS, LOCATE, Anchor, Expectation, Step
+from skills.flash.plan import GRASPS, LOCATE, MOVES_PART, Anchor, Expectation, Step
 from skills.flash.signature import Signature, object_signature, spot_signature
 from skills.perception.survey import Survey
 
@@ -20,6 +20,7 @@ ATTACH_WITHIN_M = 0.30
 _SAME_SPOT_M = 0.015
 # How much farther from its target than in the source run a move may end.
 _SLACK_M = 0.04
+_AIMED = ("pick", "place", *MOVES_PART)
 _MEASURES = ("segment", "back_project", "fit_shape", "locate", "point")
 
 
@@ -144,19 +145,31 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     """A recorded motion, with its pixels and step numbers replaced by an anchor."""
     arguments, result = dict(record["command"]), record["result"]
     action, pixel = arguments.pop("action"), arguments.pop("point", None)
-    if action == "pick" and "point" in result:
-        # A model found the object, and the plan is to need none.
-        pixel = result["point"]
-        del arguments["prompt"]
-    seen = arguments.pop("step", -1) % record["step"]
-    camera = arguments.pop("camera", None) if pixel else None
+    seen, camera = arguments.pop("step", -1) % record["step"], arguments.get("camera")
+    if pixel is None and action in _AIMED and "xyz" not in arguments:
+        # An id or a prompt chose the target, and the plan is to need neither.
+        pixel, seen, camera = result.get("point"), record["step"] - 1, None
+        if pixel is None and action == "pick":
+            raise BadInput(f"Step {record['step']} picks a thing that the scene camera missed.")
+    if action in _AIMED or pixel:
+        arguments = {k: v for k, v in arguments.items() if k not in ("id", "prompt", "camera")}
+    if "then_place" in arguments:
+        # A plan's run fills it in from the next `place`.
+        arguments["then_place"] = {}
     step = Step(action=action, arguments=arguments, expect=_expectation(result))
     mark = None
-    if pixel and action == "pick":
+    if action == "pick":
         mark = marks.of_object(seen, camera, pixel)
-    elif pixel and "target_xyz" in result:
-        step.arguments["xyz"] = result["target_xyz"]
-        mark = marks.of_target(seen, camera, pixel, result["target_xyz"])
+    elif action in MOVES_PART:
+        if (mark := marks.of_spot(seen, camera, result["aim_xyz"])) is None:
+            raise BadInput(f"Step {record['step']} works a part that the image does not show.")
+    elif action == "place" and "xyz" not in arguments and "target_xyz" in result:
+        spot = result["target_xyz"]
+        if relation := result.get("relation"):
+            spot, step.arguments["relation"] = result["aim_xyz"], relation
+        step.arguments["xyz"] = spot
+        mark = marks.of_target(seen, camera, pixel, spot) if pixel else None
+        mark = mark or marks.of_spot(seen, camera, spot)
     elif pixel:
         raise BadInput(f"Step {record['step']} gives {action} a pixel, which a plan cannot keep.")
     if mark is not None:
@@ -181,8 +194,12 @@ def _finish(steps: list[Step], records: Sequence[Mapping[str, Any]]) -> None:
     for step, record, following in zip(steps, records, steps[1:], strict=False):
         result = record["result"]
         # Waypoints after a pick assume the same grasp, so it is fixed. `place` adapts to any.
-        adapts = following.action == "place" and not following.arguments.keys() - {"xyz", "arm"}
-        if step.action == "pick" and not adapts:
+        adapts = following.action == "place" and following.arguments.keys() <= {
+            "xyz",
+            "arm",
+            "relation",
+        }
+        if step.action == "pick" and not adapts and "grasp_yaw" in result:
             side = result.get("grasp_side")
             step.arguments.update({"yaw": result["grasp_yaw"]} if side is None else {"side": side})
     # The source run was solved while still holding. Another scene may need a release.

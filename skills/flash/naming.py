@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from skills.flash.instruction import Goal
-from skills.flash.plan import Step
+from skills.flash.plan import MOVES_PART, Step
 
-_MOVES_FIXTURE = ("pi0_doubled", "push", "move_arc")
+_MOVES_FIXTURE = ("pi0_doubled", "push", "move_arc", *MOVES_PART)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def moments(steps: Sequence[Step], goals: Sequence[Goal]) -> Iterator[PlanEvent]
 
 def _works_fixture(steps: Sequence[Step], index: int) -> bool:
     """A push or a turn, or the grasp that leads straight to one."""
-    if steps[index].operates:
+    if steps[index].operates or steps[index].action in MOVES_PART:
         return True
     following = steps[index + 1].action if index + 1 < len(steps) else None
     if steps[index].closes and following in ("push", "move_arc"):

@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 PLAN_SUFFIX, ANCHORS_SUFFIX = "_plan.json", "_anchors.json"
 LOCATE = "locate"
 GRASPS = ("pick", "grasp", "pi0_pick")
+MOVES_PART = ("open_part", "close_part", "turn_knob")
 _IDLE_KEYS = {"anchor_distance", "comment", "_comment", "note", "_note"}
 """Keys that are ignored: one of RPent's, and people's comments."""
 _OPERATES = re.compile(r"\W*(open|close|shut|turn|switch|twist|pull|push|slide|press)\b", re.I)

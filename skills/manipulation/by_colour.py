@@ -15,8 +15,9 @@ from rpent.geometry.pose import Pose, from_yaw_pitch, wrapped
 from rpent.geometry.rays import meet_boxes, rays
 from rpent.geometry.vectors import UP, Array, length, vector
 from skills.manipulation.transfer import CLOSE_ENOUGH_M
-from skills.motion.arm import Arm, Load
+from skills.motion.arm import Arm
 from skills.motion.limits import check_target
+from skills.motion.load import Load
 from skills.motion.route import TRAVEL, above, attempt, leg, load_extent, travel
 from skills.motion.servo import Servo
 from skills.perception.colour.estimate import ObjectEstimate

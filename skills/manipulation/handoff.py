@@ -15,8 +15,9 @@ import numpy as np
 from rpent.errors import Refused
 from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, nearer_twin
 from rpent.geometry.vectors import UP, Array, unit, vector
-from skills.motion.arm import Arm, Load
+from skills.motion.arm import Arm
 from skills.motion.limits import check_target
+from skills.motion.load import Load
 from skills.motion.route import FellShort, attempt, leg
 from skills.motion.servo import Servo
 

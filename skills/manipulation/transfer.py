@@ -10,9 +10,10 @@ import numpy as np
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP, Array, vector
 from skills.manipulation.grasp import Grasp
-from skills.motion.arm import Arm, Load
+from skills.motion.arm import Arm
 from skills.motion.clearance import lowest_height
 from skills.motion.limits import check_target
+from skills.motion.load import Load
 from skills.motion.route import (
     ARRIVE,
     TRAVEL,

@@ -7,17 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from rpent.body import FRANKA_HAND
+from rpent.body import FRANKA_HAND, HAND
 from rpent.episode.context import Context
 from rpent.errors import Refused, Stopped
-from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import Array, capped
+from rpent.geometry.pose import Pose, turn_between, turned
+from rpent.geometry.vectors import capped, length, vector
 from rpent.robot import ArmState, Setpoint
+from skills.motion.braking import Brake
+from skills.motion.collision import Blocked, least, nearest_part
+from skills.motion.hand import Obstruction, hands_of
 from skills.motion.servo import Servo, StraightMove
+from skills.motion.world import shapes_of, surroundings_of
+from skills.perception.scene.senses import senses_of
 
 ALREADY_HOLDING = "The hand already holds something. Call place or release first."
 # Where nothing tells when the fingers rest, this share of the longest wait is enough.
 _UNFELT_SHARE = 0.4
+# After the force limit the setpoint goes back by this much more at each step, for this long.
+_EASING_M, _EASING_RAD, _EASING_S = 0.0015, 0.01, 0.6
+_SAME_PLACE_M, _SAME_DEPTH_M = 0.02, 0.001
+_AT_LIMIT_RAD, _TOUCHING_M = 0.12, 0.012
 
 
 @dataclass(frozen=True)
@@ -30,35 +39,18 @@ class Motion:
     reached: bool
     peak_force: float | None
     contact_force: float = FRANKA_HAND.contact_force
+    blocked: Blocked | None = None
 
     def report(self) -> dict[str, Any]:
-        report = {"reached": self.reached, "stop_reason": self.stop_reason}
+        report: dict[str, Any] = {"reached": self.reached, "stop_reason": self.stop_reason}
+        if self.blocked is not None:
+            report["blocked_by"] = self.blocked.report()
         if self.peak_force is None:
             return report
         return report | {
             "contact": self.peak_force > self.contact_force,
             "peak_force_n": round(self.peak_force, 1),
         }
-
-
-@dataclass(frozen=True, eq=False)
-class Load:
-    """What a hand holds."""
-
-    foot: Array
-    """The middle of the object's underside, in the hand's frame."""
-    radius: float
-    """How far the object extends from its upright axis."""
-    height: float = 0.0
-    """0 if it is not known."""
-
-
-@dataclass
-class _Hand:
-    """What is remembered of a hand from call to call."""
-
-    opening: float | None = None
-    load: Load | None = None
 
 
 class Arm:
@@ -68,7 +60,7 @@ class Arm:
         self.context = context
         self.name = context.arm_name(name)
         self.info = context.info.arms[self.name]
-        self.hand: _Hand = context.episode.scratch.setdefault(f"hand/{self.name}", _Hand())
+        self.hand = hands_of(context)[self.name]
 
     @property
     def state(self) -> ArmState:
@@ -109,26 +101,19 @@ class Arm:
         It ends with `stop_reason` "reached", "stalled", "force_limit" or "max_steps", or with the
         reason of a stop from outside. After such a stop every later move ends at once.
         """
-        forces = [self.state.force]
+        forces, blocked = [self.state.force], None
         try:
             self.context.check_path(self.name, goal)
             regrip = opening is not None and opening != self.hand.opening
-            reason = self._servo(goal, servo, opening, forces)
+            reason, blocked = self._servo(goal, servo, opening, forces)
             if regrip and reason == "reached" and not self._fingers_at(opening):
                 self.grip(opening, pose=goal)
         except Stopped as stopped:
             reason = stopped.reason
         distance, angle = self.pose.apart_from(goal)
-        near = distance <= servo.tolerance and angle <= servo.turn_tolerance
         peak = max(forces[1:] or forces) if self.context.info.senses_force else None
-        return Motion(
-            reason,
-            distance,
-            angle,
-            reason == "reached" or near,
-            peak,
-            self.info.gripper.contact_force,
-        )
+        reached, contact = reason in ("reached", "task_solved"), self.info.gripper.contact_force
+        return Motion(reason, distance, angle, reached, peak, contact, blocked)
 
     def grip(
         self, opening: float | None, steps: int | None = None, pose: Pose | None = None
@@ -153,8 +138,8 @@ class Arm:
         """Remember the gap that a control step has just asked of the fingers, if it asked one."""
         if opening is not None:
             self.hand.opening = opening
-            if not self.holding:
-                self.hand.load = None
+        if self.hand.load is not None and not self.holding:
+            self.hand.let_go, self.hand.load = (self.hand.load, self.pose), None
 
     def permitted(self, pose: Pose) -> Pose:
         """As much of a step as the safety layer allows: it refuses, and shortens nothing."""
@@ -163,12 +148,74 @@ class Arm:
         low, high = np.minimum(info.low, here.position), np.maximum(info.high, here.position)
         return ahead.at(np.clip(ahead.position, low, high))
 
-    def _servo(self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]) -> str:
-        move = StraightMove(self.pose, goal, servo, self.info, self.context.info.tick_s)
+    def _servo(
+        self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]
+    ) -> tuple[str, Blocked | None]:
+        info = self.context.info
+        move = StraightMove(self.pose, goal, servo, self.info, info.tick_s)
+        limit = min(servo.max_force or np.inf, self.info.max_force) if info.senses_force else np.inf
+        touch = servo.touches * self.info.gripper.contact_force if info.senses_force else np.inf
+        # A hand that starts out pressed against something gets a moment to pull away.
+        grace = move.window // 2 if forces[0] > min(limit, touch) else 0
+        brake = self._brake() if servo.brakes and info.senses_depth else None
         while not (ending := move.ending(self.pose)):
-            self._tick(move.setpoint(self.pose), opening)
+            pressing = forces[-1] > min(limit, touch) or self._met_again(goal, limit)
+            if pressing and len(forces) > grace + 1:
+                blocked = self._blocked()
+                if limit <= touch:
+                    self._ease_off(goal, limit, opening)
+                return "force_limit", blocked
+            setpoint = move.setpoint(self.pose)
+            if brake is not None and (share := brake.share(self.state, setpoint)) < 1:
+                distance, angle = self.pose.apart_from(setpoint)
+                setpoint = self.pose.step_toward(setpoint, share * distance, share * angle)
+                move.slowed(share)
+            self._tick(setpoint, opening)
             forces.append(self.state.force)
-        return ending
+        return ending, self._blocked() if ending == "stalled" else None
+
+    def _brake(self) -> Brake:
+        context, load = self.context, self.hand.load.hull if self.hand.load else None
+        shapes, around = shapes_of(context, self.name), surroundings_of(context, self.name)
+        return Brake(self.info, shapes, around, load, senses_of(context).scene.space.cloud.error)
+
+    def _met_again(self, goal: Pose, limit: float) -> bool:
+        """Whether the hand is back, and touching, where it met no smaller a force limit before."""
+        met, here = self.hand.obstruction, self.pose.position
+        if met is None or limit > met.limit or length(here - met.pose.position) > _SAME_PLACE_M:
+            return False
+        inwards = (goal.position - here) @ met.direction > 0
+        there = (here - met.pose.position) @ met.direction > -_SAME_DEPTH_M
+        return bool(inwards and there and self.state.force > self.info.gripper.contact_force)
+
+    def _ease_off(self, goal: Pose, limit: float, opening: float | None) -> None:
+        """Go back the way that the hand came, until it no longer presses."""
+        here = self.pose
+        way, turn = goal.position - here.position, turn_between(here.rotation, goal.rotation)
+        if length(way) > 1e-6:
+            self.hand.obstruction = Obstruction(here, way / length(way), limit)
+        back = Pose(here.position - way, turned(here.rotation, -turn))
+        for count in range(1, self._ticks(_EASING_S)):
+            if self.state.force < min(limit / 2, self.info.gripper.contact_force):
+                break
+            self._tick(here.step_toward(back, count * _EASING_M, count * _EASING_RAD), opening)
+
+    def _blocked(self) -> Blocked | None:
+        """Why the hand has stopped: a contact, or a joint at the end of its range."""
+        state, body = self.state, shapes_of(self.context, self.name).body
+        felt = state.force > self.info.gripper.contact_force
+        if body is not None and state.joints is not None and not felt:
+            room = np.abs(body.limits - vector(state.joints)[:, None]).min(axis=1)
+            if room.min() < _AT_LIMIT_RAD:
+                return Blocked(f"joint {room.argmin() + 1}")
+        if not self.context.info.senses_depth:
+            return None
+        brake = self._brake()
+        brake.share(state, self.pose)
+        parts = {n: c for n, c in brake.clearances.items() if state.touching in (None, n)}
+        if parts and least(parts)[0] < _TOUCHING_M:
+            return nearest_part(parts)
+        return Blocked(state.touching or HAND, self.pose.position) if felt else None
 
     def _tick(self, pose: Pose, opening: float | None) -> None:
         before = self.context.ticks
@@ -178,6 +225,7 @@ class Arm:
             self.context.tick({self.name: Setpoint(pose, opening)})
         finally:
             if self.context.ticks > before:
+                self.hand.trace.append(self.state)
                 self.note_grip(opening)
 
     def _fingers_at(self, opening: float | None) -> bool:

@@ -26,6 +26,8 @@ class FellShort(Exception):
     def __init__(self, phase: str, motion: Motion) -> None:
         self.report = {"reached": False, "stop_reason": motion.stop_reason, "phase": phase}
         self.report["final_dist_m"] = motion.distance
+        if motion.blocked is not None:
+            self.report["blocked_by"] = motion.blocked.report()
 
 
 def attempt(legs: Callable[[], dict[str, Any]]) -> dict[str, Any]:

@@ -33,6 +33,8 @@ class Servo:
     max_force: float | None = None
     touches: float = math.inf
     """Stop at this many times the force at which the gripper feels a contact."""
+    brakes: bool = True
+    """Whether it slows down before the surfaces that the scene predicts."""
 
 
 class StraightMove:
@@ -47,7 +49,7 @@ class StraightMove:
         self._creep = np.zeros(3)
         self._errors: list[Array] = []
         self.steps = 0.0
-        """Used so far. A caller that shortens a step takes that share off again."""
+        self._share = 1.0
 
     def ending(self, pose: Pose) -> str | None:
         """Why the move is over with the hand here, if it is. Call it once before each step."""
@@ -56,10 +58,15 @@ class StraightMove:
         errors.append(np.array([distance + arc, distance, arc]))
         if distance <= self._servo.tolerance and angle <= self._servo.turn_tolerance:
             return "reached"
-        least = min(_STALL_M, self.lead / 4)
+        least = min(_STALL_M, self.lead / 4) * (self._share + 1) / 2
         if len(errors) > self.window and max(errors[-1 - self.window] - errors[-1]) < least:
             return "stalled"
         return "max_steps" if self.steps >= self._servo.max_steps else None
+
+    def slowed(self, share: float) -> None:
+        """Only this share of the last setpoint was asked for, so only that counts as a step."""
+        self.steps -= 1 - share
+        self._share = share
 
     def setpoint(self, pose: Pose) -> Pose:
         goal, errors, here = self._goal, self._errors, pose.position
@@ -70,7 +77,7 @@ class StraightMove:
         stray = length(_ahead_on_line(self._start, goal.position, here, 0) - here)
         share = 1 - (1 - _SLOWEST_TURN) * min(1.0, stray / _STRAY_M)
         turn = self._gain * turn_between(pose.rotation, goal.rotation)
-        self.steps += 1
+        self.steps, self._share = self.steps + 1, 1.0
         return Pose(
             here + capped(self._gain * aim + self._creep, self.lead),
             turned(pose.rotation, capped(turn, share * self._turn_lead)),

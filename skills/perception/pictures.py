@@ -1,9 +1,9 @@
-"""Pictures made for the agent: an outlined object, a zoomed view and a height map."""
+"""Pictures made for the agent: an outlined object, marks, a zoomed view and a height map."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ PLOT_PX = 512
 _MARGIN_PX = 48
 _LEGEND_PX = 72
 _RING_PX = 5.5
+_AROUND = np.array([[0, -1], [1, 0], [-1, 0], [0, 1], [1.5, -1.5], [-1.5, 1.5]])
 _HEIGHT_COLOURS = np.array(
     [[40, 30, 110], [40, 130, 240], [30, 210, 170], [170, 235, 50], [250, 160, 30], [190, 20, 20]]
 )
@@ -37,6 +38,25 @@ def ringed(rgb: Rgb, pixels: list[list[int]]) -> Rgb:
     for row, col in pixels:
         discs |= np.hypot(rows - row, cols - col) < _RING_PX
     return outlined(rgb, discs)
+
+
+def marked(
+    rgb: Rgb, things: Mapping[int, Sequence[float]], parts: Mapping[int, Sequence[float]]
+) -> Rgb:
+    """An image with each id beside a dot at its pixel [row, col]. Its pixels are the original's."""
+    picture = Image.fromarray(rgb)
+    size = max(11, rgb.shape[1] // 36)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(size)
+    taken: list[Array] = []
+    for marks, colour in ((things, "yellow"), (parts, "cyan")):
+        for id, (row, col) in marks.items():
+            places = np.clip([col, row] + 1.2 * size * _AROUND, size, np.array(picture.size) - size)
+            room = [min((np.abs(at - other).max() for other in taken), default=99) for at in places]
+            taken.append(at := places[np.minimum(room, 1.4 * size).argmax()])
+            draw.line([(col, row), tuple(at)], colour)
+            draw.circle((col, row), 2, colour, "black")
+            draw.text(tuple(at), str(id), colour, font, "mm", stroke_width=2, stroke_fill="black")
+    return np.asarray(picture)
 
 
 def zoomed(rgb: Rgb, top: int, left: int, size: int) -> Rgb:

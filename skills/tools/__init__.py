@@ -7,10 +7,12 @@ from skills.tools.gripper import release, set_gripper
 from skills.tools.locating import locate, point
 from skills.tools.measuring import back_project, segment, view_camera_meta
 from skills.tools.motion import move_pose, move_to, rotate_pitch, rotate_wrist
+from skills.tools.parts import close_part, open_part, turn_knob
 from skills.tools.reaching import check_pose, grasp, reach
-from skills.tools.viewing import view_height_map, view_zoom
+from skills.tools.viewing import view_height_map, view_scene, view_zoom
 
 PERCEPTION_TOOLS = (
+    view_scene,
     view_camera_meta,
     view_zoom,
     view_height_map,
@@ -23,6 +25,9 @@ PERCEPTION_TOOLS = (
 ARM_TOOLS = (
     pick,
     place,
+    open_part,
+    close_part,
+    turn_knob,
     grasp,
     reach,
     check_pose,

@@ -15,12 +15,14 @@ from skills.motion.arm import Arm
 from skills.motion.limits import check_target
 from skills.motion.servo import Servo
 from skills.tools.motion import Force, Lead, arrival
+from skills.tools.outcome import observed
 
 # An arc is followed in legs no longer than these.
 _LEG_RAD, _LEG_M = 0.15, 0.025
 
 
 @tool("moves")
+@observed
 def push(
     context: Context,
     direction: Direction,
@@ -51,6 +53,7 @@ def push(
 
 
 @tool("moves")
+@observed
 def move_arc(
     context: Context,
     angle: Angle,

@@ -1,27 +1,41 @@
-"""The two-click tools: pick and place."""
+"""The tools that carry things: pick and place."""
 
 from typing import Annotated, Any
 
-import numpy as np
+from pydantic import BaseModel, ConfigDict
 
 from rpent.arguments import Angle, Count, Direction, Number, PixelPair, Xyz, between
 from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
-from rpent.geometry.pose import with_yaw, yaw_of
-from rpent.geometry.vectors import UP, Array, vector
+from rpent.geometry.pose import Pose, with_yaw
+from rpent.geometry.vectors import UP, vector
 from rpent.tool import tool
-from skills.manipulation import transfer
-from skills.manipulation.grasp import plan_grasp
+from skills.manipulation.picking import GraspOptions, Pick
+from skills.manipulation.placing import Destination, Place
+from skills.manipulation.sites import Relation
 from skills.motion.arm import Arm
 from skills.motion.limits import check_target
-from skills.perception.blob import Blob
-from skills.perception.phrases import Locator, find_named, locator_for
-from skills.perception.pixels import point_at
-from skills.perception.survey import Survey, survey
+from skills.perception.scene.senses import scene_of
+from skills.perception.scene.target import Target
 from skills.tools.motion import along_axes
+from skills.tools.outcome import observed
+from skills.tools.targets import Id, aimed_at, target_of
+
+
+class ThenPlace(BaseModel):
+    """The arguments that `place` will get."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    point: PixelPair | None = None
+    id: Id | None = None
+    prompt: str | None = None
+    xyz: Xyz | None = None
+    relation: Relation | None = None
 
 
 @tool("moves")
+@observed
 def pick(
     context: Context,
     arm: str | None = None,
@@ -33,44 +47,41 @@ def pick(
     side: Angle | None = None,
     depth: Annotated[Number, between(0.003, 0.06)] | None = None,
     lift: Annotated[Number, between(0.02, 0.4)] = 0.08,
+    id: Id | None = None,
+    then_place: ThenPlace | None = None,
 ) -> dict[str, Any]:
-    """Grasp the object at a pixel from above, and lift it.
+    """Grasp a thing and lift it. It chooses the grasp, and a path that is clear for the whole arm.
 
-    It measures the object from depth, travels clear of the scene, and closes across a box, can
-    or bottle, or on the rim of a bowl. `holding` comes from the finger gap after the lift.
+    It looks closer when unsure, and tries again after a miss. `holding` tells whether it has it.
 
     Args:
-        point: Any pixel [row, col] on the object.
-        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
-        yaw: The hand's heading in radians; at 0 the fingers open along y. Default: the best fit.
-        side: Where on a rim to grasp, as a heading from its centre: 0 is +x and 1.57 is +y.
-            Default: where there is most room.
-        depth: How far below the object's top to grasp, in metres. Default: about 0.03.
+        yaw: Grasp from above at this heading in radians; at 0 the fingers open along y.
+        side: Grasp a rim from above at this heading from its centre: 0 is +x and 1.57 is +y.
+        depth: Grasp from above, this many metres below the thing's top.
         lift: How far to lift it, in metres.
+        then_place: Where it will go, as you will tell place, like {"id": 7, "relation": "in"}.
+            Give it whenever you know: the grasp is chosen to suit it.
     """
     hand = Arm(context, arm)
-    phrase = (prompt or "").strip()
-    if point is None and not phrase:
-        raise BadInput("pick: give point=[row, col].")
-    locator = locator_for(context) if point is None else None
     hand.require_empty()
-    scene = survey(context, context.frame(camera, step))
-    blob = _named(context, locator, scene, phrase) if locator else scene.object_at(point or [])
-    others = scene.obstacles[~np.isin(scene.raised, blob.indices)]
-    grasp = plan_grasp(blob, others, hand.info, yaw, depth, side)
-    outcome = transfer.pick(hand, blob, grasp, scene.obstacles, lift)
-    return outcome | {
-        "opening": hand.state.opening,
-        "grasp": grasp.kind,
-        "grasp_xyz": grasp.pose.position,
-        "grasp_yaw": yaw_of(grasp.pose.rotation),
-        "grasp_side": grasp.side,
-        "object_xyz": blob.position,
-        **({"point": blob.pixel} if locator else {}),
-    }
+    target = target_of(context, point, id, prompt, camera, step)
+    if target.thing is None:
+        raise Refused(
+            "That is the bare surface or outside the workspace, not a thing. Pixels are "
+            "[row, col]; view_scene lists the things."
+        )
+    goal = None
+    if then_place is not None:
+        goal = _destination(context, ThenPlace.model_validate(then_place), camera, step)
+    aim = aimed_at(context, target, point)
+    return (
+        aim
+        | Pick(hand, scene_of(context), target, GraspOptions(yaw, side, depth, lift), goal).run()
+    )
 
 
 @tool("moves")
+@observed
 def place(
     context: Context,
     arm: str | None = None,
@@ -82,56 +93,47 @@ def place(
     approach: Direction | None = None,
     finger_axis: Direction | None = None,
     entry: Xyz | None = None,
+    id: Id | None = None,
+    prompt: str | None = None,
+    relation: Relation | None = None,
 ) -> dict[str, Any]:
-    """Carry the held object clear of the scene, set it down, let go and rise.
+    """Carry the held thing to a destination, turn it to fit, set it down, let go and withdraw.
 
-    The object's own centre goes to the target, wherever it sits in the hand. It is lowered until
-    it touches or the hand has no more room; `drop_m` is the height that it fell.
+    `placed` tells whether it was then seen to rest there, and `drop_m` how far it fell.
 
     Args:
-        point: A pixel [row, col] of the destination. Any pixel of a basket, bowl or plate means
-            its middle.
-        xyz: Or where the middle of the object's underside should rest, in metres.
-        yaw: Turn the hand to this heading on the way, in radians.
-        approach: Or tilt the hand on the way, so that the fingers point in this direction.
+        xyz: Or where the middle of its underside should rest, in metres.
+        relation: How it should relate to the destination. Sides are as the scene camera sees them.
+            Default: in, for a container or a compartment, and otherwise on.
+        yaw: Hold the hand at this heading, in radians. Default: whatever fits.
+        approach: Or tilt the hand, so that the fingers point in this direction.
         finger_axis: With approach: the direction along which the fingers open.
-        entry: For a shelf or cavity: the last straight move [dx, dy, dz] in metres, which ends at
-            the target. The hand leaves the same way. Default: from above.
+        entry: The last straight move [dx, dy, dz] in metres, which ends at the destination.
     """
     hand = Arm(context, arm)
-    if (point is None) == (xyz is None):
-        raise BadInput("place: give either point=[row, col] or xyz=[x, y, z].")
+    if sum(each is not None for each in (point, id, prompt, xyz)) != 1:
+        raise BadInput("place: give one of point=[row, col], id, prompt or xyz=[x, y, z].")
     if xyz is not None:
         check_target(hand.info, vector(xyz) + 0.01 * UP)
     if not hand.holding:
         raise Refused("The hand holds nothing. Call pick first.")
-    frame = context.frame(camera, step)
-    scene = survey(context, frame)
-    if point is None:
-        spot = vector(xyz or [])
-    else:
-        blob = scene.blob_at(point)
-        spot = _inside(blob, blob.rim.radius) if blob and blob.rim else point_at(frame, point)
-    rotation = along_axes(hand.pose.rotation, approach, finger_axis)
-    if yaw is not None:
-        rotation = with_yaw(rotation, yaw)
+    asked = ThenPlace(point=point, id=id, prompt=prompt, xyz=xyz, relation=relation)
+    rotation = None
+    if approach or finger_axis or entry or yaw is not None:
+        rotation = along_axes(hand.pose.rotation, approach, finger_axis)
+        rotation = rotation if yaw is None else with_yaw(rotation, yaw)
     way_in = None if entry is None else vector(entry)
-    outcome = transfer.place(hand, spot, rotation, scene.obstacles, way_in)
-    return outcome | {"holding": hand.holding, "target_xyz": spot}
+    goal = _destination(context, asked, camera, step)
+    aim = {} if xyz else aimed_at(context, goal.target, point) | {"aim_xyz": goal.target.xyz}
+    return aim | Place(hand, goal, rotation, way_in).run()
 
 
-def _named(context: Context, locator: Locator, scene: Survey, phrase: str) -> Blob:
-    named = find_named(context, locator, scene, phrase)
-    if named is None or named.blob is None:
-        raise Refused(
-            f"The model finds no {phrase!r} in the workspace. Name its colour and shape, or give "
-            "point=[row, col]."
-        )
-    return named.blob
-
-
-def _inside(blob: Blob, radius: float) -> Array:
-    """The middle of a container's floor, or of the top of what it already holds."""
-    near = blob.points[np.linalg.norm(blob.points[:, :2] - blob.centre, axis=1) < 0.4 * radius, 2]
-    floor = np.quantile(near, 0.9) if len(near) >= 10 else blob.support + 0.01
-    return vector([*blob.centre, floor])
+def _destination(context: Context, asked: ThenPlace, camera: str | None, step: int) -> Destination:
+    scene = scene_of(context)
+    viewer = Pose.from_matrix(scene.space.views[0].frame.cam2world).rotation[:, 2]
+    if asked.xyz is None:
+        target = target_of(context, asked.point, asked.id, asked.prompt, camera, step)
+        return Destination(scene, target, asked.relation, viewer)
+    xyz = vector(asked.xyz)
+    target = Target(xyz, scene.thing_at(xyz, 0.1) if asked.relation else None)
+    return Destination(scene, target, asked.relation, viewer, spot=asked.relation is None)

@@ -7,11 +7,13 @@ from rpent.episode.context import Context
 from rpent.errors import BadInput, Stopped
 from rpent.tool import tool
 from skills.motion.arm import Arm
+from skills.tools.outcome import observed
 
 Steps = Annotated[Count, between(1, 200)]
 
 
 @tool("moves")
+@observed
 def set_gripper(
     context: Context,
     arm: str | None = None,
@@ -49,6 +51,7 @@ def set_gripper(
 
 
 @tool("moves")
+@observed
 def release(context: Context, arm: str | None = None, max_steps: Steps = 20) -> dict[str, Any]:
     """Open the fingers fully, and wait in place for the object to settle.
 

@@ -14,6 +14,7 @@ from rpent.tool import tool
 from skills.motion.arm import Arm, Motion
 from skills.motion.limits import check_target
 from skills.motion.servo import Servo
+from skills.tools.outcome import observed
 
 Steps = Annotated[Count, between(1, 1000)]
 Tolerance = Annotated[Number, between(0.0005, 0.1)]
@@ -31,6 +32,7 @@ _X_AXIS = vector([1, 0, 0])
 
 
 @tool("moves")
+@observed
 def move_to(
     context: Context,
     xyz: Xyz,
@@ -68,6 +70,7 @@ def move_to(
 
 
 @tool("moves")
+@observed
 def move_pose(
     context: Context,
     xyz: Xyz,
@@ -133,6 +136,7 @@ def move_pose(
 
 
 @tool("moves")
+@observed
 def rotate_wrist(
     context: Context,
     arm: str | None = None,
@@ -157,6 +161,7 @@ def rotate_wrist(
 
 
 @tool("moves")
+@observed
 def rotate_pitch(
     context: Context,
     arm: str | None = None,

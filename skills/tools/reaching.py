@@ -1,5 +1,6 @@
 """Tools that bring the hand to any pose without running into the scene."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,27 +9,30 @@ from rpent.arguments import Count, Direction, Number, Xyz, between
 from rpent.episode.context import Context
 from rpent.errors import Refused
 from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import vector
 from rpent.tool import tool
-from skills.manipulation import transfer
-from skills.motion import route
+from skills.manipulation import holding
 from skills.motion.arm import Arm, Motion
-from skills.motion.clearance import hand_fit, roomiest_opening
+from skills.motion.clearance import hand_fit
+from skills.motion.collision import Blocked
 from skills.motion.limits import check_target
-from skills.perception.blob import Blob
-from skills.perception.survey import Survey, survey
+from skills.motion.planner import Planner, Route, run
+from skills.motion.reaching import nearest_clear, roomiest_gap, way_to
+from skills.motion.route import TRAVEL, above, attempt, leg, without_load
+from skills.perception.pixels import require_depth
+from skills.perception.scene.senses import look, scene_of, senses_of
 from skills.tools.gripper import check_width
 from skills.tools.motion import along_axes, arrival
+from skills.tools.outcome import observed
 
 Standoff = Annotated[Number, between(0, 0.3)]
 
-# A few stray points at a depth edge are not an obstacle.
-_STRAY_POINTS = 3
-# Anything larger is furniture, which a grasp does not carry away.
-_MAX_LOAD_M = 0.35
+# An approach that ends this near its goal still grasps.
+_CLOSE_ENOUGH_M = 0.015
 
 
 @tool("moves")
+@observed
 def reach(
     context: Context,
     xyz: Xyz,
@@ -40,29 +44,28 @@ def reach(
     camera: str | None = None,
     step: Count = -1,
 ) -> dict[str, Any]:
-    """Go to a pose over the top of the scene: rise, travel and turn, then come down.
+    """Go to a pose by a path that keeps the whole arm and its load clear of the scene.
 
-    The path clears what the depth image shows, with room for a held object. The way down is
-    straight, and stops at a firm contact.
+    It refuses if there is none. The last move is straight, and stops at a firm contact.
 
     Args:
         xyz: Where the fingertips go, in metres.
         approach: The direction in which the fingers point; [0, 0, -1] is down. Default: as now.
         finger_axis: The direction along which the fingers open. Default: nearest to now.
-        standoff: Come down this many metres short of xyz, then go in along the approach.
+        standoff: Stop this many metres short of xyz, then go in along the approach.
         width: Set the fingers to this gap on the way, in metres; 0 makes a fist for pushing.
     """
     hand = Arm(context, arm)
     goal = _goal(hand, xyz, approach, finger_axis, standoff)
     check_width(hand, width)
-    obstacles = route.without_load(hand, survey(context, context.frame(camera, step)).obstacles)
-    outcome = route.attempt(
-        lambda: arrival(hand, _come_to(hand, goal, standoff, obstacles, width, np.inf))
-    )
+    _look_with(context, camera, step)
+    route = _route(Planner.now(hand, width), goal, standoff)
+    outcome = attempt(lambda: arrival(hand, _come_to(hand, route, width, np.inf)))
     return outcome | {"holding": hand.holding}
 
 
 @tool("moves")
+@observed
 def grasp(
     context: Context,
     xyz: Xyz,
@@ -91,17 +94,23 @@ def grasp(
     hand.require_empty()
     goal = _goal(hand, xyz, approach, finger_axis, standoff)
     check_width(hand, width)
-    scene = survey(context, context.frame(camera, step))
-    gap = width or roomiest_opening(
-        goal, scene.obstacles, hand.info.max_opening, standoff, hand.info.gripper
-    )
+    _look_with(context, camera, step)
+    gap = width or roomiest_gap(Planner.now(hand), goal, standoff)
+    route = _route(Planner.now(hand, gap), goal, standoff)
 
     def legs() -> dict[str, Any]:
-        _come_to(hand, goal, standoff, scene.obstacles, gap, transfer.CLOSE_ENOUGH_M)
-        return transfer.close_and_lift(hand, _thing_at(scene, goal.position), lift, centred=False)
+        _come_to(hand, route, gap, _CLOSE_ENOUGH_M)
+        context.caller.status = "close"
+        hand.grip(0.0)
+        if not hand.holding:
+            return {"stop_reason": "empty_grasp"}
+        holding.take_nearest(hand, senses_of(context).scene)
+        if lift:
+            leg(hand, "lift", above(hand, lift), replace(TRAVEL, tolerance=0.015), within=0.03)
+            holding.measure_load(hand)
+        return {"stop_reason": "reached" if hand.holding else "dropped"}
 
-    outcome = route.attempt(legs)
-    return outcome | {"holding": hand.holding, "opening": hand.state.opening, "width": gap}
+    return attempt(legs) | {"holding": hand.holding, "opening": hand.state.opening, "width": gap}
 
 
 @tool()
@@ -116,10 +125,10 @@ def check_pose(
     camera: str | None = None,
     step: Count = -1,
 ) -> dict[str, Any]:
-    """Tell, without moving, whether a pose is in reach and the hand has room there.
+    """Tell, without moving, whether the whole arm and its load can get to a pose.
 
-    It counts the depth points in the way of the palm and the fingers, and those between the
-    fingers. It does not check the rest of the arm, its joint limits, or what the camera misses.
+    `reachable` is about the arm's limits, and `clear` also about everything that the cameras have
+    seen. If it is not clear, `blocked_by` says why, and `nearest` is a pose that is.
 
     Args:
         xyz: Where the fingertips would go, in metres.
@@ -134,18 +143,33 @@ def check_pose(
     try:
         check_target(hand.info, goal.position)
     except Refused as refusal:
-        return {"reachable": False, "reason": str(refusal)}
+        return {"reachable": False, "clear": False, "reason": str(refusal)}
+    senses = senses_of(context)
+    if senses.in_motion:
+        raise Refused("The robot is moving. Call check_pose when the motion has ended.")
+    with senses.lock:
+        _look_with(context, camera, step)
+        if width is None:
+            free = roomiest_gap(Planner.now(hand), goal, standoff)
+            width = hand.state.opening if hand.holding else free
+        planner = Planner.now(hand, width)
+        found = way_to(planner, goal, standoff, may_touch=False)
+        result: dict[str, Any] = {"reachable": True, "clear": True, "width": width}
+        if isinstance(found, Blocked):
+            result |= {"reachable": found.xyz is not None, "clear": False, "reason": str(found)}
+            result["blocked_by"] = found.report()
+            pose = nearest_clear(planner, goal, standoff)
+            result["nearest"] = pose and {
+                "xyz": pose.position,
+                "approach": pose.rotation[:, 2],
+                "finger_axis": pose.rotation[:, 1],
+            }
     frame = context.frame(camera, step)
     seen = frame.points[frame.valid]
     seen = seen[np.abs(seen - goal.position).max(axis=1) < 0.17 + standoff]
-    points = route.without_load(hand, seen[~frame.on_robot(seen)])
-    if width is None:
-        width = roomiest_opening(goal, points, hand.info.max_opening, standoff, hand.info.gripper)
+    points = without_load(hand, seen[~frame.on_robot(seen)])
     fit = hand_fit(goal, width, points, standoff, hand.info.gripper)
-    return {
-        "reachable": True,
-        "clear": max(fit.palm, fit.fingers) <= _STRAY_POINTS,
-        "width": width,
+    return result | {
         "points_at_palm": fit.palm,
         "points_at_fingers": fit.fingers,
         "points_between_fingers": fit.between,
@@ -165,17 +189,22 @@ def _goal(
     return goal
 
 
-def _come_to(
-    hand: Arm, goal: Pose, standoff: float, obstacles: Array, opening: float | None, within: float
-) -> Motion:
-    door = goal.moved(-standoff * goal.rotation[:, 2])
-    route.travel(hand, door, obstacles, opening)
-    if standoff:
-        route.leg(hand, "descend", door, route.ARRIVE, within=0.03)
-    return route.leg(hand, "approach", goal, transfer.CLOSE_IN, within=within)
+def _look_with(context: Context, camera: str | None, step: int) -> None:
+    """The scene model has the earlier steps already. It gains the named camera's present view."""
+    require_depth(context.frame(camera, step))
+    scene_of(context)
+    if camera is not None:
+        look(context, [camera])
 
 
-def _thing_at(scene: Survey, xyz: Array) -> Blob | None:
-    things = [blob for blob in scene.blobs if blob.footprint[1][0] < _MAX_LOAD_M]
-    gaps = [float(np.linalg.norm(blob.points - xyz, axis=1).min()) for blob in things]
-    return things[int(np.argmin(gaps))] if gaps and min(gaps) < 0.04 else None
+def _route(planner: Planner, goal: Pose, standoff: float) -> Route:
+    found = way_to(planner, goal, standoff, may_touch=True)
+    if isinstance(found, Blocked):
+        raise Refused(f"{found} Nothing moved. check_pose offers the nearest pose that works.")
+    return found
+
+
+def _come_to(hand: Arm, route: Route, opening: float | None, within: float) -> Motion:
+    *before, last = route.legs
+    run(hand, replace(route, legs=before), opening)
+    return leg(hand, "approach", last.goal, last.servo, opening, within=within)

@@ -7,9 +7,11 @@ from rpent.errors import Refused
 from rpent.tool import tool
 from skills.manipulation.handoff import hand_over
 from skills.motion.arm import Arm
+from skills.tools.outcome import observed
 
 
 @tool("moves")
+@observed
 def handoff(context: Context) -> dict[str, Any]:
     """Pass the object that pick took from the arm that holds it to the other, in the air.
 

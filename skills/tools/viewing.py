@@ -11,11 +11,42 @@ from rpent.geometry.vectors import vector
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
 from skills.perception import pictures
-from skills.perception.pixels import check_pixel
-from skills.perception.survey import survey
+from skills.perception.pixels import check_pixel, require_depth
+from skills.perception.scene import listing
+from skills.perception.scene.model import Scene
+from skills.perception.scene.senses import scene_of, senses_of
+from skills.perception.scene.view import View
 from skills.tools.measuring import source
 
 _MAX_OBJECTS = 30
+
+
+@tool()
+def view_scene(context: Context) -> Reply:
+    """List every thing and its parts, and show their ids on the scene camera's image.
+
+    An id lasts through the episode, and any tool takes it in place of a pixel. `size` is
+    [long side, short side, height] in metres, and `world_xyz` the middle of the top. Parts are
+    drawers, doors, knobs, and spaces to put things in. `unseen` says what the cameras miss.
+    """
+    senses, frame = senses_of(context), context.frame()
+    if senses.in_motion:
+        raise Refused("The robot is moving. Call view_scene when the motion has ended.")
+    with senses.lock:
+        scene = scene_of(context, every_camera=True)
+        view = View(frame)
+        things, notes = listing.listed(scene, view), listing.unseen(scene, view)
+    data = source(context, frame, None, -1) | {"things": things, "unseen": notes}
+    if not context.caller.wants_images:
+        return Reply(data)
+    parts = [
+        part for thing in things if "rim_radius" not in thing for part in thing.get("parts", ())
+    ]
+    marks = (
+        {each["id"]: each["point"] or frame.project(each["world_xyz"])[0] for each in entries}
+        for entries in (things, parts)
+    )
+    return Reply(data, [jpeg(pictures.marked(frame.rgb, *marks))])
 
 
 @tool()
@@ -55,7 +86,7 @@ def view_height_map(
 
     Read x and y in metres off its axes; its pixels are not a camera's. It joins every depth
     camera and leaves out the robot. Grey is unseen. Each object's `point` is a pixel of the scene
-    camera.
+    camera. `not_listed` counts those beyond the map.
 
     Args:
         center: The middle of the map, [x, y] in metres. Default: the middle of the objects.
@@ -63,13 +94,16 @@ def view_height_map(
         z_max: Leave out what is higher than this, to see under a shelf or spread the colours.
     """
     frames = [context.frame(camera, step) for camera in context.info.cameras]
-    scene = survey(context, frames[0])
+    require_depth(frames[0])
+    scene = Scene()
+    frames = [frame for frame in frames if frame.depth is not None]
+    for frame in frames:
+        scene.add(frame, context.info.workspace)
     points = np.concatenate([f.points[f.valid][~f.on_robot(f.points[f.valid])] for f in frames])
     ceiling = context.info.workspace[1][2] if z_max is None else z_max
-    blobs = [blob for blob in scene.blobs if blob.footprint[1][0] < 0.6]
-    places = vector([blob.centre for blob in blobs] or [np.median(points[:, :2], axis=0)])
+    places = vector([thing.centre for thing in scene.things] or [np.median(points[:, :2], axis=0)])
     middle = vector(center or (places.min(axis=0) + places.max(axis=0)) / 2)
-    low, corner = scene.surface_height(middle), middle - size / 2
+    low, corner = float(scene.space.table_z(middle)), middle - size / 2
     grid = pictures.height_grid(
         points[(points[:, 2] > low - 0.02) & (points[:, 2] <= ceiling)], corner, size
     )
@@ -79,13 +113,18 @@ def view_height_map(
             f"and its surface is at z {low:.3f}."
         )
     high = max(float(np.nanquantile(grid, 0.9995)), low + 0.01)
-    inside = [blob for blob in blobs if np.abs(blob.centre - middle).max() <= size / 2]
-    inside.sort(key=lambda blob: -len(blob.indices))
+    inside = [thing for thing in scene.things if np.abs(thing.centre - middle).max() <= size / 2]
     data = {
         "step": context.episode.observations.index(step),
         "x_range": [corner[0], corner[0] + size],
         "y_range": [corner[1], corner[1] + size],
         "z_range": [low, high],
-        "objects": [blob.report() for blob in inside[:_MAX_OBJECTS]],
+        "objects": [
+            listing.measured(thing, scene.space.views[0])
+            | {"z_top": thing.top, "z_support": thing.bottom, "n_valid": len(thing.cloud)}
+            for thing in inside[:_MAX_OBJECTS]
+        ],
     }
+    if left_out := len(scene.things) - len(inside[:_MAX_OBJECTS]):
+        data["not_listed"] = left_out
     return Reply(data, [jpeg(pictures.height_map(grid, corner, size, low, high))])

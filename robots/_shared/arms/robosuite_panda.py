@@ -124,4 +124,5 @@ def panda_info(shoulder: Array, low: list[float], home_yaw: float = 0.0) -> ArmI
         gain=2.0,
         max_opening=FULL_OPENING_M,
         home_yaw=home_yaw,
+        camera="wrist",
     )

@@ -46,7 +46,9 @@ class Cloud:
         return Cloud(*(getattr(self, each.name)[which] for each in fields(self)))
 
     def moved(self, motion: Pose) -> Cloud:
-        return replace(self, xyz=motion.to_world(self.xyz), normals=self.normals @ motion.rotation.T)
+        return replace(
+            self, xyz=motion.to_world(self.xyz), normals=self.normals @ motion.rotation.T
+        )
 
     @property
     def error(self) -> float:

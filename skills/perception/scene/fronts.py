@@ -13,6 +13,7 @@ from rpent.geometry.fits import fit_rectangle
 from rpent.geometry.vectors import UP, Array, length, unit, vector
 from skills.perception.scene.height_map import HeightMap
 from skills.perception.scene.part import Front
+from skills.perception.scene.segmentation import level_surfaces
 from skills.perception.scene.thing import Thing
 
 # A handle leaves room for fingers behind it, and is thin enough for them to close on.
@@ -30,7 +31,11 @@ def find_fronts(thing: Thing) -> list[Front]:
             if all(length(front.position - other.position) > 0.03 for other in found):
                 found.append(front)
     if door := _open_door(thing):
-        seen = [f for f in found if length((f.position - door.position)[:2]) < 0.15 and f.hinge is not None]
+        seen = [
+            f
+            for f in found
+            if length((f.position - door.position)[:2]) < 0.15 and f.hinge is not None
+        ]
         for front in seen:
             front.hinge, front.is_open, front.opened = door.hinge, True, door.opened
         found += [door] * (not seen)
@@ -59,10 +64,14 @@ def _handled(thing: Thing, outward: Array) -> Iterator[Front]:
     axes = np.column_stack([outward, np.cross(UP, outward), UP])
     local, noise = thing.cloud.xyz @ axes, 2 * thing.cloud.error
     outwards = thing.cloud.normals @ outward > 0.8
-    counts = np.convolve(np.bincount(((local[:, 0] - local[:, 0].min()) / 0.003).astype(int)), [1, 2, 1])[1:-1]
+    counts = np.convolve(
+        np.bincount(((local[:, 0] - local[:, 0].min()) / 0.003).astype(int)), [1, 2, 1]
+    )[1:-1]
     peaks = (counts == ndimage.maximum_filter1d(counts, 5)) & (counts > 100)
     # A panel that is seen edge-on has few points, but what is on it begins where the bulk ends.
-    peaks |= np.append(counts[:-2] > 2.5 * counts[2:] + 60, [False, False]) & (counts >= np.roll(counts, 1) * 0.6)
+    peaks |= np.append(counts[:-2] > 2.5 * counts[2:] + 60, [False, False]) & (
+        counts >= np.roll(counts, 1) * 0.6
+    )
     for depth in local[:, 0].min() + 0.003 * (np.flatnonzero(peaks) + 0.5):
         ahead = local[local[:, 0] > depth + _STANDS_OFF_M[0] + noise]
         level = local[np.abs(local[:, 0] - depth) < 0.005 + noise]
@@ -70,13 +79,22 @@ def _handled(thing: Thing, outward: Array) -> Iterator[Front]:
             bar = ahead[group]
             low, high = np.quantile(bar, [0.01, 0.99], axis=0)
             (_, wide, tall), middle = high - low, (low + high) / 2
-            slim = min(wide, tall) < _THICKEST_M + noise and max(wide, tall) > max(_SHORTEST_M, 2 * min(wide, tall))
+            slim = min(wide, tall) < _THICKEST_M + noise and max(wide, tall) > max(
+                _SHORTEST_M, 2 * min(wide, tall)
+            )
             if not (slim and 0.02 < high[0] - depth < _STANDS_OFF_M[1]):
                 continue
             upright = tall > wide
             face = level[np.abs(level[:, 2] - middle[2]) < (0.2 if upright else 0.035)]
             face = face[np.abs(face[:, 1] - middle[1]) < 0.6]
-            facing = int((outwards & (np.abs(local - [depth, *middle[1:]]) < [0.005 + noise, 0.08, 0.08]).all(axis=1)).sum())
+            facing = int(
+                (
+                    outwards
+                    & (np.abs(local - [depth, *middle[1:]]) < [0.005 + noise, 0.08, 0.08]).all(
+                        axis=1
+                    )
+                ).sum()
+            )
             around = (np.abs(face[:, 1:] - middle[1:]) < (high - low)[1:] / 2 + 0.04).all(axis=1)
             spread = np.ptp(face[:, 1:], axis=0) if len(face) else np.zeros(2)
             if around.sum() < 20 or spread[0] < wide + 0.05 or spread[1] < 0.03:
@@ -88,7 +106,10 @@ def _handled(thing: Thing, outward: Array) -> Iterator[Front]:
             gap = gap[np.abs(gap[:, short] - middle[short]) < min(wide, tall) / 2 + 0.004]
             if len(np.unique(gap[:, long] // 0.006)) * 0.006 > 0.6 * max(wide, tall):
                 continue
-            if not thing.space.free((axes @ vector([high[0] + 0.012, *middle[1:]]))[None])[0] and facing < 20:
+            if (
+                not thing.space.free((axes @ vector([high[0] + 0.012, *middle[1:]]))[None])[0]
+                and facing < 20
+            ):
                 continue
             middle[0] = high[0] - min(wide, tall, 0.02) / 2
             front = Front("drawer", axes @ middle, outward, face @ axes.T, False)
@@ -99,27 +120,49 @@ def _handled(thing: Thing, outward: Array) -> Iterator[Front]:
                 far = max(ends, key=lambda end: abs(end - middle[1]))
                 front.kind, front.hinge = "door", axes @ vector([depth, far, middle[2]])
             else:
-                roof = local[local[:, 2] > thing.top - 0.008, 0]
-                front.opened = max(0.0, depth - float(np.quantile(roof, 0.99)))
+                front.opened = max(0.0, depth - _carcass_end(thing, outward, middle[2]))
                 front.is_open = bool(front.opened > _AJAR_M)
             yield front
+
+
+def _carcass_end(thing: Thing, outward: Array, height: float) -> float:
+    """How far along `outward` the broad top over a drawer reaches."""
+    points = thing.cloud.xyz
+    for level, top in level_surfaces(thing.cloud):
+        if level > height + 0.015:
+            above = HeightMap(points[top], 0.008)
+            broad = ndimage.binary_opening(
+                ndimage.binary_closing(np.isfinite(above.heights)), np.ones((4, 4))
+            )
+            if broad.any():
+                return float((above.places(broad) @ outward[:2]).max()) + above.cell
+    return math.inf
 
 
 def _open_door(thing: Thing) -> Front | None:
     """A thin, tall and straight panel of which only one end meets the thing's bulk."""
     points = thing.cloud.xyz
     above = HeightMap(points, 0.008, border=0.05)
-    covered = ndimage.binary_closing(above.heights > thing.top - 0.3 * thing.height, np.ones((3, 3)))
+    covered = ndimage.binary_closing(
+        above.heights > thing.top - 0.3 * thing.height, np.ones((3, 3))
+    )
     bulk = ndimage.binary_opening(covered, np.ones((9, 9)))
     if not bulk.any():
         return None
-    labels, count = ndimage.label(covered & ~ndimage.binary_dilation(bulk, iterations=3), np.ones((3, 3)))
+    labels, count = ndimage.label(
+        covered & ~ndimage.binary_dilation(bulk, iterations=3), np.ones((3, 3))
+    )
     inside = above.places(bulk)
     for label in range(1, count + 1):
         places = above.places(labels == label)
         middle, (long, short), heading = fit_rectangle(places)
         face = points[labels[above.cells(points)] == label]
-        if long < 0.1 or short > _STANDS_OFF_M[1] + 0.02 or len(face) < 100 or np.ptp(face[:, 2]) < 0.6 * thing.height:
+        if (
+            long < 0.1
+            or short > _STANDS_OFF_M[1] + 0.02
+            or len(face) < 100
+            or np.ptp(face[:, 2]) < 0.6 * thing.height
+        ):
             continue
         along = vector([math.cos(heading), math.sin(heading), 0])
         ends = [middle + sign * long / 2 * along[:2] for sign in (-1, 1)]
@@ -134,7 +177,9 @@ def _open_door(thing: Thing) -> Front | None:
         towards_bulk = vector([*inside.mean(axis=0), 0]) - hinge * [1, 1, 0]
         outward = -across * np.sign(across @ towards_bulk)
         sides = [side for side in facings(thing) if side @ towards_bulk > 0.03]
-        shut = max(sides, key=lambda side: side @ unit(towards_bulk) + side @ along, default=-outward)
+        shut = max(
+            sides, key=lambda side: side @ unit(towards_bulk) + side @ along, default=-outward
+        )
         opened = math.acos(np.clip(shut @ along, -1, 1))
         return Front("door", centre, outward, face, True, hinge=hinge, opened=opened)
     return None

@@ -68,7 +68,9 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
             inner = [index for index, (lower, _) in enumerate(found) if (lower & cells).any()]
             if len(inner) == 1 and cells.sum() < 1.6 * found[inner[0]][0].sum() + 100:
                 found[inner[0]] = cells, level
-            elif not inner or all(found[index][1] - thing.bottom < 2 * _LEAST_DEPTH_M for index in inner):
+            elif not inner or all(
+                found[index][1] - thing.bottom < 2 * _LEAST_DEPTH_M for index in inner
+            ):
                 found = [*(each for n, each in enumerate(found) if n not in inner), (cells, level)]
     for cells, level in found:
         centre, sides, heading = fit_rectangle(above.places(cells))
@@ -79,9 +81,15 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
         # The shadow of something on a closed top is no basin.
         probes = np.column_stack([above.places(cells), np.full(cells.sum(), level - 0.006)])
         open_above = thing.space.free(probes).mean() > 0.3
-        if open_above and sides[1] + _CELL_M >= _LEAST_SIDE_M and level + 0.004 - floor >= _LEAST_DEPTH_M:
+        if (
+            open_above
+            and sides[1] + _CELL_M >= _LEAST_SIDE_M
+            and level + 0.004 - floor >= _LEAST_DEPTH_M
+        ):
             size = vector([*sides + _CELL_M, level + 0.004 - floor])
-            yield Hollow("opening", vector([*centre, floor]), above.places(cells), size, heading, floor_seen)
+            yield Hollow(
+                "opening", vector([*centre, floor]), above.places(cells), size, heading, floor_seen
+            )
 
 
 def _shelves(thing: Thing) -> Iterator[Hollow]:
@@ -94,10 +102,16 @@ def _shelves(thing: Thing) -> Iterator[Hollow]:
         return
     roof_z, roof = boards[-1]
     above = HeightMap(thing.cloud.xyz[roof], 0.01)
-    places = above.places(ndimage.binary_opening(ndimage.binary_closing(np.isfinite(above.heights)), np.ones((5, 5))))
+    places = above.places(
+        ndimage.binary_opening(ndimage.binary_closing(np.isfinite(above.heights)), np.ones((5, 5)))
+    )
     if len(places) < 40:
         return
-    under = [z for z, board in boards[:-1] if within_outline(thing.cloud.xyz[board], places, -0.005).mean() > 0.5]
+    under = [
+        z
+        for z, board in boards[:-1]
+        if within_outline(thing.cloud.xyz[board], places, -0.005).mean() > 0.5
+    ]
     levels = [thing.bottom, *under, roof_z]
     gaps = [gap for gap in itertools.pairwise(levels) if gap[1] - gap[0] >= _LEAST_HEADROOM_M]
     depths = [(places @ side[:2]).max() - places @ side[:2] for side in sides]
@@ -114,7 +128,13 @@ def _shelf(thing: Thing, places: Array, floor: float, ceiling: float, entrance: 
     across = np.cross(UP, entrance)
     points, low, high = thing.cloud.xyz, (places @ across[:2]).min(), (places @ across[:2]).max()
     walls = points[(np.abs(points[:, 2] - (floor + ceiling) / 2) < (ceiling - floor) / 4)]
-    walls = walls[within_outline(walls, places, 0.0) & (walls @ entrance > (places @ entrance[:2]).max() - 0.06)] @ across
+    walls = (
+        walls[
+            within_outline(walls, places, 0.0)
+            & (walls @ entrance > (places @ entrance[:2]).max() - 0.06)
+        ]
+        @ across
+    )
     middle = (low + high) / 2
     low, high = walls[walls < middle].max(initial=low), walls[walls > middle].min(initial=high)
     inside = places[(places @ across[:2] >= low) & (places @ across[:2] <= high)]

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.hull import Hull
@@ -40,6 +39,8 @@ class Scene:
         self._held: set[int] = set()
         self._parts: dict[int, list[Part]] = {}
         self._described: set[Thing] = set()
+        self.changes: list[int] = []
+        """The ids of the things whose parts the robot has moved."""
         self._ids = itertools.count(1)
         self._obstacles: Array | None = None
 
@@ -112,8 +113,7 @@ class Scene:
     def _find_things(self) -> list[Thing]:
         cloud = self.space.cloud
         heights = cloud.xyz[:, 2] - self.space.table_z(cloud.xyz)
-        left = {id: hull for id, hull in self._set_down.items()}
-        segments = segment(cloud, heights, list(left.values())) if len(cloud) else []
+        segments = segment(cloud, heights, list(self._set_down.values())) if len(cloud) else []
         things = self._with_knobs(segments)
         things.sort(key=lambda thing: -len(thing.cloud))
         for thing in things:
@@ -135,7 +135,11 @@ class Scene:
             bottom = max(float(points[:, 2].min()) - 0.01, float(self.space.table_z(points[0])))
             if thing.rim or len(points) > 2500 or not (knob := knob_of(points, bottom)):
                 continue
-            larger = [t for t in things if t.rim is None and t.footprint[1][1] > 1.3 * thing.footprint[1][0]]
+            larger = [
+                t
+                for t in things
+                if t.rim is None and t.footprint[1][1] > 1.3 * thing.footprint[1][0]
+            ]
             gaps = [t.tree.query(points[::5])[0].min() for t in larger]
             if larger and min(gaps) < _KNOB_WITHIN_M:
                 host = larger[int(np.argmin(gaps))]
@@ -167,7 +171,9 @@ class Scene:
         """A thing keeps the id of the one that was in its place, or that it looks like."""
         ids = [id for id in self._known if id not in self._held]
         costs = vector([[self._unlike(thing, id) for id in ids] for thing in things])
-        for row, column in zip(*linear_sum_assignment(costs.reshape(len(things), len(ids))), strict=True):
+        for row, column in zip(
+            *linear_sum_assignment(costs.reshape(len(things), len(ids))), strict=True
+        ):
             if costs[row, column] < 2:
                 things[row].id = ids[column]
         for thing in things:
@@ -184,10 +190,15 @@ class Scene:
         if id in self._set_down:
             there = float((self._set_down[id].distances(some, 0.01) < 0.01).mean())
             back = there
-        elif length(before.footprint[0] - thing.footprint[0]) < before.footprint[1][0] + thing.footprint[1][0]:
+        elif (
+            length(before.footprint[0] - thing.footprint[0])
+            < before.footprint[1][0] + thing.footprint[1][0]
+        ):
             there = float(np.isfinite(before.tree.query(some, distance_upper_bound=0.01)[0]).mean())
             earlier = before.cloud.xyz[:: 1 + len(before.cloud) // 150]
-            back = float(np.isfinite(thing.tree.query(earlier, distance_upper_bound=0.01)[0]).mean())
+            back = float(
+                np.isfinite(thing.tree.query(earlier, distance_upper_bound=0.01)[0]).mean()
+            )
         else:
             there = back = 0.0
         if max(there, back) > 0.5 and min(there, back) > 0.15:

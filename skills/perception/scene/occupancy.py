@@ -56,7 +56,7 @@ class Occupancy:
             new = new[np.isinf(near)]
         both = Cloud.joined([new, old])
         self.cloud = both[one_per_cell(both.xyz, VOXEL_M)]
-        # A view from the same place as an earlier one mostly repeats it, but for the robot's shadow.
+        # The first view is kept for good: it shows the scene before the robot hid parts of it.
         self.views = [*self.views[:1], *self.views[1:][2 - _KEPT_VIEWS :], view]
 
     def table_z(self, points: Array) -> Array:
@@ -79,7 +79,9 @@ class Occupancy:
         A camera sees a thing's top and front. Its other sides are taken to be there.
         """
         above = HeightMap(points, 0.006)
-        lowest = np.maximum(ndimage.minimum_filter(ndimage.grey_closing(above.heights, 3), 3), floor)
+        lowest = np.maximum(
+            ndimage.minimum_filter(ndimage.grey_closing(above.heights, 3), 3), floor
+        )
         tops = points[points[:, 2] >= above.heights[above.cells(points)]]
         counts = ((tops[:, 2] - lowest[above.cells(tops)]) / _FILL_STEP_M - 0.5).astype(int).clip(0)
         filled = np.repeat(tops, counts, axis=0)
@@ -92,7 +94,9 @@ class Occupancy:
         cloud = self.cloud
         through, shown = view.compare(cloud.xyz, cloud.errors)
         size = int(cloud.owners.max(initial=0)) + 1
-        gone, tested = (np.bincount(cloud.owners[m], minlength=size) for m in (through, through | shown))
+        gone, tested = (
+            np.bincount(cloud.owners[m], minlength=size) for m in (through, through | shown)
+        )
         moved = (gone > _GONE * tested) & (gone > _SPECK_POINTS) & (np.arange(size) > 0)
         errors = view.errors(np.linalg.norm(cloud.xyz - view.frame.origin, axis=1))
         # The robot's boxes are loose, so what lies in them is not shown again.
@@ -121,7 +125,9 @@ class Occupancy:
         kept = np.flatnonzero(inside(xyz))
         kept = kept[one_per_cell(xyz[kept], VOXEL_M)]
         body = view.frame.body.copy()
-        body[:, 3:6] += 3 * view.errors(np.linalg.norm(body[:, :3] - view.frame.origin, axis=1))[:, None]
+        body[:, 3:6] += (
+            3 * view.errors(np.linalg.norm(body[:, :3] - view.frame.origin, axis=1))[:, None]
+        )
         kept = kept[~replace(view.frame, body=body).on_robot(xyz[kept])]
         if groups := clusters(xyz[kept], 2 * VOXEL_M, _SPECK_POINTS):
             kept = kept[np.concatenate(groups)]

@@ -24,7 +24,7 @@ class Part:
 
 @dataclass(eq=False)
 class Front(Part):
-    """A drawer or a door. `position` is the middle of its handle or, with none in view, of itself."""
+    """A drawer or a door. `position` is the middle of its handle, or else of itself."""
 
     outward: Array
     """The level direction in which it opens from where it is."""

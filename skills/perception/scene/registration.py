@@ -15,7 +15,7 @@ _SAMPLES, _ROUNDS = 250, 12
 def register(model: KDTree, seen: Array, guess: Pose, reach: float) -> tuple[Pose, float]:
     """The motion near `guess` that puts the model on points (N, 3), and their typical miss.
 
-    It is iterative closest points. A point farther than `reach` from the model is of something else.
+    It uses iterative closest points, and ignores those farther than `reach` from the model.
     """
     seen, motion = seen[:: 1 + len(seen) // _SAMPLES], guess
     for _ in range(_ROUNDS):
@@ -32,5 +32,7 @@ def register(model: KDTree, seen: Array, guess: Pose, reach: float) -> tuple[Pos
 
 
 def misfit(model: KDTree, seen: Array, motion: Pose, reach: float) -> float:
-    gaps = model.query(motion.to_local(seen[:: 1 + len(seen) // _SAMPLES]), distance_upper_bound=reach)[0]
+    gaps = model.query(
+        motion.to_local(seen[:: 1 + len(seen) // _SAMPLES]), distance_upper_bound=reach
+    )[0]
     return float(np.minimum(gaps, reach).mean())

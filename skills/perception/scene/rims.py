@@ -32,7 +32,11 @@ def find_rim(cloud: Cloud) -> Rim | None:
             (centre, radius), plane = fit_circle(crest[near, :2]), fit_level(crest[near])
         rim = Rim(centre, radius, True, plane)
         plausible = _RADII_M[0] < radius < _RADII_M[1] and np.hypot(*plane[:2]) < _STEEPEST
-        if plausible and _cover(crest, centre[None], vector([radius]), near[None])[0] >= _LEAST_COVER and _hollow(cloud, rim):
+        if (
+            plausible
+            and _cover(crest, centre[None], vector([radius]), near[None])[0] >= _LEAST_COVER
+            and _hollow(cloud, rim)
+        ):
             return rim
     return None
 
@@ -62,7 +66,9 @@ def _candidates(crest: Array, tolerance: float) -> list[tuple[Array, float, Arra
     count = min(len(crest), 160)
     # Height counts more, so that neighbours are mostly of the same rim.
     _, around = KDTree(crest * [1, 1, 3]).query(first * [1, 1, 3], count)
-    ranks = random.integers(count // 8, random.integers(count // 3, count + 1, (trials, 1)), (trials, 2))
+    ranks = random.integers(
+        count // 8, random.integers(count // 3, count + 1, (trials, 1)), (trials, 2)
+    )
     triples = np.concatenate([first[:, None], crest[np.take_along_axis(around, ranks, 1)]], axis=1)
     design = np.concatenate([triples[..., :2], np.ones((trials, 3, 1))], axis=2)
     spread = np.abs(np.linalg.det(design)) > 2e-4
@@ -70,15 +76,24 @@ def _candidates(crest: Array, tolerance: float) -> list[tuple[Array, float, Arra
     solved = np.linalg.solve(design[spread], values[spread])
     centres, planes = solved[:, :2, 0] / 2, solved[..., 1]
     radii = np.sqrt(np.abs(solved[:, 2, 0] + (centres**2).sum(axis=1)))
-    fitting = (radii > _RADII_M[0]) & (radii < _RADII_M[1]) & (np.hypot(*planes[:, :2].T) < _STEEPEST)
+    fitting = (
+        (radii > _RADII_M[0]) & (radii < _RADII_M[1]) & (np.hypot(*planes[:, :2].T) < _STEEPEST)
+    )
     centres, radii, planes = centres[fitting], radii[fitting], planes[fitting]
     some = crest[one_per_cell(crest, 0.006)]
     covers = _cover(some, centres, radii, _misses(some, centres, radii, planes) < tolerance)
     # Of two rims, one inside the other, the upper comes first.
-    ranked = np.argsort(-np.minimum(covers, 0.75) - (centres * planes[:, :2]).sum(axis=1) - planes[:, 2] - 0.02 * covers)
+    ranked = np.argsort(
+        -np.minimum(covers, 0.75)
+        - (centres * planes[:, :2]).sum(axis=1)
+        - planes[:, 2]
+        - 0.02 * covers
+    )
     chosen: list[int] = []
     for index in ranked[covers[ranked] > 0.75 * _LEAST_COVER].tolist():
-        gaps = np.linalg.norm(centres[chosen] - centres[index], axis=1) + np.abs(radii[chosen] - radii[index])
+        gaps = np.linalg.norm(centres[chosen] - centres[index], axis=1) + np.abs(
+            radii[chosen] - radii[index]
+        )
         if len(chosen) < 5 and (gaps > 0.008).all():
             chosen.append(index)
     return [(centres[index], float(radii[index]), planes[index]) for index in chosen]
@@ -95,7 +110,9 @@ def _cover(points: Array, centres: Array, radii: Array, near: Mask) -> Array:
     """(C,): the share of each circle along which there are points."""
     circles, which = np.nonzero(near)
     offsets = points[which, :2] - centres[circles]
-    sectors = ((np.arctan2(offsets[:, 1], offsets[:, 0]) + np.pi) * radii[circles] / _SECTOR_M).astype(int)
+    sectors = (
+        (np.arctan2(offsets[:, 1], offsets[:, 0]) + np.pi) * radii[circles] / _SECTOR_M
+    ).astype(int)
     covered = np.zeros((len(centres), sectors.max(initial=0) + 1), bool)
     covered[circles, sectors] = True
     return vector(covered.sum(axis=1) * _SECTOR_M / (2 * np.pi * radii))

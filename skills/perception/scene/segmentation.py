@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from rpent.geometry.clusters import Indices, clusters, covered_area
 from rpent.geometry.fits import directions, fit_rectangle
 from rpent.geometry.hull import Hull
-from rpent.geometry.vectors import Array, Mask, vector
+from rpent.geometry.vectors import Array, Mask
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import VOXEL_M, Cloud
 from skills.perception.scene.rims import below_rim, find_rim
@@ -55,12 +55,16 @@ def segment(cloud: Cloud, heights: Array, known: Sequence[Hull] = ()) -> list[Se
                 rest += vessel[1]
             else:
                 upper = [piece[each] for each in _standing(cloud[piece])]
-                found.append(Segment(np.setdiff1d(piece, np.concatenate([[], *upper])).astype(np.intp)))
+                found.append(
+                    Segment(np.setdiff1d(piece, np.concatenate([[], *upper])).astype(np.intp))
+                )
                 rest += upper
     return [each for each in found if _substantial(cloud, heights, each.indices)]
 
 
-def level_surfaces(cloud: Cloud, least_area: float = _LEVEL_AREA_M2) -> Iterator[tuple[float, Indices]]:
+def level_surfaces(
+    cloud: Cloud, least_area: float = _LEVEL_AREA_M2
+) -> Iterator[tuple[float, Indices]]:
     """The height and the points of each level patch, the largest first."""
     band = 0.003 + 2 * cloud.error
     flat = np.flatnonzero(cloud.normals[:, 2] > 0.95)
@@ -84,7 +88,7 @@ def _substantial(cloud: Cloud, heights: Array, indices: Indices) -> bool:
 
 
 def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indices]:
-    """Hidden stretches cut a thing into pieces. Each that floats joins the nearest, if one is near."""
+    """Hidden stretches cut a thing into pieces. Each piece that floats joins the nearest."""
     pieces = sorted(pieces, key=len)
     labels = np.zeros(len(cloud), np.intp) - 1
     for number, piece in enumerate(pieces):
@@ -93,7 +97,9 @@ def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indic
         own = cloud.xyz[labels == number]
         floats = heights[labels == number].min() > _FLOATING_M + 3 * cloud[piece].error
         reach = _JOINED_WITHIN_M if floats else 0.012
-        near = ((cloud.xyz > own.min(axis=0) - reach) & (cloud.xyz < own.max(axis=0) + reach)).all(axis=1)
+        near = ((cloud.xyz > own.min(axis=0) - reach) & (cloud.xyz < own.max(axis=0) + reach)).all(
+            axis=1
+        )
         others = np.flatnonzero(near & (labels != number) & (labels >= 0))
         if not len(others):
             continue
@@ -125,7 +131,9 @@ def _vessel(cloud: Cloud, heights: Array, piece: Indices) -> tuple[Segment, list
     floor = _depth_of(own, radii, depths, rim)
     inside &= depths < floor + slack
     # Beside the foot of a tapering vessel, what it stands on shows.
-    inside &= ~((own.normals[:, 2] > 0.9) & (radii > 0.75 * rim.radius) & (depths > max(0.6 * floor, 0.02)))
+    inside &= ~(
+        (own.normals[:, 2] > 0.9) & (radii > 0.75 * rim.radius) & (depths > max(0.6 * floor, 0.02))
+    )
     others, rest = [], np.flatnonzero(~inside)
     for group in (rest[each] for each in clusters(own.xyz[rest], _GAP_M)):
         lowest = depths[group].max() > floor - slack or heights[piece[group]].min() < 2 * slack
@@ -133,7 +141,9 @@ def _vessel(cloud: Cloud, heights: Array, piece: Indices) -> tuple[Segment, list
         within = radii[group].max() < rim.radius + 0.012 and depths[group].min() > -0.012
         thin = fit_rectangle(own.xyz[group, :2])[1][1] < 0.04 and depths[group].min() > -0.04
         beneath = depths[group].max() > floor + _STANDING_M + slack
-        if (within and not beneath) or (touches and thin and (not lowest or len(group) < _LEAST_POINTS)):
+        if (within and not beneath) or (
+            touches and thin and (not lowest or len(group) < _LEAST_POINTS)
+        ):
             inside[group] = True
         else:
             others.append(piece[group])
@@ -156,14 +166,18 @@ def _standing(cloud: Cloud) -> Iterator[Indices]:
         upper = np.flatnonzero((cloud.xyz[:, 2] > height + 0.004 + 3 * cloud.error) & ~taken)
         if taken[level].mean() > 0.5:
             continue
-        surface = cloud.xyz[np.abs(cloud.xyz[:, 2] - height) < 0.004 + 2 * cloud.error]
-        for group in clusters(cloud.xyz[upper], 1.5 * _GAP_M, _LEAST_POINTS):
+        for group in clusters(cloud.xyz[upper], 1.5 * _GAP_M, 3 * _LEAST_POINTS):
             points = cloud.xyz[upper[group]]
             tall = points[:, 2].max() > height + _STANDING_M + 2 * cloud.error
-            sides, around = fit_rectangle(points[:, :2])[1], fit_rectangle(surface[:, :2])[1]
-            smaller = sides[1] > 0.015 and sides[1] < 0.9 * around[1] and sides[0] < 0.8 * around[0]
+            sides, around = fit_rectangle(points[:, :2])[1], fit_rectangle(cloud.xyz[level, :2])[1]
+            smaller = sides[1] > 0.02 and sides[1] < 0.9 * around[1] and sides[0] < 0.8 * around[0]
             rests = points[:, 2].min() < height + 0.03
-            if tall and smaller and rests and within_outline(points, cloud.xyz[level], 0.005).mean() > 0.7:
+            if (
+                tall
+                and smaller
+                and rests
+                and within_outline(points, cloud.xyz[level], 0.005).mean() > 0.7
+            ):
                 taken[upper[group]] = True
                 yield upper[group]
 

@@ -69,7 +69,9 @@ class Thing:
             return middle
         # What overhangs the foot by far is a handle. The foot's hidden half is within that reach.
         foot, span, _ = fit_rectangle(low)
-        return fit_rectangle(self.plan[np.linalg.norm(self.plan - foot, axis=1) < 0.62 * np.hypot(*span)])[0]
+        return fit_rectangle(
+            self.plan[np.linalg.norm(self.plan - foot, axis=1) < 0.62 * np.hypot(*span)]
+        )[0]
 
     @property
     def position(self) -> Array:
@@ -94,7 +96,9 @@ class Thing:
         middle = vector([*self.centre, self.rim.height_at(self.centre)])
         body = points[below_rim(points, self.rim)[0] < self.rim.radius + 0.004][::3] - middle
         turns = [turned(np.eye(3), axis * angle) for angle in np.arange(1, 6) * np.pi / 3]
-        foot = body[body[:, 2] < body[:, 2].min() + 0.006] * [1, 1, 0] + (self.bottom - middle[2]) * UP
+        foot = (
+            body[body[:, 2] < body[:, 2].min() + 0.006] * [1, 1, 0] + (self.bottom - middle[2]) * UP
+        )
         body = np.concatenate([body, foot])
         whole = np.concatenate([points, *(body @ turn.T + middle for turn in turns)])
         return whole[one_per_cell(whole, 0.004)]

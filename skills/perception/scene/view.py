@@ -24,6 +24,8 @@ class View:
 
     def __init__(self, frame: Frame) -> None:
         self.source = frame
+        self.moment = 0
+        """When it was taken, as `Observations.moment` counts."""
         self.frame, self.error_at_1m = denoised(frame)
         assert self.frame.depth is not None
         self.depth: NDArray[np.float32] = np.where(self.frame.valid, self.frame.depth, 0)

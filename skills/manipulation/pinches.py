@@ -1,0 +1,148 @@
+"""Finds where two fingers could close on a thing, and how firmly each place would hold it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from rpent.body import Gripper
+from rpent.geometry.fits import fit_rectangle
+from rpent.geometry.vectors import Array, vector
+from skills.perception.scene.cloud import one_per_cell
+
+_CELL_M = 0.004
+_HEADINGS = 12
+# Fingers slip off faces that are this far from parallel to them, in radians.
+_MOST_SLANT = 0.5
+_LEAST_BITE_M = 0.006
+_LEVEL_STEP_M = 0.012
+
+
+@dataclass(frozen=True, eq=False)
+class Pinches:
+    """N places. The fingers close along a level axis. Index it as an array for some of them."""
+
+    points: Array
+    """(N, 3): between the fingertips."""
+    headings: Array
+    """Of the axis."""
+    widths: Array
+    bites: Array
+    """How far below the top of what they close on the fingertips are."""
+    costs: Array
+    """0 is firm. At about 0.1 the thing may swing or slip."""
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def __getitem__(self, which: Any) -> Pinches:
+        return Pinches(*(getattr(self, each.name)[which] for each in fields(self)))
+
+
+def find_pinches(
+    solid: Array, bottom: float, gripper: Gripper, max_opening: float, depth: float | None = None
+) -> Pinches:
+    """For a thing's points (N, 3), the best first. `depth` fixes how far below its top they are."""
+    plan = solid[np.argsort(-solid[:, 2])]
+    plan = plan[one_per_cell(plan[:, :2], 0.002)]
+    top, middle = float(np.quantile(solid[:, 2], 0.995)), centre_of_mass(solid)
+    lowest, deepest = bottom + gripper.tip_beyond, gripper.palm_behind - 0.003
+    levels = np.arange(top - deepest, lowest, -_LEVEL_STEP_M)
+    levels = np.append(levels[:7], [top - deepest / 1.5, lowest][: 1 + (len(levels) < 4)])
+    levels = np.unique(np.maximum(levels if depth is None else [top - depth], lowest))
+    crown = fit_rectangle(plan[plan[:, 2] > top - 0.3 * (top - bottom), :2])[2]
+    first = fit_rectangle(plan[:, :2])[2]
+    headings = first + np.arange(_HEADINGS) * math.pi / _HEADINGS
+    if abs(math.remainder(crown - first, math.pi / _HEADINGS)) > 0.06:
+        headings = np.append(headings, [crown, crown + math.pi / 2])
+    rows = np.concatenate([_along(plan, heading, levels, middle, gripper) for heading in headings])
+    x, y, z, heading, width, bite, slant, lean, pitch_lever, roll_lever = rows.T
+    costs = 0.06 * slant + 0.12 * width + 4 * np.maximum(0, width - (max_opening - 0.014))
+    costs += 0.8 * np.maximum(0, min(deepest - 0.008, 0.6 * (top - bottom)) - bite)
+    # Friction alone keeps a thing from swinging about the fingers' axis. The pads' height resists
+    # the other swing, unless they squeeze a leaning wall upright.
+    costs += 0.3 * pitch_lever + roll_lever * (0.1 + 8 * lean * roll_lever) + 0.25 * lean * bite
+    costs += 0.4 * np.maximum(0, middle[2] - z - 0.01)
+    found = Pinches(np.column_stack([x, y, z]), heading, width, bite, costs)
+    found = found[(width < max_opening - 0.002) & (bite >= min(_LEAST_BITE_M, (top - lowest) / 2))]
+    return found[np.argsort(found.costs)]
+
+
+def centre_of_mass(solid: Array) -> Array:
+    """(3,), as if the surface bore the weight."""
+    return vector(solid[one_per_cell(solid, 0.008)].mean(axis=0))
+
+
+def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: Gripper) -> Array:
+    """One row for each pinch that closes along this heading. `plan` is the thing from above."""
+    axis = vector([math.cos(heading), math.sin(heading)])
+    across = vector([-axis[1], axis[0]])
+    u, v = (plan[:, :2] - middle[:2]) @ across, (plan[:, :2] - middle[:2]) @ axis
+    cells = np.rint(np.column_stack([u, v]) / _CELL_M).astype(int)
+    first = cells.min(axis=0) - 3
+    cells -= first
+    shape = tuple(cells.max(axis=0) + 4)
+    tops = np.full(shape, -np.inf)
+    np.maximum.at(tops, tuple(cells.T), plan[:, 2])
+    tops = ndimage.grey_closing(tops, (1, 5))
+    solid = tops > levels[:, None, None] - gripper.tip_beyond / 2
+    # Each stretch of solid cells along the axis is something to close on.
+    runs, count = ndimage.label(solid, np.pad(np.ones((1, 1, 3)), ((1, 1), (1, 1), (0, 0))))
+    if not count:
+        return np.zeros((0, 10))
+    ids = runs[:, cells[:, 0], cells[:, 1]] * (
+        plan[:, 2] > levels[:, None] - gripper.tip_beyond / 2
+    )
+    low, high, top = np.full((3, count + 1), [[np.inf], [-np.inf], [-np.inf]])
+    every = np.broadcast_to(v, ids.shape).ravel()
+    np.minimum.at(low, ids.ravel(), every)
+    np.maximum.at(high, ids.ravel(), every)
+    np.maximum.at(top, ids.ravel(), np.broadcast_to(plan[:, 2], ids.shape).ravel())
+    level, strip, _ = np.unravel_index(np.unique(runs, return_index=True)[1][1:], runs.shape)
+    own = np.flatnonzero(np.isfinite(low[1:]) & ((strip + first[0]) % 2 == 0)) + 1
+    level, strip = level[own - 1], strip[own - 1]
+    column = np.rint((low[own] + high[own]) / 2 / _CELL_M).astype(int) - first[1]
+
+    def beside(levels_up: int, strips_on: int) -> Any:
+        """The stretch near each one, or 0."""
+        at = np.minimum(level + levels_up, len(levels) - 1), strip + strips_on
+        near = np.max([runs[*at, column + shift] for shift in range(-2, 3)], axis=0)
+        found = np.where(runs[*at, column] > 0, runs[*at, column], near)
+        return found * np.isfinite(low[found])
+
+    before, after = beside(0, -2), beside(0, 2)
+    whole = (before > 0) & (after > 0)
+    before, after = np.where(whole, before, own), np.where(whole, after, own)
+    pad = [own, before, after]
+    slants = np.abs([low[after] - low[before], high[after] - high[before]]) / (4 * _CELL_M)
+    slant = np.where(whole, slants.mean(axis=0), _MOST_SLANT)
+    start, end = np.min(low[pad], axis=0), np.max(high[pad], axis=0)
+    u, v, z = (strip + first[0]) * _CELL_M, (start + end) / 2, levels[level]
+    bite = top[own] - z
+    # A wall that leans is wider, down to the fingertips, on one side of its crest than the other.
+    crest = np.array(
+        [
+            tops[s, c - 6 if c > 6 else 0 : c + 7].argmax() - min(c, 6)
+            for s, c in zip(strip, column, strict=True)
+        ]
+    )
+    lean = np.where(
+        end - start < 0.045, 2 * np.abs(crest) * _CELL_M / np.maximum(bite, 0.01), 0
+    ) * (np.abs(v) > 0.02)
+    xy = middle[:2] + u[:, None] * across + v[:, None] * axis
+    rows = [
+        *xy.T,
+        z,
+        np.full(len(z), heading),
+        end - start,
+        bite,
+        slant,
+        np.minimum(lean, 1.5),
+        np.abs(u),
+        np.abs(v),
+    ]
+    return np.column_stack(rows)[slant <= _MOST_SLANT]

@@ -1,0 +1,66 @@
+"""Slows a straight move down before it meets a surface that the scene or the workspace predicts."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rpent.geometry.hull import Hull
+from rpent.geometry.pose import Pose, turn_between, turned
+from rpent.geometry.vectors import length, vector
+from rpent.robot import ArmInfo, ArmState
+from skills.motion.collision import FAR_M, Clearance, Shapes, Surroundings
+
+# The hand's corners are about this far from its fingertips.
+_LEVER_M = 0.15
+# A surface may be this much nearer than it was measured.
+_DOUBT_M = 0.004
+# The shares of a setpoint's lead at which contact is looked for. An arm needs room to brake.
+_AHEAD = vector([0, 0.25, 0.5, 0.8, 1.2])
+
+
+class Brake:
+    """Lasts for one move."""
+
+    def __init__(
+        self, arm: ArmInfo, shapes: Shapes, around: Surroundings, load: Hull | None, error: float
+    ) -> None:
+        """`error` is that of the surroundings' points."""
+        self._arm, self._shapes, self._around, self._load = arm, shapes, around, load
+        self._near = _DOUBT_M + 2 * error
+        self._touched = False
+        self.clearances: dict[str, Clearance] = {}
+        """Each part's at the last step, from the hand's pose onwards."""
+
+    def share(self, state: ArmState, setpoint: Pose) -> float:
+        """How much of the way to a setpoint to ask for."""
+        arm, pose = self._arm, state.pose
+        shift, turn = (
+            setpoint.position - pose.position,
+            turn_between(pose.rotation, setpoint.rotation),
+        )
+        stride = length(shift) + _LEVER_M * length(turn)
+        hands = vector(
+            [
+                Pose(pose.position + s * shift, turned(pose.rotation, s * turn)).matrix
+                for s in _AHEAD
+            ]
+        )
+        self.clearances = self._around.of_hand(self._shapes, hands, state.opening, self._load)
+        if (body := self._shapes.body) is not None and state.joints is not None:
+            jacobian = body.jacobians(body.frames(vector([state.joints])))[0]
+            change = np.linalg.lstsq(jacobian, np.concatenate([shift, turn]), rcond=0.02)[0]
+            frames = body.frames(state.joints + _AHEAD[:, None] * change)
+            self.clearances |= self._around.of_links(self._shapes, frames)
+        self._touched |= state.force > arm.gripper.contact_force
+        if self._touched and arm.push_lead is None:
+            return 1.0
+        free = 1.0
+        for each in self.clearances.values():
+            gaps = each.distances
+            closing = (gaps < min(self._near, FAR_M / 2)) & (gaps < gaps[0] - 0.001)
+            if closing.any():
+                free = min(free, float(_AHEAD[closing.argmax() - 1]) / 1.5)
+        if state.force > arm.gripper.contact_force:
+            free = 0.0
+        slowest = arm.push_lead if self._touched and arm.push_lead else arm.touch_lead
+        return min(1.0, max(free, slowest / max(stride, 1e-9)))

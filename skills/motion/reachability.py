@@ -1,0 +1,65 @@
+"""Screens many hand poses at once for whether an arm can take them. A prediction then decides."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from rpent.body import ArmBody
+from rpent.geometry.vectors import Array, Mask, vector
+
+_ROUNDS, _LONGEST_STEP_RAD, _DAMPING = 18, 0.5, 0.002
+_METRES_PER_RADIAN = 0.25
+_WITHIN_M = 0.004
+_LIMIT_MARGIN_RAD = 0.04
+
+
+@dataclass(frozen=True, eq=False)
+class Postures:
+    """For each of N poses, the joints that come nearest to it."""
+
+    joints: Array
+    reached: Mask
+    room: Array
+    """(N, J): each joint's distance from the nearer end of its range."""
+
+    def strain(self) -> Array:
+        """(N,): 0 in the middle of every range, and 1 with a joint at its end."""
+        return vector(np.clip(1 - self.room.min(axis=1) / 0.35, 0, 1))
+
+
+def solve(body: ArmBody, hands: Array, start: Array | None = None) -> Postures:
+    """Damped least squares for the frames (N, 4, 4), with the spare joint near its rest."""
+    low, high = body.limits.T + _LIMIT_MARGIN_RAD * vector([[1], [-1]])
+    joints = np.tile(body.rest if start is None else start, (len(hands), 1))
+    weights, middle = np.repeat([1, _METRES_PER_RADIAN], 3), body.limits[-1].mean()
+    for left in range(_ROUNDS, -1, -1):
+        frames = body.frames(joints)
+        turns = Rotation.from_matrix(
+            hands[:, :3, :3] @ frames[:, -1, :3, :3].transpose(0, 2, 1), assume_valid=True
+        )
+        errors = (
+            np.column_stack([hands[:, :3, 3] - frames[:, -1, :3, 3], turns.as_rotvec()]) * weights
+        )
+        if not left:
+            break
+        jacobians = body.jacobians(frames) * weights[:, None]
+        drift = 0.3 * (left > 4) * (body.rest - joints)[..., None]
+        drift[:, -1] = 0
+        across = jacobians.transpose(0, 2, 1)
+        damping = (_DAMPING if left > 4 else _DAMPING / 10) * np.eye(6)
+        steps = drift + across @ np.linalg.solve(
+            jacobians @ across + damping, errors[..., None] - jacobians @ drift
+        )
+        joints += (
+            steps / np.maximum(1, np.abs(steps).max(axis=1, keepdims=True) / _LONGEST_STEP_RAD)
+        )[..., 0]
+        # The wrist may have to go the long way round.
+        joints[:, -1] = middle + (joints[:, -1] - middle + math.pi) % math.tau - math.pi
+        joints[:, :-1] = np.clip(joints[:, :-1], low[:-1], high[:-1])
+    room = np.minimum(joints - body.limits[:, 0], body.limits[:, 1] - joints)
+    reached = (np.linalg.norm(errors, axis=1) < _WITHIN_M) & (room[:, -1] > _LIMIT_MARGIN_RAD)
+    return Postures(joints, reached, room)
