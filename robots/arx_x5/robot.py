@@ -16,6 +16,7 @@ from robots.arx_x5.kinematics import Kinematics
 from robots.arx_x5.names import ARMS, CAMERAS
 from rpent.errors import BadInput, Fault
 from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 from rpent.plant import Plant, Posture
 from rpent.robot import ArmState, RobotInfo, RobotState, Setpoint
@@ -98,15 +99,19 @@ class ArxRobot:
         numbers = [*goal.pose.position, *goal.pose.rotation.flat, goal.opening or 0]
         if not np.isfinite(numbers).all():
             raise BadInput(f"The {arm} arm's setpoint is not finite.")
-        joints, info = self._postures[arm].joints, self._infos[arm]
-        here = self._kinematics.pose(arm, joints)
-        ahead = here.step_toward(goal.pose, info.max_lead, info.max_turn)
-        solved = self._kinematics.solve(arm, ahead, joints)
+        solved = self._solve(arm, self._postures[arm].joints, goal.pose)
         grip = self._targets[arm].grip if goal.opening is None else goal.opening / MAX_OPENING_M
         return Posture(solved, grip)
 
+    def _solve(self, arm: str, joints: Array, setpoint: Pose) -> Array:
+        here, info = self._kinematics.pose(arm, joints), self._infos[arm]
+        ahead = here.step_toward(setpoint, info.max_lead, info.max_turn)
+        return self._kinematics.solve(arm, ahead, joints)
+
     def _drive(self, wanted: Mapping[str, Posture]) -> RobotState:
-        targets = self._targets | {arm: self._paced(arm, goal) for arm, goal in wanted.items()}
+        targets = self._targets | {
+            arm: paced(self._postures[arm].joints, goal) for arm, goal in wanted.items()
+        }
         self._plant.drive(targets)
         self._targets, self._postures = targets, self._read()
         self._moving |= wanted.keys()
@@ -120,15 +125,6 @@ class ArxRobot:
     def _stepped(self) -> None:
         """Called after each control step, for a subclass that keeps the score."""
 
-    def _paced(self, arm: str, goal: Posture) -> Posture:
-        """Limit the step, slowing all joints alike so that the hand keeps its direction."""
-        joints = self._postures[arm].joints
-        farthest = float(np.abs(goal.joints - joints).max())
-        # The tolerance lets a logged action that is at the limit replay unchanged.
-        if farthest > MAX_JOINT_STEP + 1e-9:
-            goal = replace(goal, joints=joints + (goal.joints - joints) * MAX_JOINT_STEP / farthest)
-        return _within_limits(goal)
-
     def _read(self) -> dict[str, Posture]:
         read = self._plant.read()
         postures = {arm: Posture(vector(read[arm].joints), float(read[arm].grip)) for arm in ARMS}
@@ -136,6 +132,15 @@ class ArxRobot:
             if now.joints.shape != LOW.shape or not np.isfinite([*now.joints, now.grip]).all():
                 raise Fault(f"The {arm} arm reads joints {now.joints} and grip {now.grip}.")
         return postures
+
+
+def paced(joints: Array, goal: Posture) -> Posture:
+    """Limit a step from `joints`, slowing all alike so that the hand keeps its direction."""
+    farthest = float(np.abs(goal.joints - joints).max())
+    # The tolerance lets a logged action that is at the limit replay unchanged.
+    if farthest > MAX_JOINT_STEP + 1e-9:
+        goal = replace(goal, joints=joints + (goal.joints - joints) * MAX_JOINT_STEP / farthest)
+    return _within_limits(goal)
 
 
 def _within_limits(posture: Posture) -> Posture:

@@ -11,12 +11,14 @@ from rpent.geometry.vectors import Array, vector
 from rpent.tool import tool
 from skills.motion import route
 from skills.motion.arm import Arm
+from skills.tools.outcome import observed
 
 _CLEAR_Z = TABLE_Z + 0.12
 _SETTLING_STEPS, _THERE_RAD = 5, 0.05
 
 
 @tool("moves")
+@observed
 def move_home(context: Context, arm: str | None = None) -> dict[str, Any]:
     """Raise an arm and fold it as it was at the start, keeping its grip.
 
@@ -34,6 +36,7 @@ def move_home(context: Context, arm: str | None = None) -> dict[str, Any]:
         for joints in (*path, *[HOME] * _SETTLING_STEPS):
             commands[hand.name][:-1] = joints
             context.act(np.concatenate(list(commands.values())))
+            hand.hand.trace.append(hand.state)
         there = np.abs(_command(context, hand.name)[:-1] - HOME).max() < _THERE_RAD
         return {"reached": there, "stop_reason": "reached" if there else "stalled"}
 

@@ -16,7 +16,7 @@ from rpent.robot import ArmState, Setpoint
 from skills.motion.braking import Brake
 from skills.motion.collision import Blocked, least, nearest_part
 from skills.motion.hand import Obstruction, hands_of
-from skills.motion.servo import Servo, StraightMove
+from skills.motion.servo import Servo, StraightMove, permitted
 from skills.motion.world import shapes_of, surroundings_of
 from skills.perception.scene.senses import senses_of
 
@@ -143,10 +143,7 @@ class Arm:
 
     def permitted(self, pose: Pose) -> Pose:
         """As much of a step as the safety layer allows: it refuses, and shortens nothing."""
-        here, info, pace = self.pose, self.info, self.state.pace
-        ahead = here.step_toward(pose, pace * info.max_lead, pace * info.max_turn)
-        low, high = np.minimum(info.low, here.position), np.maximum(info.high, here.position)
-        return ahead.at(np.clip(ahead.position, low, high))
+        return permitted(self.pose, pose, self.info, self.state.pace)
 
     def _servo(
         self, goal: Pose, servo: Servo, opening: float | None, forces: list[float]

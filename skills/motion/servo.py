@@ -84,6 +84,13 @@ class StraightMove:
         )
 
 
+def permitted(here: Pose, setpoint: Pose, arm: ArmInfo, pace: float) -> Pose:
+    """As much of a step as a safety layer allows."""
+    ahead = here.step_toward(setpoint, pace * arm.max_lead, pace * arm.max_turn)
+    low, high = np.minimum(arm.low, here.position), np.maximum(arm.high, here.position)
+    return ahead.at(np.clip(ahead.position, low, high))
+
+
 def _ahead_on_line(start: Array, end: Array, position: Array, lead: float) -> Array:
     """The point of the line that is `lead` beyond `position`, or its end."""
     span = end - start

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import combinations
 
 import mink
@@ -10,17 +11,22 @@ import mujoco
 import numpy as np
 from scipy.optimize import nnls
 
+from robots._shared.arms.body import body_of
 from robots._shared.arms.fr3 import FR3
 from robots._shared.arms.model import ArmModel
 from robots._shared.drivers.rig import Reading
-from robots._shared.simulation.mujoco_body import link_boxes, mesh_vertices
+from robots._shared.simulation.mujoco_body import geom_outline, link_boxes
 from robots._shared.simulation.mujoco_pose import pose_of, wxyz
+from rpent.body import FINGERS, ArmBody
 from rpent.errors import BadInput
+from rpent.geometry.hull import Hull
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, capped, length, vector
 
 FAR_M = 0.25
 """Gaps beyond this are not measured."""
+BASE = "base"
+"""The name of an arm's part that does not move."""
 
 _DAMPING = 1e-4
 # While the hand travels, the elbow drifts towards its rest posture at this rate.
@@ -28,6 +34,7 @@ _RELAX_RAD_PER_M = 2.0
 # The penalty weight that makes each convex combination in `hull_distance` sum to 1.
 _SUM_WEIGHT = 100.0
 _HAND_LENGTHS_M = (0.05, 0.35)
+_TOUCHING_M = 1e-6
 
 
 def hull_distance(one: Array, other: Array) -> float:
@@ -43,6 +50,24 @@ def hull_distance(one: Array, other: Array) -> float:
     return float(nnls(system, vector([0, 0, 0, _SUM_WEIGHT, _SUM_WEIGHT]))[1])
 
 
+def near_pairs(
+    ones: Mapping[str, Array], others: Mapping[str, Array], within: float
+) -> Iterator[tuple[str, str, float]]:
+    """The names of two convex shapes that are nearer than `within`, and their distance.
+
+    Where they overlap it is negative, by the shortest way out along one of the world's axes.
+    """
+    first, second = (
+        vector([(corners.min(axis=0), corners.max(axis=0)) for corners in shapes.values()])
+        for shapes in (ones, others)
+    )
+    apart = np.maximum(first[:, None, 0] - second[:, 1], second[:, 0] - first[:, None, 1]).max(-1)
+    for row, column in np.argwhere(apart < within).tolist():
+        one, other = list(ones)[row], list(others)[column]
+        if (distance := hull_distance(ones[one], others[other])) < within:
+            yield one, other, distance if distance > _TOUCHING_M else min(0, apart[row, column])
+
+
 class Kinematics:
     """Forward and inverse kinematics of named arms in the world frame. Calls are independent."""
 
@@ -54,8 +79,9 @@ class Kinematics:
         self._body = mink.Configuration(model)
         self._data = self._body.data
         self._joints = {a: [model.joint(f"{a}/{j}").id for j in arm_model.joints] for a in bases}
-        links = [[model.body(f"{arm}/{link}").id for link in arm_model.links] for arm in bases]
-        self._hulls = [np.flatnonzero(np.isin(model.geom_bodyid, own)).tolist() for own in links]
+        self.grippers = dict.fromkeys(bases, arm_model.gripper)
+        self._bodies: dict[str, ArmBody] = {}
+        self._feet = {arm: self._foot(arm) for arm in bases}
         self._sites, ik = {arm: f"{arm}/{arm_model.tcp}" for arm in bases}, arm_model.ik
         self._reach = {
             arm: mink.FrameTask(site, "site", 1.0, ik.orientation_cost)
@@ -82,6 +108,19 @@ class Kinematics:
             )
         site = self._model.site(self._sites[arm])
         site.pos, site.quat, site.sameframe = tips.position, wxyz(tips), 0
+        self._bodies.pop(arm, None)
+
+    def arm_body(self, arm: str) -> ArmBody:
+        if arm not in self._bodies:
+            self._place({arm: self.rest[arm]})
+            hand, margin = self._tcp(arm), self.arm_model.ik.limit_margin
+            body = body_of(self._model, self._data, self._joints[arm], hand, self.rest[arm])
+            self._bodies[arm] = replace(body, limits=body.limits + vector([margin, -margin]))
+        return self._bodies[arm]
+
+    def shapes(self, arm: str, joints: Array, opening: float) -> dict[str, Array]:
+        """The corners (N, 3) of the base, each link, the hand and the fingers."""
+        return {BASE: self._feet[arm]} | self.arm_body(arm).shapes(joints, opening)
 
     def body(self, readings: Mapping[str, Reading]) -> Array:
         """The link boxes, as in `Frame.body`, of arms in these postures."""
@@ -125,19 +164,9 @@ class Kinematics:
 
     def gap(self, joints: Mapping[str, Array]) -> float:
         """The least distance between two arms' links and palms. Fingers may meet."""
-        self._place(joints)
-        centres, radii, least = self._data.geom_xpos, self._model.geom_rbound, FAR_M
-        for ones, others in combinations(self._hulls, 2):
-            apart = np.linalg.norm(centres[ones][:, None] - centres[others], axis=2)
-            bounds = apart - radii[ones][:, None] - radii[others]
-            for one, other in zip(
-                *np.unravel_index(bounds.argsort(None), bounds.shape), strict=True
-            ):
-                if bounds[one, other] >= least:
-                    break
-                corners = self._corners(ones[one]), self._corners(others[other])
-                least = min(least, hull_distance(*corners))
-        return least
+        arms = [self.shapes(arm, values, 0.0) for arm, values in joints.items()]
+        pairs = (pair for two in combinations(arms, 2) for pair in near_pairs(*two, FAR_M))
+        return min((max(gap, 0.0) for *parts, gap in pairs if FINGERS not in parts), default=FAR_M)
 
     def _set_fingers(self, arm: str, opening: float) -> None:
         first = self._joints[arm][-1] + 1
@@ -147,8 +176,11 @@ class Kinematics:
         roots = (f"{arm}/{self.arm_model.links[0]}" for arm in self.bases)
         return np.concatenate([link_boxes(self._model, self._data, root) for root in roots])
 
-    def _corners(self, geom: int) -> Array:
-        return pose_of(self._data.geom(geom)).to_world(mesh_vertices(self._model, geom))
+    def _foot(self, arm: str) -> Array:
+        base = self._model.body(f"{arm}/{self.arm_model.links[0]}").id
+        geoms = np.flatnonzero(self._model.geom_bodyid == base).tolist()
+        corners = np.concatenate([geom_outline(self._model, geom) for geom in geoms])
+        return pose_of(self._data.body(base)).to_world(Hull(corners).vertices)
 
     def _place(self, joints: Mapping[str, Array]) -> None:
         for arm, values in joints.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from rpent.errors import Refused
@@ -25,12 +25,19 @@ class SimulatedArm(Protocol):
         """Run one control step. Raises `Refused` where a safety layer would."""
 
 
-def predict(arm: SimulatedArm, moves: Moves, info: ArmInfo, tick_s: float) -> Prediction:
-    """It ends at the first move that falls short."""
+def predict(
+    arm: SimulatedArm,
+    moves: Moves,
+    info: ArmInfo,
+    tick_s: float,
+    admit: Callable[[Pose], None] = lambda goal: None,
+) -> Prediction:
+    """It ends at the first move that falls short. `admit` may refuse a move before it begins."""
     path, ends, refusal = [arm.joints], [], None
     for goal, servo in moves:
         move = StraightMove(arm.pose, goal, Servo(**servo), info, tick_s)
         try:
+            admit(goal)
             while not (ending := move.ending(arm.pose)):
                 arm.step(move.setpoint(arm.pose))
                 path.append(arm.joints)

@@ -13,9 +13,10 @@ from pydantic import ConfigDict, Field, model_validator
 from robots._shared.cell.devices import Cameras, Devices, Section
 from robots._shared.cell.names import ARMS, CAMERAS, FRAME
 from robots._shared.safety.joint_health import Thresholds
-from robots._shared.safety.limits import Box, Limits
+from robots._shared.safety.limits import Box, Fixtures, Limits
 from rpent.arguments import Angle, Number, Xy, Xyz
 from rpent.files.yamlfiles import read_yaml
+from rpent.geometry.hull import box_corners
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 
@@ -30,6 +31,19 @@ Pose6 = Annotated[list[Number], Field(min_length=6, max_length=6)]
 Four = Annotated[list[T], Field(min_length=4, max_length=4)]
 
 _FARTHEST_M = 3.0
+_TABLE_BELOW_BOX_M = 0.005
+
+
+class KeepOut(Section):
+    """A box that no part of an arm may enter, by two opposite corners in the world frame."""
+
+    xyz_min: Xyz
+    xyz_max: Xyz
+
+    @model_validator(mode="after")
+    def _is_a_box(self) -> Self:
+        _check_corners(vector(self.xyz_min), vector(self.xyz_max), "xyz")
+        return self
 
 
 class Workspace(Section):
@@ -39,6 +53,9 @@ class Workspace(Section):
     target_ee_pose: Pair[Pose6] | None = None
     ee_pose_limit_min: Pair[Pose6]
     ee_pose_limit_max: Pair[Pose6]
+    table_z: Annotated[Number, Field(ge=-1.5, le=1)] | None = None
+    """The height of the table's top in the world frame. Default: just below the hands' bounds."""
+    keep_out: dict[str, KeepOut] = {}
 
     @model_validator(mode="after")
     def _is_a_box(self) -> Self:
@@ -162,6 +179,13 @@ class RobotFile(Section):
     def boxes(self) -> dict[str, Box]:
         low, high = self.workspace.ee_pose_limit_min, self.workspace.ee_pose_limit_max
         return {arm: Box(self.bases()[arm], low[n], high[n]) for n, arm in enumerate(ARMS)}
+
+    def fixtures(self) -> Fixtures:
+        boxes, table_z = self.workspace.keep_out.items(), self.workspace.table_z
+        if table_z is None:
+            floor = min(box.world_bounds()[0][2] for box in self.boxes().values())
+            table_z = float(floor) - _TABLE_BELOW_BOX_M
+        return Fixtures(table_z, {n: box_corners(box.xyz_min, box.xyz_max) for n, box in boxes})
 
     def thresholds(self, arm: Any) -> Thresholds:
         return self.joint_health.thresholds.get(arm, Thresholds())

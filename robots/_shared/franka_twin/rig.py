@@ -36,7 +36,8 @@ class Twin:
         self.versions: Mapping[str, str] = require_extra()
         self._bases, self._rest = file.bases(), file.rest()
         floor = max(box.world_bounds()[0][2] for box in file.boxes().values())
-        self._table_z = floor - _TABLE_BELOW_BOX_M
+        given = file.workspace.table_z
+        self._table_z = floor - _TABLE_BELOW_BOX_M if given is None else given
         self.model = build_model(self._bases, self._table_z)
         self.data = mujoco.MjData(self.model)
         self._readings: dict[str, Reading] = {}

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from robots._shared.arms.kinematics import Kinematics
+from robots._shared.arms.prediction import Moves, predict
+from robots._shared.arms.servoed import ServoedArm
 from robots._shared.cell.robot_file import RobotFile
 from robots._shared.drivers.rig import Reading, Rig, Target, give_of
 from robots._shared.guarded import actions
@@ -17,15 +19,19 @@ from robots._shared.guarded.task import Task
 from robots._shared.refusals import check_names
 from robots._shared.safety.guard import Guard, apart
 from robots._shared.safety.joint_health import joint_health
+from rpent.body import ArmBody
 from rpent.errors import BadInput
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, yaw_of
 from rpent.geometry.vectors import UP, Array, length, vector
-from rpent.robot import ArmInfo, ArmState, RobotInfo, RobotState, Setpoint
+from rpent.robot import ArmInfo, ArmState, Prediction, RobotInfo, RobotState, Setpoint
+from skills.motion.servo import permitted
 
 # The least pace, so that an arm in a singularity can still move out of it.
 _SLOWEST_PACE = 0.15
 _MAX_FORCE_N = 40.0
+# These arms are stiff: a few millimetres of lead press with tens of newtons.
+_TOUCH_LEAD_M, _PUSH_LEAD_M = 0.0025, 0.003
 # Skills get this share of a limit, since the hand keeps moving while their command travels.
 _HEADROOM = 0.9
 # The twin's watchdog is lax: it stands still without commands, and the machine may be busy.
@@ -43,7 +49,8 @@ class GuardedRobot:
         caps = {name: min(cap, getattr(file.safety, name)) for name, cap in task.limits.items()}
         if rig.simulated and "watchdog_s" not in file.safety.model_fields_set:
             caps["watchdog_s"] = _TWIN_WATCHDOG_S
-        self.guard = Guard(rig, kinematics, file.boxes(), file.safety.model_copy(update=caps))
+        limits = file.safety.model_copy(update=caps)
+        self.guard = Guard(rig, kinematics, file.boxes(), limits, file.fixtures())
         self._task_limits = self.guard.limits
         self._rig, self._kinematics, self._file, self._task = rig, kinematics, file, task
         self._arms, self._cameras = list(kinematics.bases), list(rig.camera_ages())
@@ -65,6 +72,7 @@ class GuardedRobot:
             versions=self._rig.versions,
             guarded=True,
             inline_cameras=self._file.cameras.agent_observation.inline_cameras,
+            has_body=True,
         )
 
     def setup(self) -> dict[str, Any]:
@@ -75,6 +83,8 @@ class GuardedRobot:
             "simulated": self._rig.simulated,
             "task": {key: value for key, value in asdict(self._task).items() if key != "limits"},
             "limits": self.guard.limits.model_dump(),
+            "table_z": self._file.fixtures().table_z,
+            "keep_out": self._file.workspace.model_dump()["keep_out"],
             "give": give_of(self._rig).tolist(),
             "base_poses": {arm: base.xyz_quat for arm, base in bases.items()},
             "rest_poses": {arm: self._rest_pose(arm).xyz_quat for arm in self._arms},
@@ -90,7 +100,13 @@ class GuardedRobot:
             "safety": asdict(safety),
         }
         arms = {
-            arm: ArmState(now.pose, now.opening, length(now.force), self._pace(arm, now.joints))
+            arm: ArmState(
+                now.pose,
+                now.opening,
+                length(now.force),
+                self._pace(arm, now.joints),
+                now.joints.tolist(),
+            )
             for arm, now in readings.items()
         }
         return RobotState(arms, shown, action=action, stopped=safety.stopped)
@@ -98,6 +114,33 @@ class GuardedRobot:
     def check_path(self, arm: str, goal: Pose) -> None:
         check_names("arm", [arm], self._arms)
         self.guard.check_path(arm, goal)
+
+    def body(self, arm: str) -> ArmBody:
+        check_names("arm", [arm], self._arms)
+        return self._kinematics.arm_body(arm)
+
+    def predict(self, arm: str, joints: Array, moves: Moves, opening: float) -> Prediction:
+        """By the IK and the guard's own checks, with the other arms where they are now."""
+        check_names("arm", [arm], self._arms)
+        now, info, travelled = self._rig.read(), self._infos[arm], np.zeros(2)
+
+        def imagined() -> dict[str, Reading]:
+            own = replace(now[arm], pose=model.pose, joints=model.joints, opening=opening)
+            return {**now, arm: own}
+
+        def command(here: Pose, joints: Array, setpoint: Pose) -> Array:
+            pose = permitted(here, setpoint, info, self._pace(arm, joints))
+            target = Target(pose, self._kinematics.solve(arm, pose, joints), opening)
+            travelled[:] += apart(here, pose)
+            self.guard.rehearse_step(arm, target, imagined(), travelled)
+            return target.joints
+
+        def admit(goal: Pose) -> None:
+            self.guard.rehearse_path(arm, goal, imagined())
+
+        model = ServoedArm(self._kinematics, arm, joints, command)
+        with self.guard.interlock.serving():
+            return predict(model, moves, info, self._rig.tick_s, admit)
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
         check_names("arm", setpoints, self._arms)
@@ -195,6 +238,7 @@ class GuardedRobot:
     def _arm_info(self, arm: str) -> ArmInfo:
         limits, base, tick_s = self.guard.limits, self._kinematics.bases[arm], self._rig.tick_s
         (low, high), model = self.guard.boxes[arm].world_bounds(), self._kinematics.arm_model
+        give = give_of(self._rig)
         return ArmInfo(
             low=low.tolist(),
             high=high.tolist(),
@@ -206,8 +250,10 @@ class GuardedRobot:
             max_opening=self._rig.max_opening,
             max_force=_MAX_FORCE_N,
             home_yaw=yaw_of(base.rotation) + model.home_yaw,
-            gripper=model.gripper,
-            give=give_of(self._rig).tolist(),
+            gripper=self._kinematics.grippers[arm],
+            give=give.tolist(),
+            touch_lead=_TOUCH_LEAD_M + float(give[0]),
+            push_lead=None if give.any() else _PUSH_LEAD_M,
         )
 
     def _pace(self, arm: str, joints: Array) -> float:

@@ -13,8 +13,9 @@ import numpy as np
 
 from robots._shared.arms.kinematics import Kinematics
 from robots._shared.drivers.rig import Reading, Rig, Target, give_of
+from robots._shared.safety.clearance import ClearanceCheck
 from robots._shared.safety.interlock import Interlock
-from robots._shared.safety.limits import Box, Limits
+from robots._shared.safety.limits import Box, Fixtures, Limits
 from rpent.errors import Fault, Refused, describe
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose, turn_between, turned
@@ -28,6 +29,8 @@ _NOISE = vector([0.001, 0.005])
 _IN_REACH = vector([0.003, 0.03])
 # A path is checked ahead of time at points this far apart.
 _PATH_SPACING = vector([0.03, 0.2])
+# A target this near the hand asks it to stay where it is.
+_STAYING = vector([0.0002, 0.001])
 # A hand that moves this many times faster than allowed is not following its commands.
 _RUNAWAY = 1.5
 # The wait for the arms to brake is within the time that the server allows a halt.
@@ -57,13 +60,19 @@ class Guard:
     """Checks each command to a rig against the limits, and refuses one that would pass them."""
 
     def __init__(
-        self, rig: Rig, kinematics: Kinematics, boxes: Mapping[str, Box], limits: Limits
+        self,
+        rig: Rig,
+        kinematics: Kinematics,
+        boxes: Mapping[str, Box],
+        limits: Limits,
+        fixtures: Fixtures | None = None,
     ) -> None:
         self.rig = rig
         self.kinematics = kinematics
         self.boxes = boxes
         self.limits = limits
         self.interlock = Interlock(rig, limits.watchdog_s)
+        self._clearance = ClearanceCheck(kinematics, fixtures or Fixtures())
         self._odometers: dict[str, _Odometer] = {}
         self._last: Mapping[str, Target] = {}
 
@@ -71,18 +80,26 @@ class Guard:
         """Refuse a straight move now if a limit would end it on the way."""
         with self.interlock.serving():
             readings = self._admit()
-            start, joints = readings[arm].pose, {n: r.joints for n, r in readings.items()}
+            start = readings[arm].pose
             self._check_box(arm, goal, start)
             at_rest = _NOISE * (not self.rig.simulated)
             self._check_call(arm, goal, start, _CALL_SLACK if self.interlock.in_motion else at_rest)
-            turn = turn_between(start.rotation, goal.rotation)
-            count = math.ceil((apart(start, goal) / _PATH_SPACING).max())
-            for share in np.linspace(0, 1, count + 1)[1:]:
-                position = start.position + share * (goal.position - start.position)
-                pose = Pose(position, turned(start.rotation, share * turn))
-                onward = joints | {arm: self.kinematics.solve(arm, pose, joints[arm])}
-                self._check_gap(onward, joints)
-                joints = onward
+            self._check_line(arm, goal, readings)
+
+    def rehearse_path(self, arm: str, goal: Pose, readings: Mapping[str, Reading]) -> None:
+        """`check_path` for arms that are imagined to be at `readings`."""
+        self._check_box(arm, goal, readings[arm].pose)
+        self._check_line(arm, goal, readings)
+
+    def rehearse_step(
+        self, arm: str, target: Target, readings: Mapping[str, Reading], travelled: Array
+    ) -> None:
+        """Refuse a step as `step` would, after the hand had `travelled` (m, rad) to `readings`."""
+        self._check_box(arm, target.pose, readings[arm].pose)
+        so_far = self._odometers[arm].total if self.interlock.in_motion else 0
+        self._cap_call(arm, so_far + travelled, _CALL_SLACK)
+        self._check_joints(arm, target, readings[arm].joints)
+        self._check_clearance({arm: target}, readings)
 
     def step(self, targets: Mapping[str, Target]) -> None:
         """Run one control step, or refuse it. A step with an uncertain result latches the stop."""
@@ -91,8 +108,7 @@ class Guard:
             for arm, target in targets.items():
                 if target is not self._last.get(arm):
                     self._check_target(arm, target, before[arm])
-            now = {arm: reading.joints for arm, reading in before.items()}
-            self._check_gap({arm: target.joints for arm, target in targets.items()}, now)
+            self._check_clearance(targets, before)
             self.interlock.safety().check()
             if not self.interlock.in_motion:
                 self._odometers = {n: _Odometer(r.pose, np.zeros(2)) for n, r in before.items()}
@@ -179,6 +195,9 @@ class Guard:
         speed = step / self.rig.tick_s
         self._cap(f"The {arm} hand's speed would be", speed, "max_speed_m_s", "max_speed_rad_s")
         self._check_call(arm, target.pose, reading.pose, _CALL_SLACK + give_of(self.rig))
+        self._check_joints(arm, target, reading.joints)
+
+    def _check_joints(self, arm: str, target: Target, joints: Array) -> None:
         low, high = self.kinematics.joint_ranges.T
         miss = apart(self.kinematics.pose(arm, target.joints), target.pose)
         if (miss > _IN_REACH).any() or (target.joints < low).any() or (target.joints > high).any():
@@ -186,7 +205,7 @@ class Guard:
                 f"The {arm} arm is at the end of its reach or of a joint's range. "
                 "Move back, or call recover_joint_posture."
             )
-        fastest = np.abs(target.joints - reading.joints).max(keepdims=True) / self.rig.tick_s
+        fastest = np.abs(target.joints - joints).max(keepdims=True) / self.rig.tick_s
         self._cap(f"A joint of the {arm} arm would turn at", fastest, "max_joint_speed_rad_s")
 
     def _check_box(self, arm: str, goal: Pose, now: Pose) -> None:
@@ -206,18 +225,32 @@ class Guard:
 
     def _check_call(self, arm: str, goal: Pose, now: Pose, slack: Array) -> None:
         so_far = self._odometers[arm] if self.interlock.in_motion else _Odometer(now, np.zeros(2))
-        total = so_far.total + apart(so_far.mark, goal)
+        self._cap_call(arm, so_far.total + apart(so_far.mark, goal), slack)
+
+    def _cap_call(self, arm: str, total: Array, slack: Array) -> None:
         what = f"The {arm} hand's total motion in this call would be"
         self._cap(what, total, "max_call_m", "max_call_rad", slack=slack)
 
-    def _check_gap(self, joints: Mapping[str, Array], before: Mapping[str, Array]) -> None:
-        """Refuse a step that leaves the arms too close, unless it does not narrow the gap."""
-        gap = self.kinematics.gap(joints)
-        if gap < self.limits.min_arm_gap_m and gap < self.kinematics.gap(before) - _ROUNDING:
-            raise Refused(
-                f"The arms would come within {gap:.3f} m of each other; min_arm_gap_m is "
-                f"{self.limits.min_arm_gap_m:g}. Move the other arm away first."
-            )
+    def _check_line(self, arm: str, goal: Pose, readings: Mapping[str, Reading]) -> None:
+        start, joints = readings[arm].pose, {n: r.joints for n, r in readings.items()}
+        openings = {name: reading.opening for name, reading in readings.items()}
+        turn = turn_between(start.rotation, goal.rotation)
+        count = math.ceil(((apart(start, goal) - _STAYING) / _PATH_SPACING).max())
+        for share in np.linspace(0, 1, count + 1)[1:]:
+            position = start.position + share * (goal.position - start.position)
+            pose = Pose(position, turned(start.rotation, share * turn))
+            onward = joints | {arm: self.kinematics.solve(arm, pose, joints[arm])}
+            self._clearance.check(onward, joints, openings, self.limits)
+            joints = onward
+
+    def _check_clearance(self, targets: Mapping[str, Target], now: Mapping[str, Reading]) -> None:
+        before = {arm: reading.joints for arm, reading in now.items()}
+        after, openings = dict(before), {arm: reading.opening for arm, reading in now.items()}
+        for arm, target in targets.items():
+            openings[arm] = max(openings[arm], target.opening)
+            if target.by_joints or (apart(now[arm].pose, target.pose) > _STAYING).any():
+                after[arm] = target.joints
+        self._clearance.check(after, before, openings, self.limits)
 
     def _check_result(self, before: Mapping[str, Reading], after: Mapping[str, Reading]) -> None:
         if problem := self._unfit_arm(after):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
@@ -31,6 +31,8 @@ class Limits(BaseModel):
     """How far a hand may travel in one tool call."""
     max_call_rad: Annotated[Number, Field(gt=0, le=20)] = 8.0
     min_arm_gap_m: Annotated[Number, Field(gt=0, le=0.25)] = 0.015
+    min_clearance_m: Annotated[Number, Field(gt=0, le=0.1)] = 0.005
+    """How far the links stay from the table and from the keep-out boxes."""
     max_state_age_s: Annotated[Number, Field(gt=0, le=2)] = 0.2
     max_camera_age_s: Annotated[Number, Field(gt=0, le=5)] = 0.5
     watchdog_s: Annotated[Number, Field(gt=0, le=60)] = 1.0
@@ -61,3 +63,12 @@ class Box:
         spans = np.meshgrid(*zip(self.low[:3], self.high[:3], strict=True))
         corners = self.base.to_world(np.stack(spans, axis=-1).reshape(-1, 3))
         return corners.min(axis=0), corners.max(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Fixtures:
+    """What is fixed in a cell, in the world frame."""
+
+    table_z: float = -np.inf
+    keep_out: Mapping[str, Array] = field(default_factory=dict)
+    """The corners (8, 3) of each named box. Its edges follow the world's axes."""

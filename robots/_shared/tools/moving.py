@@ -13,6 +13,7 @@ from rpent.tool import tool
 from skills.motion.arm import Arm
 from skills.tools.gripper import set_gripper
 from skills.tools.motion import move_by
+from skills.tools.outcome import observed
 
 
 def _metres(delta: list[float]) -> list[float]:
@@ -28,6 +29,7 @@ def _radians(delta: list[float]) -> list[float]:
 
 
 @tool("moves")
+@observed
 def move_delta(
     context: Context, arm: str, delta_xyz: Annotated[Xyz, AfterValidator(_metres)]
 ) -> dict[str, Any]:
@@ -41,6 +43,7 @@ def move_delta(
 
 
 @tool("moves")
+@observed
 def rotate_delta(
     context: Context, arm: str, delta_rpy: Annotated[Xyz, AfterValidator(_radians)]
 ) -> dict[str, Any]:
@@ -71,5 +74,5 @@ def close_gripper(context: Context, arm: str) -> dict[str, Any]:
 
 def _grip(context: Context, arm: str, gripper: int) -> dict[str, Any]:
     report = set_gripper.run(context, {"arm": arm, "gripper": gripper}).data
-    kept = ("reached", "stop_reason", "opening", "holding")
-    return {"arm": arm} | {key: report[key] for key in kept}
+    kept = ("reached", "stop_reason", "opening", "holding", "disturbed")
+    return {"arm": arm} | {key: report[key] for key in kept if key in report}

@@ -10,7 +10,9 @@ from rpent.errors import Stopped
 from rpent.geometry.pose import Pose
 from rpent.tool import tool
 from skills.motion.arm import Arm
+from skills.motion.hand import hands_of
 from skills.motion.servo import Servo
+from skills.tools.outcome import observed
 
 _RETURN = Servo(tolerance=0.003, turn_tolerance=0.02, max_steps=200)
 _AT_REST_RAD = 0.02
@@ -18,6 +20,7 @@ _MAX_RELAX_STEPS = 200
 
 
 @tool("moves")
+@observed
 def recover_joint_posture(
     context: Context,
     reason: Annotated[str, Field(max_length=2000)] = "",
@@ -86,4 +89,6 @@ def _relax(context: Context) -> str:
         if len(drifts) > 5 and drifts[-6] - drifts[-1] < 0.002:
             return "stalled"
         context.advance(lambda: context.episode.robot.step("franka.relax"))
+        for name, hand in hands_of(context).items():
+            hand.trace.append(context.state.arms[name])
     return "max_steps"

@@ -6,15 +6,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from robots._shared.arms.prediction import Moves, predict
+from robots._shared.arms.servoed import ServoedArm
 from robots._shared.refusals import check_names
-from robots.arx_x5.embodiment import MAX_OPENING_M
+from robots.arx_x5.embodiment import MAX_OPENING_M, TICK_S
 from robots.arx_x5.names import ARMS, CAMERAS
-from robots.arx_x5.robot import ArxRobot
+from robots.arx_x5.robot import ArxRobot, paced
 from robots.arx_x5.twin.plant import Twin
+from rpent.body import ArmBody
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array, vector
 from rpent.plant import Posture
-from rpent.robot import ArmState, RobotInfo, RobotState
+from rpent.robot import ArmState, Prediction, RobotInfo, RobotState
+
+_REACHING = vector([0, 1.5, 1.3, -1.2, 0, 0])
 
 
 class ScoredRobot(ArxRobot):
@@ -37,7 +44,22 @@ class NativeRobot(ScoredRobot):
     """The robot under the native contract: depth, measured opening, force, and an ending."""
 
     def info(self) -> RobotInfo:
-        return replace(super().info(), senses_depth=True, senses_opening=True, senses_force=True)
+        return replace(
+            super().info(), senses_depth=True, senses_opening=True, senses_force=True, has_body=True
+        )
+
+    def body(self, arm: str) -> ArmBody:
+        check_names("arm", [arm], ARMS)
+        # Its home is folded against two joint limits, which is no place to start an IK from.
+        return replace(self._kinematics.arm_body(arm), rest=_REACHING)
+
+    def predict(self, arm: str, joints: Array, moves: Moves, opening: float) -> Prediction:
+        def command(here: Pose, joints: Array, setpoint: Pose) -> Array:
+            return paced(joints, Posture(self._solve(arm, joints, setpoint), 1.0)).joints
+
+        check_names("arm", [arm], ARMS)
+        model = ServoedArm(self._kinematics, arm, joints, command)
+        return predict(model, moves, self._infos[arm], TICK_S)
 
     def state(self) -> RobotState:
         spent = not self._solved and len(self.actions()) >= self._max_steps
@@ -55,7 +77,8 @@ class NativeRobot(ScoredRobot):
 
     def _arm_state(self, arm: str) -> ArmState:
         pose = super()._arm_state(arm).pose
-        return ArmState(pose, self._twin.opening(arm), self._twin.force(arm))
+        joints = self._postures[arm].joints.tolist()
+        return ArmState(pose, self._twin.opening(arm), self._twin.force(arm), joints=joints)
 
     def _shown(self, arm: str, state: ArmState) -> dict[str, Any]:
         return super()._shown(arm, state) | {"gripper_opening": state.opening}

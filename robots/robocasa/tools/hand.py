@@ -15,11 +15,13 @@ from skills.motion.servo import Servo
 from skills.tools import gripper as fingers
 from skills.tools import motion
 from skills.tools.motion import Lead, Steps
+from skills.tools.outcome import observed
 
 move_to = motion.move_to.variant(step_clip=0.02, max_steps=200)
 
 
 @tool("moves")
+@observed
 def move_delta(
     context: Context, dxyz: Xyz, gripper: Grip = 0, step_clip: Lead = 0.02, max_steps: Steps = 80
 ) -> dict[str, Any]:
@@ -86,6 +88,7 @@ def release(context: Context, steps: fingers.Steps = 20) -> Any:
 
 
 @tool("moves")
+@observed
 def scripted_grasp(
     context: Context,
     xyz: Xyz,
