@@ -70,13 +70,26 @@ class Oracle:
         return found | {"to": pixel, "relation": "under" if shelf_floor else kind}
 
     def state(self) -> dict[str, Any]:
-        """Where each thing is, and which loose ones both fingers touch."""
+        """Where each thing is, which ones both fingers touch, and what the robot touches."""
         things, model = self._judge.goals.things, self._model
         fingers = [model.body(f"gripper0_{side}finger").id for side in ("left", "right")]
         pairs = {(a, b) for a, b, _ in touching(model, self._data)}
         held = [t.name for b, t in things.items() if all((f, b) in pairs for f in fingers)]
         places = {t.name: [*t.position, t.tilt_rad()] for t in things.values() if t.loose}
-        return {"held": held, "places": places}
+        robot = model.body_rootid[fingers[0]]
+        touched = [
+            [model.body(a).name, model.body(b).name]
+            for a, b in pairs
+            if model.body_rootid[a] == robot
+        ]
+        return {"held": held, "places": places, "touched": touched}
+
+    def riders(self, name: str) -> list[str]:
+        """The loose things that lie in a drawer, and so move with it."""
+        if name not in self._task.object_sites_dict:
+            return []
+        loose = (t.name for t in self._judge.goals.things.values() if t.loose)
+        return [each for each in loose if self.holds(["in", each, name])]
 
     def verdict(self) -> dict[str, Any]:
         verdict = self._judge.verdict()
@@ -131,7 +144,7 @@ def _load() -> Backend:
     select_backend()
     env = LiberoEnv()
     oracle = Oracle(env)
-    names = ("begin", "holds", "aim", "state", "verdict")
+    names = ("begin", "holds", "aim", "state", "riders", "verdict")
     truth = {f"truth.{name}": getattr(oracle, name) for name in names}
     return Backend(env.methods() | truth, close=env.close)
 

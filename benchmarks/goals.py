@@ -59,7 +59,7 @@ class Trial:
             self.cause = self.cause or f"{self.calls[-1].split()[0]}: ended well, goal not met"
 
     def call(self, tool: str, goal: list[str], **arguments: Any) -> dict[str, Any]:
-        before = self.env.call("truth.state")
+        before, meant = self.env.call("truth.state"), self.env.call("truth.riders", goal[1])
         try:
             reply = self.gate.call(tool, arguments, Caller(wants_images=self.images))
         except RpentError as error:
@@ -80,7 +80,7 @@ class Trial:
         moves = [
             math.dist(place[:3], before["places"][name][:3])
             for name, place in after["places"].items()
-            if name != goal[1]
+            if name not in (goal[1], *meant)
         ]
         if not _STILL_M < (most := max(moves, default=0)) < _MOVED_M:
             said = result["disturbed"]

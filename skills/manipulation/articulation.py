@@ -26,10 +26,14 @@ from skills.perception.scene.part import Front, Knob
 from skills.perception.scene.senses import look
 from skills.perception.scene.target import Target
 
-_STEP_M, _LONGEST_PULL_M, _USUAL_PULL_M = 0.025, 0.45, 0.15
+_STEP_M = 0.025
+# A drawer that stops before the first of these is jammed, and not open.
+_LEAST_PULL_M, _USUAL_PULL_M, _LONGEST_PULL_M = 0.05, 0.15, 0.45
 # A part is pushed this far past where it should end, so that it meets its stop.
 _PAST_M = 0.025
 _WIDE_OPEN_RAD = 1.6
+# A hook is led this far below its path, so that it stays behind the bar.
+_HOOK_PRESS_M = 0.006
 _STROKES = 4
 _KNOB_STEP_RAD, _KNOB_ON_RAD, _KNOB_RANGE_RAD = 0.2, 1.2, 3.2
 # A knob resists with a torque, which the wrist feels as a large force.
@@ -81,18 +85,11 @@ class MovePart:
                 )
             elif self._opening:
                 # A bar slips out of the fingers when the drawer meets its stop.
-                done = front.is_open and (
-                    followed.ending != "end"
-                    or chosen.count == len(chosen.stroke.poses)
-                    or gained < 0.01
-                )
-                done = done and (
-                    followed.ending == "stop" or gained < 0.01 or front.opened > _USUAL_PULL_M
-                )
+                far = followed.ending == "stop" and front.opened > 0.6 * _USUAL_PULL_M
+                stuck = gained < 0.01 and front.opened > _LEAST_PULL_M
+                done = far or stuck or front.opened > _USUAL_PULL_M
             else:
-                done = (not front.is_open and followed.ending == "stop") or (
-                    not front.is_open and gained < 0.003
-                )
+                done = not front.is_open and (followed.ending == "stop" or gained < 0.003)
             if done:
                 break
         return {"stop_reason": "reached" if done else "stalled"}
@@ -202,6 +199,8 @@ class MovePart:
                     )
                     for motion in motions
                 ]
+                if technique == "hook":
+                    poses[1:] = [pose.moved(-_HOOK_PRESS_M * UP) for pose in poses[1:]]
                 extra = 0.05 * failed.count(technique) + (
                     0.02 * (1 - share)
                     if technique == "pinch" and front.kind == "door"
@@ -352,7 +351,7 @@ def _hooks(front: Front) -> Iterator[Contact]:
     assert front.bar is not None
     if abs(unit(front.bar)[2]) < 0.7:
         for pitch, back, up in itertools.product(
-            (0.7, 0.9, 1.15, 1.4), (0.011, 0.015, 0.019), (0.0, 0.005, 0.009, 0.013)
+            (0.7, 0.8, 0.9, 1.15, 1.4), (0.008, 0.011, 0.015, 0.019), (0.0, 0.005, 0.009, 0.013)
         ):
             rotation = from_axes(-math.cos(pitch) * front.outward - math.sin(pitch) * UP, front.bar)
             yield (

@@ -52,6 +52,19 @@ def take_nearest(arm: Arm, scene: Scene) -> None:
             take(arm, scene, thing)
 
 
+def left_behind(arm: Arm, thing: Thing) -> bool:
+    """Whether fingers that are nearly shut have missed: the thing's foot shows where it stood."""
+    if arm.state.opening > 1.5 * arm.info.gripper.held_gap or arm.hand.load is None:
+        return False
+    risen = arm.pose.to_world(arm.hand.load.foot)[2] - thing.bottom
+    heights = thing.cloud.xyz[:, 2] - thing.bottom
+    foot = thing.cloud[(heights > 0.008) & (heights < risen - 0.01)]
+    through, shown = View(arm.context.look(arm.context.info.cameras[0])).compare(
+        foot.xyz, foot.errors
+    )
+    return bool(shown.sum() > max(20, 2 * through.sum()))
+
+
 def measure_load(arm: Arm) -> None:
     """Look at a load that has been lifted, and fit its shape to what is there."""
     context, load = arm.context, arm.hand.load

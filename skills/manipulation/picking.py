@@ -244,7 +244,8 @@ class Pick:
         ]
         exits += [[pose.moved(0.02 * UP)]]
         for poses in exits:
-            out = carrying.follow([Leg("lift", each, LIFT, TIGHT_M) for each in poses], there)
+            legs = [Leg("lift", each, LIFT, TIGHT_M) for each in poses]
+            out = carrying.follow(legs, replace(there, run_up=None))
             if isinstance(out, Route):
                 legs = [*to_door.legs, *there.legs]
                 return Plan(
@@ -285,6 +286,9 @@ class Pick:
             return short.report if arm.holding else {"stop_reason": "dropped"}
         if not arm.holding:
             return {"stop_reason": "dropped"}
+        if holding.left_behind(arm, thing):
+            arm.grip(plan.opening)
+            return {"stop_reason": "empty_grasp"}
         holding.measure_load(arm)
         return {"stop_reason": "reached", "lifted_m": float(arm.pose.position[2] - start[2])}
 

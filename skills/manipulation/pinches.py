@@ -20,6 +20,8 @@ _HEADINGS = 12
 _MOST_SLANT = 0.5
 _LEAST_BITE_M = 0.006
 _LEVEL_STEP_M = 0.012
+# The heights, from the fingertips, at which a thing's widths are compared.
+_TAPER_M = (-0.004, 0.01)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +62,13 @@ def find_pinches(
     if abs(math.remainder(crown - first, math.pi / _HEADINGS)) > 0.06:
         headings = np.append(headings, [crown, crown + math.pi / 2])
     rows = np.concatenate([_along(plan, heading, levels, middle, gripper) for heading in headings])
-    x, y, z, heading, width, bite, slant, lean, pitch_lever, roll_lever = rows.T
+    x, y, z, heading, width, bite, slant, lean, taper, pitch_lever, roll_lever = rows.T
     costs = 0.06 * slant + 0.12 * width + 4 * np.maximum(0, width - (max_opening - 0.014))
     costs += 0.8 * np.maximum(0, min(deepest - 0.008, 0.6 * (top - bottom)) - bite)
     # Friction alone keeps a thing from swinging about the fingers' axis. The pads' height resists
     # the other swing, unless they squeeze a leaning wall upright.
     costs += 0.3 * pitch_lever + roll_lever * (0.1 + 8 * lean * roll_lever) + 0.25 * lean * bite
-    costs += 0.4 * np.maximum(0, middle[2] - z - 0.01)
+    costs += 0.4 * np.maximum(0, middle[2] - z - 0.01) + 0.06 * np.maximum(0, taper - 0.25)
     found = Pinches(np.column_stack([x, y, z]), heading, width, bite, costs)
     found = found[(width < max_opening - 0.002) & (bite >= min(_LEAST_BITE_M, (top - lowest) / 2))]
     return found[np.argsort(found.costs)]
@@ -93,7 +95,7 @@ def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: G
     # Each stretch of solid cells along the axis is something to close on.
     runs, count = ndimage.label(solid, np.pad(np.ones((1, 1, 3)), ((1, 1), (1, 1), (0, 0))))
     if not count:
-        return np.zeros((0, 10))
+        return np.zeros((0, 11))
     ids = runs[:, cells[:, 0], cells[:, 1]] * (
         plan[:, 2] > levels[:, None] - gripper.tip_beyond / 2
     )
@@ -133,6 +135,11 @@ def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: G
     lean = np.where(
         end - start < 0.045, 2 * np.abs(crest) * _CELL_M / np.maximum(bite, 0.01), 0
     ) * (np.abs(v) > 0.02)
+    # Fingers squeeze themselves up and off a thing that narrows towards its top.
+    offsets = (np.arange(shape[1]) + first[1]) * _CELL_M - v[:, None]
+    spanned = np.abs(offsets) < (end - start)[:, None] / 2 + _CELL_M
+    tips, higher = (((tops[strip] > z[:, None] + up) & spanned).sum(axis=1) for up in _TAPER_M)
+    taper = (tips - higher) * _CELL_M / 2 / np.ptp(_TAPER_M) * (higher > 0) * (np.abs(v) <= 0.02)
     xy = middle[:2] + u[:, None] * across + v[:, None] * axis
     rows = [
         *xy.T,
@@ -142,6 +149,7 @@ def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: G
         bite,
         slant,
         np.minimum(lean, 1.5),
+        taper,
         np.abs(u),
         np.abs(v),
     ]

@@ -14,7 +14,7 @@ from rpent.geometry.clusters import Indices
 from rpent.geometry.fits import fit_rectangle
 from rpent.geometry.hull import Hull
 from rpent.geometry.pose import turned
-from rpent.geometry.vectors import UP, Array, unit, vector
+from rpent.geometry.vectors import UP, Array, Mask, unit, vector
 from skills.manipulation.sites import Site
 from skills.motion.collision import Shapes, Surroundings, least
 from skills.motion.load import Shape
@@ -29,7 +29,7 @@ _MARGINS = ((4, 0.0), (2, 0.012), (1, 0.025), (0, 0.05))
 _COST_OF_LYING, _COST_OF_STICKING_OUT = 0.07, 0.2
 _COST_PER_M_HIGHER, _COST_PER_M_DROPPED = 1.0, 1.5
 _HIGHEST_DROP_M = 0.14
-_HEADROOM_M = 0.008
+_HEADROOM_M, _LEAST_INSIDE_M = 0.006, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +62,36 @@ class Fitting:
             points = points[points[:, 2] < self._ceiling - 0.01]
         table = float(around.table_z(site.wish))
         self._map = HeightMap(np.concatenate([points, [[*low, table], [*high, table]]]), _CELL_M)
-        self._tops = np.maximum(ndimage.grey_closing(self._map.heights, 2), table)
+        self._roomy = self._under_load = self._widened(self._map.heights, table)
+        if site.closes and site.hollow is not None:
+            # A load can slip in under the handles that overhang a drawer.
+            low = points[points[:, 2] < floor + site.hollow.size[2] + 0.012]
+            heights = np.full(self._map.heights.shape, -np.inf)
+            np.maximum.at(heights, self._map.cells(low), low[:, 2])
+            self._under_load = self._widened(heights, table)
+
+    def _widened(self, heights: Array, table: float) -> dict[int, Array]:
+        """The height map, with everything grown by each of the margins."""
+        site, tops = self.site, np.maximum(ndimage.grey_closing(heights, 2), table)
         if site.normal[2] > 0.99:
             # Where the floor is hidden, it is taken to go on.
-            hidden = np.zeros(self._tops.shape, bool)
-            hidden[self._map.cells(site.places)] = True
-            self._tops[
-                ndimage.binary_closing(hidden, np.ones((5, 5))) & (self._tops < floor - 0.004)
-            ] = floor
-        self._roomy = {
-            cells: ndimage.maximum_filter(self._tops, 2 * cells + 1) for cells, _ in _MARGINS
-        }
+            inside = np.zeros(tops.shape, bool)
+            inside[self._map.cells(site.places)] = True
+            inside = ndimage.binary_closing(inside, np.ones((5, 5)))
+            tops[inside & (tops < site.wish[2] - 0.004)] = site.wish[2]
+        return {cells: ndimage.maximum_filter(tops, 2 * cells + 1) for cells, _ in _MARGINS}
 
     def placements(self, rotations: list[tuple[Array, float]] | None = None) -> Placements:
         """The best first. `rotations` are the shape's to try, each with a cost."""
         site, frames, costs = self.site, [], []
         places = np.concatenate([site.wish[None, :2], self._spread()])
         away = site.pull * np.linalg.norm(places - site.wish[:2], axis=1)
+        apart, kept = places, _KEPT_PLACES
+        if site.entrance is not None:
+            # Under a roof, what the hand needs is a choice of how far in to go.
+            apart, kept = places @ site.entrance[:2, None], _KEPT_PLACES + 1
+            away[apart[:, 0] < apart[0] - 0.01] = np.inf
+            away[apart[:, 0] > max(apart.max() - _LEAST_INSIDE_M, apart[0, 0])] = np.inf
         for rotation, cost in rotations or self._rotations():
             hull = Hull(self.shape.hull.vertices @ rotation.T)
             middle = rotation @ vector([0, 0, self.shape.hull.high[2] / 2]) * [1, 1, 0]
@@ -91,14 +104,14 @@ class Fitting:
             if site.closes and site.hollow is not None:
                 total += _COST_OF_STICKING_OUT * (top > site.wish[2] + site.hollow.size[2] + 0.005)
             total[(top > self._ceiling) | (rise > self._highest_rise)] = np.inf
-            for _ in range(_KEPT_PLACES):
+            for _ in range(kept):
                 if np.isfinite(total[best := int(total.argmin())]):
                     frames.append(np.eye(4))
                     frames[-1][:3] = np.column_stack(
                         [rotation, [*places[best] - middle[:2], heights[best]]]
                     )
                     costs.append(total[best])
-                    total[np.linalg.norm(places - places[best], axis=1) < 0.018] = np.inf
+                    total[np.linalg.norm(apart - apart[best], axis=1) < 0.018] = np.inf
         found = Placements(vector(frames).reshape(-1, 4, 4), vector(costs))
         return found[np.argsort(found.costs)]
 
@@ -114,7 +127,10 @@ class Fitting:
         approaches = np.einsum("nab,nb->na", placements.frames[which, :3, :3], grips[grip, :3, 2])
         total = placements.costs[which] + costs[grip] + 0.01 * (1 + approaches[:, 2])
         if (entrance := self.site.entrance) is not None:
-            total[approaches @ entrance > 0.1] = np.inf
+            total[(approaches @ entrance > 0.1) | (approaches[:, 2] >= 0.1)] = np.inf
+            rest = np.flatnonzero(np.isfinite(total))
+            hands = placements.frames[which[rest]] @ grips[grip[rest]]
+            total[rest[~self._fit_the_mouth(shapes, hands, entrance)]] = np.inf
         order = np.argsort(np.where(approaches[:, 2] < 0.1, total, np.inf))[
             : 2500 if entrance is None else 500
         ]
@@ -130,6 +146,18 @@ class Fitting:
             total = np.where(drops < _HIGHEST_DROP_M, total + _COST_PER_M_DROPPED * drops, np.inf)
         order = np.argsort(total)[: np.isfinite(total).sum()]
         return which[order], grip[order], hands[order], total[order]
+
+    def _fit_the_mouth(self, shapes: Shapes, hands: Array, entrance: Array) -> Mask:
+        """Roughly, which of the hand's frames are either outside a shelf or within its space."""
+        axes = np.column_stack([entrance, np.cross(UP, entrance), UP])
+        floor = self.site.places @ axes[:2, :2]
+        frames = axes.T @ hands[:, :3]
+        points = (
+            shapes.palm.vertices[::2] @ frames[..., :3].transpose(0, 2, 1) + frames[:, None, :, 3]
+        )
+        low, high = [floor[:, 1].min(), self.site.wish[2]], [floor[:, 1].max(), self._ceiling]
+        within = ((points[..., 1:] > low) & (points[..., 1:] < high)).all(axis=2)
+        return np.asarray((within | (points[..., 0] > floor[:, 0].max())).all(axis=1))
 
     @property
     def _highest_rise(self) -> float:
@@ -202,7 +230,7 @@ class Fitting:
         under = np.concatenate([under[np.isfinite(under)], hull.vertices[:, 2]])
         cells = self._map.cells(origins[:, None] + grid)
         heights = {
-            margin: (tops[cells] - under).max(axis=1) for margin, tops in self._roomy.items()
+            margin: (tops[cells] - under).max(axis=1) for margin, tops in self._under_load.items()
         }
         rest, tightness = heights[0], np.full(len(origins), _MARGINS[-1][1])
         for margin, cost in _MARGINS[-2::-1]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,15 +11,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from rpent.errors import Refused
+from rpent.geometry.fits import directions
+from rpent.geometry.hull import Hull
 from rpent.geometry.pose import Pose, turn_between
 from rpent.geometry.vectors import UP, Array, length, unit, vector
 from skills.manipulation.inspecting import look_from_above, look_from_side, wrist_camera
 from skills.manipulation.placements import Fitting
 from skills.manipulation.sites import NotSeen, Relation, Site, at_spot, find_site
+from skills.manipulation.withdrawal import came_along, way_out
 from skills.motion.arm import Arm
 from skills.motion.collision import LOAD, Blocked, least
 from skills.motion.load import UNKNOWN, Load, Shape
-from skills.motion.planner import PASS, TIGHT_M, Leg, Planner, Route, named, run
+from skills.motion.planner import TIGHT_M, Leg, Planner, Route, named, run
 from skills.motion.route import attempt, leg
 from skills.motion.servo import Servo
 from skills.perception.scene.fronts import facings
@@ -29,10 +33,10 @@ from skills.perception.scene.target import Target
 
 _ENTER = Servo(tolerance=0.003, turn_tolerance=0.04, lead=0.03, touches=2.5, brakes=False)
 _SET_DOWN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012, touches=1, brakes=False)
-_WITHDRAW = replace(PASS, tolerance=0.012, touches=3, brakes=False)
 # The load is brought this near to where it should rest, and then lowered until it touches.
 _HOVER_M, _PAST_M = 0.008, 0.004
 _ROUTES = 10
+_BRUSH_M = 0.008
 _PLACED_WITHIN_M = 0.03
 
 
@@ -286,10 +290,31 @@ class Place:
         else:
             rim = site.wish[2] + site.hollow.size[2] if site.hollow else floor
             doors = [hover.moved((max(0.0, rim - floor) + 0.025) * UP), hover.moved(0.02 * UP)]
-        for door in doors:
-            found = planner.route(door, [Leg("descend", hover, _ENTER, TIGHT_M)])
-            if isinstance(found, Route):
-                return Plan(found, release, rest, door)
+            if site.closes:
+                sideways = directions(site.heading + np.arange(4) * np.pi / 2)
+                rise = doors[0].position[2] - hover.position[2]
+                doors += [
+                    doors[0].moved([*lean * rise * way, 0])
+                    for lean in (0.25, 0.5)
+                    for way in sideways
+                ]
+        planners = [planner]
+        if site.hollow is not None and site.entrance is None:
+            # A load may brush a container's wall, which then guides it in.
+            hull = load.hull
+            slim = Hull(hull.centre + (hull.vertices - hull.centre) * (1 - _BRUSH_M / hull.radius))
+            planners.append(Planner(planner.arm, planner.around, planner.opening, slim))
+        inward, found = [Leg("descend", hover, _ENTER, TIGHT_M)], None
+        for each, door in itertools.product(planners, doors):
+            if blocked := each.sweep(door, inward):
+                found = found or blocked
+            elif isinstance(there := planner.route(door), Blocked):
+                found = there
+            elif isinstance(last := each.follow(inward, there), Blocked):
+                return last
+            else:
+                return Plan(replace(last, legs=[*there.legs, *last.legs]), release, rest, door)
+        assert found is not None
         return found
 
     def _headroom(self, site: Site, rest: Pose) -> float:
@@ -316,40 +341,14 @@ class Place:
 
     def _let_go(self, plan: Plan, lay: Pose) -> None:
         arm, shape = self._arm, self._load.known_shape
-        planner, here = Planner.now(arm), arm.pose
-        gaps = np.minimum(
-            np.round(arm.state.opening + vector([0.03, 0.02, 0.012]), 2), arm.info.max_opening
-        )
-        hands = np.tile(here.matrix, (len(gaps), 1, 1))
-        room = planner.around.of_hand(planner.shapes, hands, gaps)["fingers"].distances
-        gap = float(gaps[np.argmax(room > min(0.001, room.max() - 0.001))])
+        way = way_out(arm, lay.to_world(shape.points), plan.door.position - arm.pose.position)
         arm.context.caller.status = "release"
-        self._report["drop_m"] = max(
-            0.0, float(lay.to_world(shape.hull.vertices)[:, 2].min() - self._floor(plan))
-        )
-        arm.grip(gap)
+        lowest = lay.to_world(shape.hull.vertices)[:, 2].min()
+        self._report["drop_m"] = max(0.0, float(lowest - self._floor(plan)))
+        arm.grip(way.opening)
         arm.hand.let_go = None
-        solid = plan.rest.to_world(shape.points)
-        self._scene.leave(shape.id, solid)
-        planner = Planner.now(arm)
-        around = planner.around
-        planner.around = type(around)(np.concatenate([around.points, solid]), around.table_z)
-        back, out = -here.rotation[:, 2], plan.door.position - here.position
-        clear = 0.06 + max(0.0, float(solid[:, 2].max() - here.position[2]))
-        ways = [
-            [0.09 * back],
-            [0.03 * back, 0.03 * back + 0.09 * unit(out)],
-            [clear * UP],
-            [0.1 * unit(out)],
-            [0.04 * back],
-        ]
-        for offsets in ways:
-            legs = [Leg("withdraw", here.moved(offset), _WITHDRAW, TIGHT_M) for offset in offsets]
-            if isinstance(planner.follow(legs), Route):
-                break
-        else:
-            legs = [Leg("withdraw", here.moved(0.06 * back), replace(_WITHDRAW, touches=1.5))]
-        for each in legs:
+        self._scene.leave(shape.id, shape.points, plan.rest)
+        for each in way.legs:
             leg(arm, each.phase, each.goal, each.servo, within=np.inf)
 
     def _floor(self, plan: Plan) -> float:
@@ -366,6 +365,8 @@ class Place:
             expected
         ) and wrist_camera(arm):
             views += look(arm.context, [str(arm.info.camera)])
+        if came_along(arm, expected):
+            return False
         thing = (
             self._scene.thing(shape.id)
             if shape.id
@@ -380,14 +381,12 @@ class Place:
             if miss < 0.008
             else np.append(thing.footprint[0], (thing.top + thing.bottom) / 2)
         )
-        self._report["rests_at"] = middle
+        self._report["rests_at"], wanted = middle, plan.rest.to_world(self._middle)
         if miss < 0.008:
-            self._scene.leave(shape.id, found.to_world(shape.points))
+            self._scene.leave(shape.id, shape.points, found)
         if site.hollow is not None and site.thing is not None and site.thing.rim is None:
-            return site.hollow.holds(
-                middle - [0, 0, min(self._middle[2], max(0.0, middle[2] - site.wish[2]))], 0.01
-            )
-        wanted = plan.rest.to_world(self._middle)
+            down = middle[2] < wanted[2] + _PLACED_WITHIN_M
+            return bool(down and site.hollow.holds(np.append(middle[:2], site.wish[2]), 0.01))
         upright = miss > 0.008 or found.rotation[:, 2] @ plan.rest.rotation[:, 2] > 0.7
         sent = site.wish if self._destination.spot else plan.rest.position
         return bool(

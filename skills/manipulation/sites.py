@@ -89,14 +89,16 @@ def find_site(scene: Scene, target: Target, relation: Relation | None, viewer: A
         if relation in ("in", "under"):
             raise Refused(f"{relation} needs a thing, and that is the bare surface.")
         return _on_table(scene, xyz)
-    if (hollow := _hollow_meant(scene, target, relation)) is not None:
+    if (hollow := _hollow_meant(scene, target, relation, viewer)) is not None:
         return _inside(scene, thing, hollow)
     if relation == "in" or relation == "under":
         raise NotSeen(f"No space shows {relation} thing {thing.id}. If it is shut, open it first.")
     return _on_top(thing, xyz if target.exact else None)
 
 
-def _hollow_meant(scene: Scene, target: Target, relation: Relation | None) -> Hollow | None:
+def _hollow_meant(
+    scene: Scene, target: Target, relation: Relation | None, viewer: Array
+) -> Hollow | None:
     assert target.thing is not None
     thing, xyz, part = target.thing, target.xyz, target.part
     hollows = [each for each in scene.parts(thing) if isinstance(each, Hollow)]
@@ -112,9 +114,14 @@ def _hollow_meant(scene: Scene, target: Target, relation: Relation | None) -> Ho
     holding = [each for each in hollows if target.exact and each.holds(xyz)]
     if holding and (relation != "on" or abs(xyz[2] - holding[-1].position[2]) < 0.02):
         # The floor of a shelf is also the roof of the space under it.
+        # A wall between two compartments is of the one from which it is seen.
         return min(
             holding,
-            key=lambda each: (each.position[2] > xyz[2] + 0.01, -each.position[2], _gap(each, xyz)),
+            key=lambda each: (
+                each.position[2] > xyz[2] + 0.01,
+                -each.position[2] * (each.entrance is not None),
+                _gap(each, xyz - 0.01 * viewer),
+            ),
         )
     if relation == "in":
         if isinstance(part, Front) and part.kind == "drawer":

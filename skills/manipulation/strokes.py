@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rpent.body import FINGERS
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP, Mask, vector
 from skills.manipulation.grasps import STANDOFF_M
 from skills.manipulation.picking import CLOSE_IN, LIFT
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked, least, nearest_part
-from skills.motion.planner import TIGHT_M, Leg, Planner, Route, named, run
+from skills.motion.planner import TIGHT_M, TOUCHING, Leg, Planner, Route, named, run
 from skills.motion.route import leg
 from skills.motion.servo import Servo
 from skills.motion.world import surroundings_of
@@ -22,6 +23,9 @@ from skills.perception.scene.senses import senses_of
 
 _FOLLOW = Servo(tolerance=0.014, turn_tolerance=0.2, lead=0.03, max_force=55, brakes=False)
 _ROUTES = 10
+# A hook comes in over its bar, and is lowered until it rests on it.
+_HOOK_OVER_M, _HOOK_OVERLAP_M = 0.008, 0.004
+_FEEL = replace(CLOSE_IN, lead=0.012)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +71,9 @@ def choose(arm: Arm, strokes: Sequence[Stroke], moving: Mask, enough: int) -> Ch
         vector([s.opening for s in strokes]),
     )
     parts = planner.around.of_hand(planner.shapes, starts, gaps, within=0.01)
+    # A hook rests on its bar.
+    hooks = vector([stroke.technique == "hook" for stroke in strokes])
+    parts[FINGERS].distances[:] += _HOOK_OVERLAP_M * hooks
     room = least(parts)
     if not (clear := np.flatnonzero(room > 0)).size:
         return named(arm, nearest_part(parts, int(np.argmin([s.cost for s in strokes]))))
@@ -102,6 +109,9 @@ def choose(arm: Arm, strokes: Sequence[Stroke], moving: Mask, enough: int) -> Ch
         start = stroke.poses[0]
         planner.opening = stroke.opening
         inward = [Leg("approach", start, CLOSE_IN, TIGHT_M)]
+        if stroke.technique == "hook":
+            start = start.moved(_HOOK_OVER_M * UP)
+            inward = [Leg("approach", pose, _FEEL, TOUCHING) for pose in (start, stroke.poses[0])]
         there = planner.route(start.moved(-STANDOFF_M * start.rotation[:, 2]), inward)
         if isinstance(there, Blocked):
             blocked = there
@@ -109,7 +119,9 @@ def choose(arm: Arm, strokes: Sequence[Stroke], moving: Mask, enough: int) -> Ch
         following = Planner(arm, still, 0.4 * stroke.opening)
         legs = [Leg("follow", pose, _FOLLOW, 0.0) for pose in stroke.poses[1:count]]
         made = (
-            len(legs) if isinstance(following.follow(legs, there), Route) else following.failed_leg
+            len(legs)
+            if isinstance(following.follow(legs, replace(there, run_up=None)), Route)
+            else following.failed_leg
         )
         if made + 1 >= min(count, enough):
             return Checked(stroke, there, made + 1)
@@ -124,6 +136,8 @@ def make(arm: Arm, checked: Checked, servo: Servo = _FOLLOW) -> Followed:
     if abs(arm.state.opening - stroke.opening) > 0.02 and len(checked.there.legs) < 3:
         arm.grip(stroke.opening)
     run(arm, checked.there, stroke.opening)
+    if stroke.technique == "hook":
+        servo = replace(servo, max_force=None)
     if pinching:
         arm.context.caller.status = "close"
         arm.grip(0.0)
@@ -132,6 +146,8 @@ def make(arm: Arm, checked: Checked, servo: Servo = _FOLLOW) -> Followed:
         "end" if arm.holding or not pinching else "slipped",
         stroke.poses[1 : checked.count],
     )
+    if stroke.technique == "hook":
+        poses = [pose.moved((start.position - stroke.poses[0].position) * UP) for pose in poses]
     for pose in poses if ending == "end" else ():
         last = replace(servo, tolerance=0.004, turn_tolerance=0.05)
         motion = leg(

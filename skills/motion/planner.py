@@ -17,6 +17,7 @@ from rpent.body import FINGERS, HAND
 from rpent.geometry.hull import Hull
 from rpent.geometry.pose import Pose, turn_between, turned
 from rpent.geometry.vectors import UP, Array, Mask, length, unit, vector
+from rpent.robot import Prediction
 from skills.motion import reachability
 from skills.motion.arm import Arm
 from skills.motion.collision import LOAD, Blocked, Clearance, Surroundings, least
@@ -34,9 +35,13 @@ TOUCHING = -math.inf
 """The clearance of a leg on which the hand may touch something. The links may not."""
 
 _LINK_MARGIN_M = 0.006
+# An arm that is predicted to swing this far past a limit may not come back.
+_OVERSHOOT_RAD = 0.03
 _PREDICTIONS, _DETOURS = 5, 24
 _RISES_M = (0.0, 0.05, 0.1, 0.16, 0.24, 0.32)
 _BACK_OFF_M = 0.09
+# Only the last few poses of a leg in the open may be as near to something as its end.
+_ARRIVING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,8 @@ class Route:
     legs: Sequence[Leg]
     pose: Pose
     joints: Array | None
+    run_up: Array | None = None
+    """The joints before the last leg. The arm's speed at its end carries into what follows."""
 
 
 class Planner:
@@ -79,7 +86,7 @@ class Planner:
         return cls(arm, surroundings_of(arm.context, arm.name), gap, load)
 
     def screen(self, hands: Array) -> tuple[Mask, Array]:
-        """Which of the hand's frames (N, 4, 4) the arm can take, and a strain from 0 to 1."""
+        """Which of the hand's frames (N, 4, 4) the arm can take, and how strained it is there."""
         info, places = self.arm.info, hands[:, :3, 3]
         fit = ((places >= info.low) & (places <= info.high)).all(axis=1)
         fit &= np.linalg.norm(places - info.shoulder, axis=1) < info.reach
@@ -103,12 +110,12 @@ class Planner:
     ) -> Route | Blocked:
         """A way to `goal`, and from there along the legs of `then`. Or what blocked the best."""
         start = start or self.start
-        if blocked := self._sweep(goal, then):
+        if blocked := self.sweep(goal, then):
             return blocked
         reasons, predictions = [], 0
         for waypoints in self._ways(start, goal):
             legs = [*(Leg("travel", pose, PASS) for pose in waypoints), Leg("travel", goal, servo)]
-            found = self._sweep(start.pose, legs)
+            found = self.sweep(start.pose, legs)
             if found is None:
                 found_or_route = self.follow([*legs, *then], start)
                 if isinstance(found_or_route, Route):
@@ -127,19 +134,18 @@ class Planner:
         start, body = start or self.start, self.shapes.body
         self.failed_leg = len(legs)
         if body is None or start.joints is None:
-            return self._sweep(start.pose, legs) or Route(legs, legs[-1].goal, None)
-        moves = [(each.goal, vars(replace(each.servo, touches=0))) for each in legs]
-        path = self.arm.context.predict(self.arm.name, start.joints, moves, self.opening)
-        self.failed_leg = len(path.ends) - 1
+            return self.sweep(start.pose, legs) or Route(legs, legs[-1].goal, None)
+        path = self._predict(start, legs)
+        self.failed_leg = max(0, len(path.ends) - 1)
         if path.refusal:
             return Blocked(_part_in(path.refusal), reason=path.refusal)
-        last = legs[len(path.ends) - 1].servo
+        last = legs[self.failed_leg].servo
         short = path.miss[0] > 1.3 * last.tolerance or path.miss[1] > 1.3 * last.turn_tolerance
+        room = np.minimum(path.joints - body.limits[:, 0], body.limits[:, 1] - path.joints)
         if short or len(path.ends) < len(legs):
-            room = np.minimum(
-                path.joints[-1] - body.limits[:, 0], body.limits[:, 1] - path.joints[-1]
-            )
-            return Blocked(f"joint {room.argmin() + 1}")
+            return Blocked(f"joint {room[-1].argmin() + 1}")
+        if (room < np.minimum(room[0], 0) - _OVERSHOOT_RAD).any():
+            return Blocked(f"joint {room.min(axis=0).argmin() + 1}")
         chosen = np.unique([*range(0, len(path.joints), 2), *path.ends])
         frames = body.frames(path.joints[chosen])
         margins = vector([each.margin for each in legs])[np.searchsorted(path.ends, chosen)]
@@ -147,8 +153,21 @@ class Planner:
         found = self.around.of_hand(self.shapes, frames[:, -1], self.opening, self.load)
         found = {n: Clearance(c.distances + 0.004, c.points) for n, c in found.items()}
         found |= self.around.of_links(self.shapes, frames) | self._own_base(frames)
-        joints = path.joints[-1]
-        return self._first_hit(found, margins / 2) or Route(legs, legs[-1].goal, joints)
+        joints, run_up = path.joints[-1], path.joints[[0, *path.ends][-2]]
+        return self._first_hit(found, margins / 2) or Route(legs, legs[-1].goal, joints, run_up)
+
+    def _predict(self, start: Route, legs: Sequence[Leg]) -> Prediction:
+        before = [] if start.run_up is None else start.legs[-1:]
+        moves = [(each.goal, vars(replace(each.servo, touches=0))) for each in (*before, *legs)]
+        joints = start.joints if start.run_up is None else start.run_up
+        assert joints is not None
+        path = self.arm.context.predict(self.arm.name, joints, moves, self.opening)
+        if not before or not path.ends:
+            return path
+        first = path.ends[0]
+        return replace(
+            path, joints=path.joints[first:], ends=[end - first for end in path.ends[1:]]
+        )
 
     def _own_base(self, frames: Array) -> dict[str, Clearance]:
         """The hand against the links that it can fold back onto."""
@@ -162,7 +181,7 @@ class Planner:
         ]
         return {"wrist": Clearance(np.min(gaps, axis=0) + _LINK_MARGIN_M, frames[:, -1, :3, 3])}
 
-    def _sweep(self, start: Pose, legs: Sequence[Leg]) -> Blocked | None:
+    def sweep(self, start: Pose, legs: Sequence[Leg]) -> Blocked | None:
         """Check the hand and its load along the straight lines."""
         hands, margins = [start.matrix], [ROOMY_M]
         for before, each in zip([start, *(each.goal for each in legs)], legs, strict=False):
@@ -186,6 +205,7 @@ class Planner:
             )
             leaving = np.minimum.accumulate(gaps < needed)
             arriving = np.minimum.accumulate((gaps < needed)[::-1])[::-1]
+            arriving[:-_ARRIVING] &= needed[:-_ARRIVING] < ROOMY_M
             needed = np.where(arriving, np.minimum(needed, max(gaps[-1] - 0.002, 0.0)), needed)
             needed = np.where(leaving, np.minimum(needed, gaps[0] - 0.003), needed)
             if len(bad := np.flatnonzero(gaps < needed)):

@@ -15,6 +15,9 @@ _ROUNDS, _LONGEST_STEP_RAD, _DAMPING = 18, 0.5, 0.002
 _METRES_PER_RADIAN = 0.25
 _WITHIN_M = 0.004
 _LIMIT_MARGIN_RAD = 0.04
+# An arm may lock straight where a joint is this near its limit, and the hand moves less than this
+# many metres for each radian in some direction.
+_NEAR_LIMIT_RAD, _SINGULAR = 0.25, 0.068
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +30,9 @@ class Postures:
     """(N, J): each joint's distance from the nearer end of its range."""
 
     def strain(self) -> Array:
-        """(N,): 0 in the middle of every range, and 1 with a joint at its end."""
-        return vector(np.clip(1 - self.room.min(axis=1) / 0.35, 0, 1))
+        """(N,): 0 in the middle of every range, and 3 with a joint at its end."""
+        nearness = np.clip(1 - self.room.min(axis=1) / 0.4, 0, 1)
+        return vector(nearness + 2 * nearness**3)
 
 
 def solve(body: ArmBody, hands: Array, start: Array | None = None) -> Postures:
@@ -62,4 +66,6 @@ def solve(body: ArmBody, hands: Array, start: Array | None = None) -> Postures:
         joints[:, :-1] = np.clip(joints[:, :-1], low[:-1], high[:-1])
     room = np.minimum(joints - body.limits[:, 0], body.limits[:, 1] - joints)
     reached = (np.linalg.norm(errors, axis=1) < _WITHIN_M) & (room[:, -1] > _LIMIT_MARGIN_RAD)
-    return Postures(joints, reached, room)
+    weakest = np.linalg.eigvalsh(jacobians @ jacobians.transpose(0, 2, 1))[:, 0]
+    stretched = (weakest < _SINGULAR**2) & (room[:, :-1].min(axis=1) < _NEAR_LIMIT_RAD)
+    return Postures(joints, reached & ~stretched, room)

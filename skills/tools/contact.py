@@ -90,10 +90,12 @@ def move_arc(
 
     last = Servo(0.008, 0.06, max_force=max_force)
     passing = replace(last, tolerance=0.016, turn_tolerance=_LEG_RAD)
-    done, peak = 0, 0.0
+    done, peak, held = 0, 0.0, hand.holding
     for pose in poses:
         motion = hand.move(pose, last if pose is poses[-1] else passing)
         peak = max(peak, motion.peak_force or 0.0)
+        if held and not hand.holding and motion.stop_reason in ("reached", "stalled"):
+            motion = replace(motion, stop_reason="dropped", blocked=None)
         if motion.stop_reason != "reached":
             break
         done += 1

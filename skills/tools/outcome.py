@@ -84,7 +84,7 @@ def _disturbed(
         if load.shape is not None and not any(
             arm.hand.load and arm.hand.load.shape is load.shape for arm in arms
         ):
-            scene.leave(load.shape.id, pose.carrying(load.place).to_world(load.shape.points))
+            scene.leave(load.shape.id, load.shape.points, pose.carrying(load.place))
     views = look(context)
     views += (
         [

@@ -26,10 +26,14 @@ def find_fronts(thing: Thing) -> list[Front]:
     if thing.rim is not None or thing.footprint[1][0] < _SMALLEST_M or thing.height < 0.06:
         return []
     found: list[Front] = []
-    for outward in facings(thing):
-        for front in _handled(thing, outward):
-            if all(length(front.position - other.position) > 0.03 for other in found):
-                found.append(front)
+    for front in (each for outward in facings(thing) for each in _handled(thing, outward)):
+        if all(length(front.position - other.position) > 0.03 for other in found):
+            found.append(front)
+    # Seen from a side, the edge of an open drawer can look like a bar.
+    drawn = [front for front in found if front.kind == "drawer" and front.is_open]
+    for drawer in sorted(drawn, key=lambda front: -front.opened):
+        if drawer in found:
+            found = [front for front in found if front is drawer or not _of_drawer(front, drawer)]
     if door := _open_door(thing):
         seen = [
             f
@@ -40,6 +44,12 @@ def find_fronts(thing: Thing) -> list[Front]:
             front.hinge, front.is_open, front.opened = door.hinge, True, door.opened
         found += [door] * (not seen)
     return sorted(found, key=lambda front: -front.position[2])
+
+
+def _of_drawer(front: Front, drawer: Front) -> bool:
+    offset = front.position - drawer.position
+    out_with_it = 0.02 - drawer.stands_off - drawer.opened < offset @ drawer.outward < 0.02
+    return bool(out_with_it and abs(offset[2]) < 0.05 and length(offset) < 0.3)
 
 
 def facings(thing: Thing) -> Iterator[Array]:
@@ -120,7 +130,10 @@ def _handled(thing: Thing, outward: Array) -> Iterator[Front]:
                 far = max(ends, key=lambda end: abs(end - middle[1]))
                 front.kind, front.hinge = "door", axes @ vector([depth, far, middle[2]])
             else:
-                front.opened = max(0.0, depth - _carcass_end(thing, outward, middle[2]))
+                # A drawer runs in under a top. A crate's slat has none.
+                if math.isinf(end := _carcass_end(thing, outward, middle[2])) or end > depth + 0.04:
+                    continue
+                front.opened = max(0.0, depth - end)
                 front.is_open = bool(front.opened > _AJAR_M)
             yield front
 

@@ -65,31 +65,41 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
             cells = labels == label
             if cells.sum() * _CELL_M**2 < _LEAST_SIDE_M**2 or own[cells].mean() < 0.9:
                 continue
+            if not _open_above(thing, above.places(cells), level):
+                continue
             inner = [index for index, (lower, _) in enumerate(found) if (lower & cells).any()]
             if len(inner) == 1 and cells.sum() < 1.6 * found[inner[0]][0].sum() + 100:
                 found[inner[0]] = cells, level
-            elif not inner or all(
-                found[index][1] - thing.bottom < 2 * _LEAST_DEPTH_M for index in inner
-            ):
+            elif all(_slight(thing, above, *found[index]) for index in inner):
                 found = [*(each for n, each in enumerate(found) if n not in inner), (cells, level)]
     for cells, level in found:
         centre, sides, heading = fit_rectangle(above.places(cells))
-        heights = above.heights[ndimage.binary_erosion(cells, iterations=2)]
-        seen = heights[np.isfinite(heights)]
-        floor_seen = len(seen) > max(3, 0.15 * len(heights))
-        floor = float(np.quantile(seen, 0.3)) if floor_seen else thing.bottom + _FLOOR_M
-        # The shadow of something on a closed top is no basin.
-        probes = np.column_stack([above.places(cells), np.full(cells.sum(), level - 0.006)])
-        open_above = thing.space.free(probes).mean() > 0.3
-        if (
-            open_above
-            and sides[1] + _CELL_M >= _LEAST_SIDE_M
-            and level + 0.004 - floor >= _LEAST_DEPTH_M
-        ):
+        floor, floor_seen = _floor(thing, above, cells)
+        if sides[1] + _CELL_M >= _LEAST_SIDE_M and level + 0.004 - floor >= _LEAST_DEPTH_M:
             size = vector([*sides + _CELL_M, level + 0.004 - floor])
-            yield Hollow(
-                "opening", vector([*centre, floor]), above.places(cells), size, heading, floor_seen
-            )
+            middle = vector([*centre, floor])
+            yield Hollow("opening", middle, above.places(cells), size, heading, floor_seen)
+
+
+def _open_above(thing: Thing, places: Array, level: float) -> bool:
+    """Whether a camera has seen down to this level. A shadow on a closed top is no basin."""
+    some = places[:: 1 + len(places) // 60]
+    probes = [np.column_stack([some, np.full(len(some), z - 0.006)]) for z in (level, thing.top)]
+    return bool((thing.space.free(probes[0]) & thing.space.free(probes[1])).mean() > 0.3)
+
+
+def _floor(thing: Thing, above: HeightMap, cells: Mask) -> tuple[float, bool]:
+    """The height of a basin's floor, and whether a camera has seen it."""
+    heights = above.heights[ndimage.binary_erosion(cells, iterations=2)]
+    seen = heights[np.isfinite(heights)]
+    if len(seen) > max(3, 0.15 * len(heights)):
+        return float(np.quantile(seen, 0.3)), True
+    return thing.bottom + _FLOOR_M, False
+
+
+def _slight(thing: Thing, above: HeightMap, cells: Mask, level: float) -> bool:
+    """Whether a basin is only a dip in the floor of a larger one."""
+    return level - _floor(thing, above, cells)[0] < 2 * _LEAST_DEPTH_M - _FLOOR_M
 
 
 def _shelves(thing: Thing) -> Iterator[Hollow]:
@@ -114,13 +124,28 @@ def _shelves(thing: Thing) -> Iterator[Hollow]:
     ]
     levels = [thing.bottom, *under, roof_z]
     gaps = [gap for gap in itertools.pairwise(levels) if gap[1] - gap[0] >= _LEAST_HEADROOM_M]
-    depths = [(places @ side[:2]).max() - places @ side[:2] for side in sides]
-    shares = np.zeros(len(sides))
-    for gap in gaps:
-        free = thing.space.free(np.column_stack([places, np.full(len(places), np.mean(gap))]))
-        shares = np.maximum(shares, [free[(d > 0.015) & (d < 0.055)].mean() for d in depths])
-    for floor, ceiling in gaps if shares.max() > 0.3 else ():
-        yield _shelf(thing, places, floor, ceiling, sides[int(shares.argmax())])
+    if not gaps:
+        return
+    seen_in, walled = np.moveaxis(
+        vector([[_mouth(thing, places, side, gap) for gap in gaps] for side in sides]), -1, 0
+    )
+    openness = (seen_in * (1 - walled) ** 2).max(axis=1)
+    best = int(openness.argmax())
+    for gap, wall in zip(gaps, walled[best], strict=True):
+        if openness[best] > 0.2 and wall < 0.6:
+            yield _shelf(thing, places, *gap, sides[best])
+
+
+def _mouth(thing: Thing, places: Array, side: Array, gap: tuple[float, float]) -> list[float]:
+    """On one side of a gap between boards: the shares that are seen to be free, and to be wall."""
+    edge, height, across = (places @ side[:2]).max(), np.mean(gap), np.cross(UP, side)
+    just_in = places[np.abs(edge - places @ side[:2] - 0.035) < 0.02]
+    free = thing.space.free(np.column_stack([just_in, np.full(len(just_in), height)]))
+    points, (low, high) = thing.cloud.xyz, np.quantile(just_in @ across[:2], [0, 1])
+    points = points[(np.abs(points[:, 2] - height) < (gap[1] - gap[0]) / 4)]
+    along = points[np.abs(points @ side - edge + 0.01) < 0.035] @ across
+    strips = np.histogram(along, max(2, int((high - low) / 0.015)), (low, high + 1e-6))[0]
+    return [float(free.mean()), float((strips > 0).mean())]
 
 
 def _shelf(thing: Thing, places: Array, floor: float, ceiling: float, entrance: Array) -> Hollow:

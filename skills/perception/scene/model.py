@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.hull import Hull
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, Mask, length, vector
 from skills.perception.scene.cloud import Cloud, one_per_cell
 from skills.perception.scene.fronts import find_fronts
@@ -18,7 +19,7 @@ from skills.perception.scene.hollows import find_hollows
 from skills.perception.scene.knobs import knob_of
 from skills.perception.scene.occupancy import Box, Occupancy
 from skills.perception.scene.part import Front, Hollow, Part
-from skills.perception.scene.segmentation import Segment, segment, within_outline
+from skills.perception.scene.segmentation import Segment, SetDown, segment, within_outline
 from skills.perception.scene.thing import Thing
 from skills.perception.scene.view import View
 
@@ -34,7 +35,7 @@ class Scene:
         self._things: list[Thing] | None = None
         self._known: dict[int, Thing] = {}
         """Each id's thing as it was last seen, also if it has gone since."""
-        self._set_down: dict[int, Hull] = {}
+        self._set_down: dict[int, SetDown] = {}
         """Where the robot has left things, which tells them from whatever they touch there."""
         self._held: set[int] = set()
         self._parts: dict[int, list[Part]] = {}
@@ -100,10 +101,15 @@ class Scene:
         self._set_down.pop(thing.id, None)
         self._held.add(thing.id)
 
-    def leave(self, id: int, solid: Array) -> None:
-        """The robot has let go of a thing whose points (N, 3) should now be here."""
+    def leave(self, id: int, points: Array, place: Pose) -> None:
+        """The robot has let go of a thing. `points` (N, 3) are from the middle of its underside."""
         self._held.discard(id)
-        self._set_down[id] = Hull(solid)
+        before, rim, axis = self._known.get(id), None, place.rotation[:, 2]
+        if before is not None and before.rim is not None and axis[2] > 0.85:
+            middle = place.position + (before.rim.height_at(before.centre) - before.bottom) * axis
+            plane = vector([-axis[0], -axis[1], middle @ axis]) / axis[2]
+            rim = replace(before.rim, centre=middle[:2], plane=plane)
+        self._set_down[id] = SetDown(Hull(place.to_world(points)), rim)
         self._things = None
 
     def lose(self, id: int) -> None:
@@ -179,16 +185,16 @@ class Scene:
         for thing in things:
             thing.id = thing.id or next(self._ids)
             self._known[thing.id] = thing
-        for id, hull in list(self._set_down.items()):
+        for id, left in list(self._set_down.items()):
             now = next((thing for thing in things if thing.id == id), None)
-            if now is not None and (hull.distances(now.cloud.xyz, 0.01) < 0.01).mean() < 0.5:
+            if now is not None and (left.hull.distances(now.cloud.xyz, 0.01) < 0.01).mean() < 0.5:
                 del self._set_down[id]
 
     def _unlike(self, thing: Thing, id: int) -> float:
         """Under 1 for the same place, under 2 for the same looks, and else 2."""
         before, some = self._known[id], thing.cloud.xyz[:: 1 + len(thing.cloud) // 150]
         if id in self._set_down:
-            there = float((self._set_down[id].distances(some, 0.01) < 0.01).mean())
+            there = float((self._set_down[id].hull.distances(some, 0.01) < 0.01).mean())
             back = there
         elif (
             length(before.footprint[0] - thing.footprint[0])

@@ -26,7 +26,7 @@ _SPECK_POINTS = 12
 _KEPT_VIEWS = 10
 # A thing of which this share is seen through has moved, and its hidden side with it.
 _GONE = 0.3
-_FILL_STEP_M = 0.008
+_FILL_STEP_M, _SLIVER_M = 0.008, 0.012
 
 
 class Occupancy:
@@ -87,7 +87,13 @@ class Occupancy:
         filled = np.repeat(tops, counts, axis=0)
         places = np.arange(len(filled)) - np.repeat(np.cumsum(counts) - counts, counts)
         filled[:, 2] -= _FILL_STEP_M * (places + 1)
-        return filled[~self.free(filled)]
+        filled = filled[~self.free(filled)]
+        # The thin shadow of a handle has free space on both sides.
+        for step in _SLIVER_M * np.eye(3)[:2]:
+            thin = self.free(filled + step)
+            thin[thin] = self.free(filled[thin] - step)
+            filled = filled[~thin]
+        return filled
 
     def _outlasting(self, view: View) -> Cloud:
         """The points that a new view neither contradicts nor shows at least as well."""

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from rpent.geometry.clusters import Indices, clusters, covered_area
 from rpent.geometry.fits import directions, fit_rectangle
 from rpent.geometry.hull import Hull
-from rpent.geometry.vectors import Array, Mask
+from rpent.geometry.vectors import Array, Mask, length
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import VOXEL_M, Cloud
 from skills.perception.scene.rims import below_rim, find_rim
@@ -35,15 +35,24 @@ class Segment:
     rim: Rim | None = None
 
 
-def segment(cloud: Cloud, heights: Array, known: Sequence[Hull] = ()) -> list[Segment]:
+@dataclass(frozen=True, eq=False)
+class SetDown:
+    """A thing whose shape is known, where the robot has left it."""
+
+    hull: Hull
+    rim: Rim | None
+
+
+def segment(cloud: Cloud, heights: Array, known: Sequence[SetDown] = ()) -> list[Segment]:
     """`heights` are the points' above the work surface. Each of `known` holds one thing."""
     found: list[Segment] = []
     free = np.ones(len(cloud), bool)
-    for hull in reversed(known):
-        inside = free & (hull.distances(cloud.xyz, 0.01) < 0.004 + 2 * cloud.errors)
+    for each in reversed(known):
+        hull = each.hull
+        inside = free & (hull.distances(cloud.xyz, 0.02) < 0.006 + 2 * cloud.errors)
         inside &= cloud.xyz[:, 2] > hull.low[2] + 0.004 + 2 * cloud.errors
         if inside.sum() >= _LEAST_POINTS:
-            found.append(Segment(np.flatnonzero(inside), find_rim(cloud[inside])))
+            found.append(Segment(np.flatnonzero(inside), each.rim))
             free &= ~inside
     pieces = [np.flatnonzero(free)[group] for group in clusters(cloud.xyz[free], _GAP_M)]
     for group in _grounded(cloud, heights, pieces):
@@ -101,10 +110,14 @@ def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indic
             axis=1
         )
         others = np.flatnonzero(near & (labels != number) & (labels >= 0))
+        if floats and np.ptp(own[:, :2], axis=0).min() > _OBJECT_M:
+            # Furniture is held up from below, and not by its neighbour.
+            others = others[within_outline(cloud.xyz[others], own[::3], 0.008)]
         if not len(others):
             continue
         gaps = KDTree(own).query(cloud.xyz[others], distance_upper_bound=reach)[0]
-        if gaps.min() < reach and (floats or len(own) < 2 * _LEAST_POINTS):
+        close = cloud.xyz[others[gaps < reach]]
+        if len(close) and (floats or len(own) < 2 * _LEAST_POINTS or _edge_of(own, close, cloud)):
             labels[labels == number] = labels[others[gaps.argmin()]]
     groups = sorted((np.flatnonzero(labels == n) for n in np.unique(labels[labels >= 0])), key=len)
     # A basket's floor is part of the walls around it, and a large board of what is under it.
@@ -118,6 +131,13 @@ def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indic
                 groups[later], groups[number] = np.concatenate([outer, inner]), inner[:0]
                 break
     return [group for group in groups if len(group)]
+
+
+def _edge_of(strip: Array, close: Array, cloud: Cloud) -> bool:
+    """Whether a narrow piece goes on as the points close to it, at its height and all along it."""
+    (long, short), level = fit_rectangle(strip[:, :2])[1], strip[:, 2].max() - close[:, 2].max()
+    along = length(np.ptp(close[:, :2], axis=0)) > 0.8 * long
+    return bool(short < 0.2 * long and along and abs(level) < 0.002 + 2 * cloud.error)
 
 
 def _vessel(cloud: Cloud, heights: Array, piece: Indices) -> tuple[Segment, list[Indices]] | None:
