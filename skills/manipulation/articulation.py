@@ -32,6 +32,8 @@ _LEAST_PULL_M, _USUAL_PULL_M, _LONGEST_PULL_M = 0.05, 0.15, 0.45
 # A part is pushed this far past where it should end, so that it meets its stop.
 _PAST_M = 0.025
 _WIDE_OPEN_RAD = 1.6
+# A panel's far side is not seen, and may be this much farther off.
+_CLEAR_OF_PANEL_M = 0.015
 # A hook is led this far below its path, so that it stays behind the bar.
 _HOOK_PRESS_M = 0.006
 _STROKES = 4
@@ -90,9 +92,26 @@ class MovePart:
                 done = far or stuck or front.opened > _USUAL_PULL_M
             else:
                 done = not front.is_open and (followed.ending == "stop" or gained < 0.003)
+            if (
+                self._opening
+                and front.opened < _USUAL_PULL_M
+                and (blocked := self._in_the_way(front))
+            ):
+                return {"stop_reason": "blocked", "blocked_by": blocked.report()}
             if done:
                 break
         return {"stop_reason": "reached" if done else "stalled"}
+
+    def _in_the_way(self, front: Front) -> Blocked | None:
+        """Another thing that a drawer has come up against."""
+        cloud, thing = self._scene.space.cloud, self._target.thing
+        ahead = _part_of(front, cloud.xyz - _STEP_M * front.outward) & (cloud.owners > 0)
+        others = cloud[ahead & (cloud.owners != (thing.id if thing else 0))]
+        if front.kind != "drawer" or len(others) < 10:
+            return None
+        return Blocked(
+            front.kind, others.xyz.mean(axis=0), id=int(np.bincount(others.owners).argmax())
+        )
 
     def _find(self) -> Front:
         """The drawer or door that is meant, after a closer look if no view shows it well."""
@@ -376,7 +395,7 @@ def _pushes(front: Front, side: Array, finger: float) -> Iterator[Contact]:
             for share, cost in ((0.6, 0.0), (0.45, 0.015), (0.9, 0.01))
         ]
     places = [
-        ((depth + finger) * side + at * across + (top - below) * UP, cost)
+        ((depth + finger + _CLEAR_OF_PANEL_M) * side + at * across + (top - below) * UP, cost)
         for at, cost in spots
         for below in (0.02, 0.045)
     ]

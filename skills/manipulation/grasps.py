@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rpent.body import FINGERS, HAND
+from rpent.geometry.clusters import Indices
 from rpent.geometry.pose import Pose, wrapped
 from rpent.geometry.vectors import UP, Array, vector
 from skills.manipulation.pinches import Pinches
@@ -108,7 +109,13 @@ def _varied(pinches: Pinches) -> Pinches:
     """The best of each neighbourhood, so that one blocked side does not hide the others."""
     places = np.floor(pinches.points / [0.03, 0.03, 0.024])
     keys = np.column_stack([places, np.round(pinches.headings / 0.26)])
-    return pinches[np.sort(np.unique(keys, True, axis=0)[1])[:_MOST_PINCHES]]
+    return pinches[spread_out(keys, places, _MOST_PINCHES)]
+
+
+def spread_out(fine: Array, coarse: Array, count: int) -> Indices:
+    """Of ranked things with two keys: the best of each coarse key, and then of each fine one."""
+    first, then = (np.sort(np.unique(keys, True, axis=0)[1]) for keys in (coarse, fine))
+    return np.sort(np.concatenate([first, then[~np.isin(then, first)]])[:count])
 
 
 def _hands(pinches: Pinches, tilts: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from rpent.errors import Refused
 from rpent.geometry.pose import Pose, wrapped, yaw_of
 from rpent.geometry.vectors import UP, Array, unit
 from skills.manipulation import holding
-from skills.manipulation.grasps import STANDOFF_M, Grasps, rank_grasps
+from skills.manipulation.grasps import STANDOFF_M, Grasps, rank_grasps, spread_out
 from skills.manipulation.inspecting import look_from_above, wrist_camera
 from skills.manipulation.pinches import Pinches, find_pinches
 from skills.manipulation.placements import Fitting
@@ -34,7 +35,8 @@ CLOSE_IN = Servo(tolerance=0.003, turn_tolerance=0.05, lead=0.03, touches=2, bra
 LIFT = replace(PASS, tolerance=0.012, turn_tolerance=0.15, touches=4, brakes=False)
 TRIES = 3
 
-_ROUTES = 8
+_ROUTES = 6
+_TOO_WIDE = Blocked("fingers", reason="No side, rim or handle of it fits the gripper.")
 
 
 @dataclass(frozen=True)
@@ -160,47 +162,50 @@ class Pick:
         return self._found[1]
 
     def _plan(self, site: Site | None) -> Plan | Blocked:
-        arm, thing, options = self._arm, self._thing, self._options
-        others = surroundings_of(arm.context, arm.name, self._scene.obstacles(without=thing))
-        own = Surroundings(thing.solid, others.table_z)
-        planner = Planner(arm, others, arm.info.max_opening)
+        arm = self._arm
+        others = surroundings_of(arm.context, arm.name, self._scene.obstacles(without=self._thing))
+        reasons: list[Blocked] = []
+        for grasps, suited in self._choices(
+            site, Planner(arm, others, arm.info.max_opening), reasons
+        ):
+            for index in range(min(len(grasps), _ROUTES)):
+                if isinstance(found := self._route(grasps, index, others), Plan):
+                    self._report |= {"suits_destination": suited} if site else {}
+                    return found
+                reasons.append(found)
+        return named(arm, reasons[0]) if reasons else _TOO_WIDE
+
+    def _choices(
+        self, site: Site | None, planner: Planner, reasons: list[Blocked]
+    ) -> Iterator[tuple[Grasps, bool]]:
+        """Sets of grasps in the order to try them, and whether each suits the destination."""
+        options, pinches = self._options, self._pinches()
+        own = Surroundings(self._thing.solid, planner.around.table_z)
         from_above = any(each is not None for each in (options.yaw, options.side, options.depth))
-        blocked = Blocked("fingers", reason="No side, rim or handle of it fits the gripper.")
-        if not len(pinches := self._pinches()):
-            return blocked
-        fallback = None
-        for tilted in (False, True)[: 2 - from_above]:
+        poor, unsuited = [], []
+        for tilted in (False, True)[: (2 - from_above) * bool(len(pinches))]:
             grasps = rank_grasps(planner, pinches, own, tilted=tilted, yaw=options.yaw)
             if isinstance(grasps, Blocked):
-                blocked = named(arm, grasps) if not tilted else blocked
+                reasons.append(grasps)
                 continue
             suited, extra = self._suiting(grasps, site, planner) if site else (grasps, 0.0)
+            unsuited += [(grasps, False)] * bool(site)
             # A tilted hand is tried only where one from above does poorly.
-            poor = not len(suited) or suited.costs[0] > pinches.costs[0] + extra + 0.05
-            if poor and not tilted and not from_above:
-                fallback = suited if len(suited) else grasps
-                continue
-            for choice in (suited, grasps):
-                for index in range(min(len(choice), _ROUTES)):
-                    if isinstance(found := self._route(choice, index, others), Plan):
-                        self._report |= {"suits_destination": choice is suited} if site else {}
-                        return found
-                    blocked = found if not (index or tilted) else blocked
-        found = self._route(fallback, 0, others) if fallback is not None else blocked
-        return found if isinstance(found, Plan) else blocked
+            if tilted or (len(suited) and suited.costs[0] < pinches.costs[0] + extra + 0.05):
+                yield suited, True
+            else:
+                poor.append((suited, True))
+        yield from (*poor, *unsuited)
 
     def _suiting(self, grasps: Grasps, site: Site, planner: Planner) -> tuple[Grasps, float]:
         """Those with which the thing can be set down there, and its cheapest placement's cost."""
         shape, stood = holding.shape_of(self._thing)
         fitting = Fitting(shape, site, planner.around)
         placements = fitting.placements()
-        keys = np.column_stack(
-            [
-                np.round(grasps.hands[:, :3, 1:3].reshape(-1, 6) * 2.5),
-                np.round(grasps.hands[:, :3, 3] / 0.035),
-            ]
-        )
-        grasps = grasps[np.sort(np.unique(keys, True, axis=0)[1])[:110]]
+        axes, places = grasps.hands[:, :3, 1:3].reshape(-1, 6), grasps.hands[:, :3, 3]
+        fine = np.column_stack([np.round(axes * 2.5), np.round(places / 0.035)])
+        coarse = np.column_stack([np.round(axes * 1.4), np.round(places / 0.06)])
+        grasps = grasps[spread_out(fine, coarse, 110 if site.entrance is None else 300)]
         grips = stood.inverse.matrix @ grasps.hands
         _, grip, hands, costs = fitting.with_hands(
             placements, grips, grasps.widths, grasps.costs, planner.shapes

@@ -210,6 +210,10 @@ def _on_slope(thing: Thing, xyz: Array, normal: Array) -> Site:
         ]
         xyz, normal = xyz - normal * np.median((xyz - board) @ normal), fit_plane(board)[1]
         normal *= np.sign(normal[2])
+    down = unit(np.cross(normal, np.cross(normal, UP)))
+    low, high = np.quantile((board - xyz) @ down, [0.02, 0.98])
+    if high - low < _SMALL_M:
+        xyz = xyz + (low + high) / 2 * down
     grid = xyz[:2] + np.mgrid[-3:4, -3:4].reshape(2, -1).T * 0.01
     return Site(xyz, grid, thing, math.atan2(normal[1], normal[0]), normal=normal, pull=1.0)
 

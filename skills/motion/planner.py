@@ -28,7 +28,7 @@ from skills.motion.world import shapes_of, surroundings_of
 from skills.perception.scene.senses import senses_of
 
 PASS = Servo(tolerance=0.02, turn_tolerance=0.35, max_steps=300, touches=2)
-STOP_AT = Servo(tolerance=0.006, turn_tolerance=0.05, max_steps=300, touches=2)
+STOP_AT = Servo(tolerance=0.006, turn_tolerance=0.05, max_steps=300, touches=2, end_speed=0.05)
 ROOMY_M, TIGHT_M = 0.012, 0.001
 """The clearance of a leg in the open, and of one that ends at what it is there for."""
 TOUCHING = -math.inf

@@ -14,6 +14,8 @@ from rpent.robot import ArmInfo
 # A move has stalled when neither of its errors, nor their sum, shrinks by this in this time.
 _STALL_M, _STALL_S = 0.0007, 0.4
 _METRES_PER_RADIAN = 0.1
+# A hand that has been at its goal for this many control steps has arrived, however it drifts.
+_MOST_PASSES = 3
 # A fast turn can swing the hand off its line, so it slows, to this share at this distance.
 _SLOWEST_TURN, _STRAY_M = 0.2, 0.016
 # Near the goal, a slowly growing push overcomes friction and the weight of a load.
@@ -35,6 +37,8 @@ class Servo:
     """Stop at this many times the force at which the gripper feels a contact."""
     brakes: bool = True
     """Whether it slows down before the surfaces that the scene predicts."""
+    end_speed: float = math.inf
+    """A hand that is faster than this, in metres a second, has not arrived: it would overshoot."""
 
 
 class StraightMove:
@@ -50,14 +54,18 @@ class StraightMove:
         self._errors: list[Array] = []
         self.steps = 0.0
         self._share = 1.0
+        self._passes = 0
+        self._last, self._end_stride = start.position, servo.end_speed * tick_s
 
     def ending(self, pose: Pose) -> str | None:
         """Why the move is over with the hand here, if it is. Call it once before each step."""
         distance, angle = pose.apart_from(self._goal)
         arc, errors = _METRES_PER_RADIAN * angle, self._errors
         errors.append(np.array([distance + arc, distance, arc]))
+        calm, self._last = length(pose.position - self._last) <= self._end_stride, pose.position
         if distance <= self._servo.tolerance and angle <= self._servo.turn_tolerance:
-            return "reached"
+            self._passes += 1
+            return "reached" if calm or self._passes > _MOST_PASSES else None
         least = min(_STALL_M, self.lead / 4) * (self._share + 1) / 2
         if len(errors) > self.window and max(errors[-1 - self.window] - errors[-1]) < least:
             return "stalled"

@@ -143,7 +143,7 @@ def _mouth(thing: Thing, places: Array, side: Array, gap: tuple[float, float]) -
     free = thing.space.free(np.column_stack([just_in, np.full(len(just_in), height)]))
     points, (low, high) = thing.cloud.xyz, np.quantile(just_in @ across[:2], [0, 1])
     points = points[(np.abs(points[:, 2] - height) < (gap[1] - gap[0]) / 4)]
-    along = points[np.abs(points @ side - edge + 0.01) < 0.035] @ across
+    along = points[points @ side > edge - 0.045] @ across
     strips = np.histogram(along, max(2, int((high - low) / 0.015)), (low, high + 1e-6))[0]
     return [float(free.mean()), float((strips > 0).mean())]
 

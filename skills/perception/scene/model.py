@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.hull import Hull
@@ -109,7 +110,11 @@ class Scene:
             middle = place.position + (before.rim.height_at(before.centre) - before.bottom) * axis
             plane = vector([-axis[0], -axis[1], middle @ axis]) / axis[2]
             rim = replace(before.rim, centre=middle[:2], plane=plane)
-        self._set_down[id] = SetDown(Hull(place.to_world(points)), rim)
+        hull, cloud = Hull(place.to_world(points)), self.space.cloud
+        others = (
+            (cloud.owners != id) & (cloud.owners > 0) & (hull.distances(cloud.xyz, 0.03) < 0.03)
+        )
+        self._set_down[id] = SetDown(hull, rim, KDTree(cloud.xyz[others]))
         self._things = None
 
     def lose(self, id: int) -> None:

@@ -41,6 +41,8 @@ class SetDown:
 
     hull: Hull
     rim: Rim | None
+    before: KDTree
+    """The points that were there already, and so are of what it rests on."""
 
 
 def segment(cloud: Cloud, heights: Array, known: Sequence[SetDown] = ()) -> list[Segment]:
@@ -51,6 +53,9 @@ def segment(cloud: Cloud, heights: Array, known: Sequence[SetDown] = ()) -> list
         hull = each.hull
         inside = free & (hull.distances(cloud.xyz, 0.02) < 0.006 + 2 * cloud.errors)
         inside &= cloud.xyz[:, 2] > hull.low[2] + 0.004 + 2 * cloud.errors
+        inside[inside] = np.isinf(
+            each.before.query(cloud.xyz[inside], distance_upper_bound=VOXEL_M + cloud.error)[0]
+        )
         if inside.sum() >= _LEAST_POINTS:
             found.append(Segment(np.flatnonzero(inside), each.rim))
             free &= ~inside
