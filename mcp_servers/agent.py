@@ -31,7 +31,11 @@ from rpent.version import __version__
 
 _WATCH_EVERY_S = 0.01
 _PROGRESS_EVERY_S = 0.25
-# Enough threads that calls which wait for the robot never keep `stop` from running.
+# An event loop that used less CPU time than this between two looks had no requests to read.
+_IDLE_CPU_S = 0.002
+# More would only take the interpreter from the event loop, which has to read a `stop`.
+_READS_AT_ONCE = 3
+_STOPS = ("stop", "abort")
 _THREADS = ThreadPoolExecutor(max_workers=64, thread_name_prefix="tool")
 
 
@@ -50,7 +54,8 @@ class ToolHost(Protocol):
 
 
 def agent_server(host: ToolHost, prompt: str) -> FastMCP:
-    server = FastMCP(SERVER_NAME, prompt, version=__version__, providers=[HostedTools(host)])
+    tools = HostedTools(host, _THREADS, _READS_AT_ONCE)
+    server = FastMCP(SERVER_NAME, prompt, version=__version__, providers=[tools])
 
     @server.prompt
     def task() -> str:
@@ -63,10 +68,18 @@ def agent_server(host: ToolHost, prompt: str) -> FastMCP:
 class HostedTools(Provider):
     """The FastMCP provider that lists a host's current tools and runs each call in a thread."""
 
-    def __init__(self, host: ToolHost, threads: ThreadPoolExecutor = _THREADS) -> None:
+    def __init__(
+        self, host: ToolHost, threads: ThreadPoolExecutor = _THREADS, reads_at_once: int = 0
+    ) -> None:
+        """Reads beyond `reads_at_once`, unless that is 0, wait for their turn."""
         super().__init__()
-        self._host = host
-        self._start = lambda *call: threads.submit(host.call, *call)
+        self._host, self._threads = host, threads
+        self._reading = asyncio.Semaphore(reads_at_once) if reads_at_once else None
+
+    def _start(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Future[Reply]:
+        """A stop gets a thread of its own, so that it waits for no other call."""
+        threads = ThreadPoolExecutor(1) if name in _STOPS else self._threads
+        return threads.submit(self._host.call, name, arguments, caller)
 
     async def _list_tools(self) -> Sequence[McpTool]:
         return [self._describe(tool) for tool in self._host.toolkit.listed()]
@@ -87,18 +100,28 @@ class HostedTools(Provider):
                 destructive_hint=tool.effect == "moves",
                 open_world_hint=False,
             ),
-        ).bind(self._start, tool.name)
+        ).bind(self._start, tool.name, self._reading if tool.effect == "reads" else None)
 
 
 class _GatedTool(McpTool):
     _start: Callable[..., Future[Reply]] = PrivateAttr()
     _asked: str = PrivateAttr()
+    _turns: asyncio.Semaphore | None = PrivateAttr()
 
-    def bind(self, start: Callable[..., Future[Reply]], asked: str) -> _GatedTool:
-        self._start, self._asked = start, asked
+    def bind(
+        self,
+        start: Callable[..., Future[Reply]],
+        asked: str,
+        turns: asyncio.Semaphore | None = None,
+    ) -> _GatedTool:
+        self._start, self._asked, self._turns = start, asked, turns
         return self
 
     async def run(self, arguments: dict[str, Any]) -> ToolResult:
+        async with self._turns or contextlib.nullcontext():
+            return await self._run_in_thread(arguments)
+
+    async def _run_in_thread(self, arguments: dict[str, Any]) -> ToolResult:
         request = get_context().request_context
         meta = dict(request.meta or {}) if request else {}
         caller = Caller(wants_images=meta.get(IMAGES_KEY) is not False)
@@ -116,8 +139,12 @@ class _GatedTool(McpTool):
 
 async def _accompany(work: asyncio.Future[Reply], caller: Caller, name: str) -> None:
     """Wait for a call. Report its progress, and stop it if its client goes away."""
-    started = reported = time.monotonic()
+    started = reported = caller.heard_at = time.monotonic()
+    cpu_s = time.thread_time()
     while not (await asyncio.wait([work], timeout=_WATCH_EVERY_S))[0]:
+        before, cpu_s = cpu_s, time.thread_time()
+        if cpu_s - before < _IDLE_CPU_S:
+            caller.heard_at = time.monotonic()
         if client_has_left():
             caller.stop("cancelled")
         elif time.monotonic() - reported >= _PROGRESS_EVERY_S:

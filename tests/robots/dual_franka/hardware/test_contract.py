@@ -66,8 +66,8 @@ class Rig:
             self.env.call("test.set", camera_age_s=9)
 
 
-def hosted_on_own_threads(tools, initialise, host, *_):
-    initialise(tools, host, ThreadPoolExecutor(8))
+def hosted_on_own_threads(tools, initialise, host, _, *more):
+    initialise(tools, host, ThreadPoolExecutor(8), *more)
 
 
 @pytest.fixture(scope="module")
