@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,17 +10,22 @@ from typing import Any
 import numpy as np
 
 from robots._shared.refusals import check_names, check_numbers
+from robots._shared.safety.clearance import ClearanceCheck
+from robots._shared.safety.limits import Fixtures, Limits
 from robots._shared.versions import installed
 from robots.arx_x5 import embodiment
 from robots.arx_x5.embodiment import HIGH, IMAGE_SIZE, LOW, MAX_JOINT_STEP, MAX_OPENING_M
 from robots.arx_x5.kinematics import Kinematics
 from robots.arx_x5.names import ARMS, CAMERAS
-from rpent.errors import BadInput, Fault
+from rpent.errors import BadInput, Fault, Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 from rpent.plant import Plant, Posture
 from rpent.robot import ArmState, RobotInfo, RobotState, Setpoint
+
+# Small, since the links' shapes are boxes around them.
+_CLEARANCES = Limits(min_arm_gap_m=0.003, min_clearance_m=0.001)
 
 
 def postures_of(action: Array) -> dict[str, Posture]:
@@ -35,6 +41,7 @@ class ArxRobot:
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
         self._kinematics = Kinematics()
+        self._clearance = ClearanceCheck(self._kinematics, Fixtures(embodiment.TABLE_Z))
         self._infos = {arm: embodiment.arm_info(arm) for arm in ARMS}
         self._postures = self._read()
         self._targets = {arm: _within_limits(now) for arm, now in self._postures.items()}
@@ -109,9 +116,10 @@ class ArxRobot:
         return self._kinematics.solve(arm, ahead, joints)
 
     def _drive(self, wanted: Mapping[str, Posture]) -> RobotState:
-        targets = self._targets | {
-            arm: paced(self._postures[arm].joints, goal) for arm, goal in wanted.items()
-        }
+        targets, joints = dict(self._targets), {n: now.joints for n, now in self._postures.items()}
+        for arm, goal in wanted.items():
+            targets[arm] = self._clipped(arm, goal, joints)
+            joints[arm] = targets[arm].joints
         self._plant.drive(targets)
         self._targets, self._postures = targets, self._read()
         self._moving |= wanted.keys()
@@ -121,6 +129,17 @@ class ArxRobot:
         self._actions.append(action)
         self._stepped()
         return replace(self.state(), action=action)
+
+    def _clipped(self, arm: str, goal: Posture, joints: Mapping[str, Array]) -> Posture:
+        """As much of a step as keeps every link off the table and off the other arm."""
+        goal, start = paced(joints[arm], goal), joints[arm]
+        grips = {name: each.grip for name, each in (self._targets | {arm: goal}).items()}
+        openings = {name: grip * MAX_OPENING_M for name, grip in grips.items()}
+        for end in (goal.joints, *(start + (goal.joints - start) / n for n in (2, 4, 8))):
+            with contextlib.suppress(Refused):
+                self._clearance.check({**joints, arm: end}, joints, openings, _CLEARANCES)
+                return replace(goal, joints=end)
+        return _within_limits(replace(goal, joints=start))
 
     def _stepped(self) -> None:
         """Called after each control step, for a subclass that keeps the score."""

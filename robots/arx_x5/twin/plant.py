@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from robots._shared.arms.body import strongest
 from robots._shared.simulation.mujoco_canvas import Canvas
 from robots._shared.simulation.mujoco_twin import advance, force_on
 from robots.arx_x5.embodiment import HOME, IMAGE_SIZE, MAX_OPENING_M, TABLE_Z, TICK_S
@@ -74,7 +75,13 @@ class Twin:
         return max(0.0, float(self.data.qpos[self._spans[arm]][len(HOME) :].sum()))
 
     def force(self, arm: str) -> float:
-        return length(force_on(self.data, (f"{arm}/{name}" for name in ("link6", *FINGERS))))
+        return self.strongest_force(arm)[0]
+
+    def strongest_force(self, arm: str) -> tuple[float, str | None]:
+        """The greatest force on an arm, and its link unless it is on the hand."""
+        hand = force_on(self.data, (f"{arm}/{name}" for name in ("link6", *FINGERS)))
+        first = self.model.body(f"{arm}/link1").id
+        return strongest(hand, self.data.cfrc_ext[first : first + len(HOME) - 1, 3:])
 
     def objects(self) -> dict[str, Array]:
         """Each object's centre, for tests. No RPC method exposes it."""

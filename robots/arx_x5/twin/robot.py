@@ -11,7 +11,7 @@ from robots._shared.arms.servoed import ServoedArm
 from robots._shared.refusals import check_names
 from robots.arx_x5.embodiment import MAX_OPENING_M, TICK_S
 from robots.arx_x5.names import ARMS, CAMERAS
-from robots.arx_x5.robot import ArxRobot, paced
+from robots.arx_x5.robot import ArxRobot
 from robots.arx_x5.twin.plant import Twin
 from rpent.body import ArmBody
 from rpent.errors import Refused
@@ -55,7 +55,9 @@ class NativeRobot(ScoredRobot):
 
     def predict(self, arm: str, joints: Array, moves: Moves, opening: float) -> Prediction:
         def command(here: Pose, joints: Array, setpoint: Pose) -> Array:
-            return paced(joints, Posture(self._solve(arm, joints, setpoint), 1.0)).joints
+            goal = Posture(self._solve(arm, joints, setpoint), opening / MAX_OPENING_M)
+            others = {name: now.joints for name, now in self._postures.items()}
+            return self._clipped(arm, goal, others | {arm: joints}).joints
 
         check_names("arm", [arm], ARMS)
         model = ServoedArm(self._kinematics, arm, joints, command)
@@ -78,7 +80,8 @@ class NativeRobot(ScoredRobot):
     def _arm_state(self, arm: str) -> ArmState:
         pose = super()._arm_state(arm).pose
         joints = self._postures[arm].joints.tolist()
-        return ArmState(pose, self._twin.opening(arm), self._twin.force(arm), joints=joints)
+        force, link = self._twin.strongest_force(arm)
+        return ArmState(pose, self._twin.opening(arm), force, joints=joints, touching=link)
 
     def _shown(self, arm: str, state: ArmState) -> dict[str, Any]:
         return super()._shown(arm, state) | {"gripper_opening": state.opening}

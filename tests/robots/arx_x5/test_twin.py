@@ -206,6 +206,29 @@ async def test_native_has_depth_the_measured_opening_and_the_outcome(env, tmp_pa
         assert (await robot.data("finish", status="success", summary="."))["success"] is True
 
 
+async def test_a_noisy_depth_camera_still_stacks_the_blocks(env, tmp_path):
+    flags = {"task_id": STACK, "contract": "native", "depth_noise": "d455"}
+    async with served(env, tmp_path, **flags) as robot:
+        (_, pick), (_, place) = calls_for(STACK, await head_of(robot))
+        assert not robot.episode.observations.frame("head").valid.all()
+        assert len((await robot.data("view_scene"))["things"]) == 3
+        assert (await robot.result("pick", **pick))["holding"]
+        assert (await robot.data("place", **place))["terminated"]
+
+
+def test_a_step_is_clipped_before_a_link_meets_the_table_or_the_other_arm():
+    from robots.arx_x5.robot import ArxRobot
+    from robots.arx_x5.twin.plant import Twin
+
+    lying_down = [0, 2.6, 1.0, 1.4, 0, 0, 1]
+    for action in (lying_down * 2, [-1.57, 1.6, 1.4, 0, 0, 0, 1, 1.57, 1.6, 1.4, 0, 0, 0, 1]):
+        robot = ArxRobot(twin := Twin())
+        for _ in range(80):
+            sent = robot.act(np.array(action)).action
+            assert twin.force("left") == twin.force("right") == 0
+        assert np.abs(np.subtract(sent, action)).max() > 0.1 and np.abs(sent).max() > 1
+
+
 @pytest.mark.slow
 async def test_a_recipe_is_swept_and_reported(env, tmp_path):
     async with served(env, tmp_path / "run", seed=3) as robot:
