@@ -45,12 +45,14 @@ def get_toolkit() -> Toolkit:
     from rpent.episode.tools import EPISODE_TOOLS
     from rpent.operator.verdict_tool import request_operator_verdict
     from rpent.toolkit import Toolkit
-    from skills.tools import grasping, measuring, motion, two_arms, viewing
+    from skills.tools import grasping, measuring, motion, parts, reaching, two_arms, viewing
 
     looking = [setup.describe_dual_franka_setup, measuring.view_camera_meta, viewing.view_zoom]
-    finding = [viewing.view_height_map, locating.back_project, locating.segment]
+    finding = [viewing.view_scene, viewing.view_height_map, locating.back_project, locating.segment]
     finding += [locating.point, locating.locate]
-    carrying = [grasping.pick, two_arms.handoff, grasping.place, motion.move_to]
+    carrying = [grasping.pick, two_arms.handoff, grasping.place]
+    carrying += [parts.open_part, parts.close_part, parts.turn_knob]
+    carrying += [reaching.grasp, reaching.reach, reaching.check_pose, motion.move_to]
     small = [moving.move_delta, moving.rotate_delta, moving.open_gripper, moving.close_gripper]
     own = [*looking, *finding, *carrying, *small, posture.recover_joint_posture]
     own += [vla.vla_right_grasp, vla.vla_handoff, vla.vla_left_place]

@@ -33,8 +33,7 @@ TASKS = {
             "Take bowls first, then plates, cups, chopsticks and spoons, as far as there are any. "
             "Of two alike, take the green one before the blue.",
             "Carry one piece at a time, and check `holding` after pick and after handoff.",
-            "Spread the pieces over the basket's floor with place's xyz, so that they do not pile "
-            "up.",
+            "Give place the basket's id: it finds a free spot, so that the pieces do not pile up.",
             "When joint_health is critical, call recover_joint_posture before you go on.",
         ),
     ),

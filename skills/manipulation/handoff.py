@@ -1,91 +1,94 @@
-"""Passes a load from one hand to another in the air, by geometry alone.
+"""Passes a load from one hand to another in the air.
 
-The giver keeps pointing down, with its fingers across the line between the arms, where its palm
-is thin. The taker comes in level along that line, grasps what the giver leaves free, and turns to
-point down. The load ends up on its side.
+The giver holds the load upright between the arms. The taker comes in level, grasps what the giver
+leaves free, and turns to point down. Both travel by routes that the planner has checked.
 """
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rpent.errors import Refused
-from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, nearer_twin
-from rpent.geometry.vectors import UP, Array, unit, vector
+from rpent.geometry.pose import Pose, from_yaw_pitch, nearer_twin, pointed, turned
+from rpent.geometry.vectors import UP, Array, length, unit, vector
+from skills.manipulation.regrasps import Regrasp, find_regrasps, load_after
 from skills.motion.arm import Arm
+from skills.motion.collision import Blocked
 from skills.motion.limits import check_target
 from skills.motion.load import Load
-from skills.motion.route import FellShort, attempt, leg
+from skills.motion.planner import PASS, STOP_AT, TOUCHING, Leg, Planner, Route, run
+from skills.motion.route import attempt, leg
 from skills.motion.servo import Servo
+from skills.motion.world import shapes_of
 
-_TRAVEL = Servo(tolerance=0.015, turn_tolerance=0.08, max_steps=300)
-_ARRIVE = Servo(tolerance=0.003, turn_tolerance=0.02, max_steps=300)
-_APPROACH = replace(_ARRIVE, tolerance=0.002, lead=0.015, touches=1)
+_ARRIVE = replace(STOP_AT, tolerance=0.003, turn_tolerance=0.02)
+_APPROACH = Servo(tolerance=0.002, turn_tolerance=0.02, lead=0.015, max_steps=300, touches=1)
+_WITHDRAW = replace(PASS, tolerance=0.012, touches=2.5)
 
 _STATION_HEIGHT_M = 0.32
-_STAND_OFF_M = 0.07
-# How far past the edge of a flat load the taker's fingertips go.
-_BITE_M = 0.012
-# What the giver's fingers need left alone: the top of a tall load, and the middle of a flat one.
-_TALL_M, _WIDE_M = 0.075, 0.05
-_FINGER_PLAY_M = 0.008
-# Where the giver waits afterwards: this far in front of its shoulder, out of the camera's way.
+# The places to meet at, as rises from the first, and the taker's turns from the arms' line.
+_RISES_M, _TURNS_RAD = (0.0, 0.1, 0.2), (0.0, 0.3, -0.3, 0.6, -0.6)
+_STAND_OFF_M = 0.06
+# A taker this near to the meeting place first makes room.
+_CROWDED_M = 0.25
+# Where an arm waits: this far in front of its shoulder, out of the camera's way.
 _PARK_M = 0.36
+_REGRASPS, _ROUTES = 8, 5
 
 
 @dataclass(frozen=True, eq=False)
-class _Take:
-    """The taker's grasp, relative to the middle of the load's underside."""
+class _Meeting:
+    """The giver's way to where the hands meet, and the taker's grasp there."""
 
-    offset: Array
-    finger_axis: Array
-    depth: float
-    """How much of the load lies beyond the fingertips."""
+    route: Route
+    regrasp: Regrasp
+
+
+class _NoWay(Exception):
+    def __init__(self, phase: str, blocked: Blocked) -> None:
+        self.phase, self.blocked = phase, blocked
 
 
 def hand_over(giver: Arm, taker: Arm) -> dict[str, Any]:
     """The giver lets go only once the taker's fingers have closed on something."""
-    load = giver.hand.load
+    load, context = giver.hand.load, giver.context
     if load is None:
-        raise Refused("handoff needs the size of the object, which only pick measures.")
-    toward = unit((vector(taker.info.shoulder) - giver.info.shoulder) * [1, 1, 0])
-    take = _plan_take(load, toward, taker.info.max_opening)
+        raise Refused("handoff needs the shape of the object, which pick and grasp measure.")
+    shapes = (shapes_of(context, arm.name) for arm in (giver, taker))
+    regrasps = find_regrasps(load, giver.state.opening, *shapes, taker.info)[:_REGRASPS]
+    if not regrasps:
+        raise Refused(
+            f"The object is {2 * load.radius:.3f} m across and {load.height:.3f} m high, which "
+            "leaves a second hand no hold. Place it between the arms, and pick it with the other."
+        )
     station = _station(giver, taker)
 
     def legs() -> dict[str, Any]:
-        _present(giver, taker, station, toward)
+        if length(taker.pose.position - station) < _CROWDED_M:
+            _travel(taker, "make room", _parked(taker, station))
+        meeting = _meeting(giver, taker, load, regrasps, station)
+        _run(giver, "present", meeting.route)
         if not giver.holding:
-            return {"reached": False, "stop_reason": "dropped"}
-        foot = giver.pose.to_world(load.foot)
-        if not _take(taker, foot, take, toward):
-            return {"reached": False, "stop_reason": "empty_grasp"}
-        middle = taker.pose.to_local(foot + load.height / 2 * UP)
-        radius = max(load.radius, load.height / 2)
-        taker.hand.load = Load(vector([*middle[:2], take.depth]), radius, 2 * load.radius)
-        _part(giver, taker, station, toward)
-        return {"reached": taker.holding, "stop_reason": "reached" if taker.holding else "dropped"}
+            return {"stop_reason": "dropped"}
+        if not _take(taker, giver.pose.carrying(load.place), load, meeting.regrasp):
+            return {"stop_reason": "empty_grasp"}
+        _part(giver, taker, station)
+        return {"stop_reason": "reached" if taker.holding else "dropped"}
 
-    outcome = attempt(legs)
+    try:
+        outcome = attempt(legs)
+    except _NoWay as no_way:
+        if not context.moved:
+            raise Refused(f"The hands cannot meet. {no_way.blocked} Nothing moved.") from None
+        outcome = {"stop_reason": "blocked", "phase": no_way.phase}
+        outcome["blocked_by"] = no_way.blocked.report()
     holders = [arm.name for arm in (giver, taker) if arm.holding]
-    return outcome | {"holding": taker.holding, "held_by": holders}
-
-
-def _plan_take(load: Load, toward: Array, max_opening: float) -> _Take:
-    room = max_opening - _FINGER_PLAY_M
-    if load.height >= _TALL_M and 2 * load.radius <= room:
-        return _Take(0.4 * float(load.foot[2]) * UP, np.cross(UP, toward), load.radius)
-    if load.height <= room and load.radius >= _WIDE_M:
-        offset = (load.radius - _BITE_M) * toward + load.height / 2 * UP
-        return _Take(offset, UP, 2 * load.radius - _BITE_M)
-    raise Refused(
-        f"The object is {2 * load.radius:.3f} m across and {load.height:.3f} m high, which leaves "
-        f"a second hand no hold. It must be at least {_TALL_M:g} high and at most {room:g} across, "
-        f"or at most {room:g} high and at least {2 * _WIDE_M:g} across. Place it between the "
-        "arms, and pick it up with the other."
-    )
+    reached = outcome["stop_reason"] in ("reached", "task_solved")
+    return outcome | {"reached": reached, "holding": taker.holding, "held_by": holders}
 
 
 def _station(giver: Arm, taker: Arm) -> Array:
@@ -98,55 +101,88 @@ def _station(giver: Arm, taker: Arm) -> Array:
     return station
 
 
-def _present(giver: Arm, taker: Arm, station: Array, toward: Array) -> None:
-    if (taker.pose.position - station) @ toward < 0.2 or taker.pose.position[2] < station[2]:
-        _rise(taker, station[2])
-        _move(taker, "make room", taker.pose.at(_park(taker, station, toward)), _TRAVEL)
-    _rise(giver, station[2] - 0.1)
-    upright = _within_wrist(giver, from_axes(-UP, np.cross(UP, toward)))
-    _move(giver, "present", Pose(station, upright), _ARRIVE)
+def _meeting(
+    giver: Arm, taker: Arm, load: Load, regrasps: list[Regrasp], station: Array
+) -> _Meeting:
+    """The first way to hold the load out that both arms can reach, with little strain."""
+    line = unit((vector(giver.info.shoulder) - taker.info.shoulder) * [1, 1, 0])
+    choices = list(itertools.product(_RISES_M, _TURNS_RAD, regrasps))
+    stands = []
+    for rise, turn, regrasp in choices:
+        (x, y, _), (own_x, own_y, _) = line, regrasp.pose.rotation[:, 2]
+        yaw = np.arctan2(y, x) + turn - np.arctan2(own_y, own_x)
+        stands.append(Pose(station + rise * UP, turned(np.eye(3), yaw * UP)))
+    giving, taking = Planner.now(giver), Planner.now(taker)
+    hands = vector([stand.carrying(load.place.inverse).matrix for stand in stands])
+    grasps = vector([s.carrying(c[2].pose).matrix for s, c in zip(stands, choices, strict=True)])
+    gives, strain = giving.screen(hands)
+    fits, strains = taking.screen(np.concatenate([grasps, grasps * [-1, -1, 1, 1]]))
+    strain += np.where(fits, strains, np.inf).reshape(2, -1).min(axis=0)
+    costs = np.where(gives, strain, np.inf) + [
+        4 * rise + 0.6 * abs(turn) + 0.03 * regrasps.index(regrasp)
+        for rise, turn, regrasp in choices
+    ]
+    blocked = Blocked("arm", reason="No way to hold it out is within both arms' reach.")
+    for index in np.argsort(costs)[: min(_ROUTES, np.isfinite(costs).sum())]:
+        found = giving.route(Pose.from_matrix(hands[index]), servo=_ARRIVE)
+        if isinstance(found, Route):
+            return _Meeting(found, choices[index][2])
+        blocked = found
+    raise _NoWay(f"{giver.name}: present", blocked)
 
 
-def _take(taker: Arm, foot: Array, take: _Take, toward: Array) -> bool:
-    level = _within_wrist(taker, from_axes(-toward, take.finger_axis))
-    grasp = Pose(foot + take.offset, level)
-    clear = grasp.moved(_STAND_OFF_M * toward)
-    _move(taker, "line up", clear, _ARRIVE, taker.info.max_opening)
-    _move(taker, "approach", grasp, _APPROACH)
+def _take(taker: Arm, stand: Pose, load: Load, regrasp: Regrasp) -> bool:
+    """`stand` is where the load's shape is now."""
+    planner, home = Planner.now(taker, regrasp.opening), from_yaw_pitch(taker.info.home_yaw)
+    first = stand.carrying(regrasp.pose)
+    nearer = nearer_twin(first.rotation, pointed(home, first.rotation[:, 2]))
+    for rotation in (nearer, nearer * [-1, -1, 1]):
+        grasp = Pose(first.position, rotation)
+        door = grasp.moved(-_STAND_OFF_M * rotation[:, 2])
+        found = planner.route(door, [Leg("approach", grasp, _APPROACH, TOUCHING)], servo=_ARRIVE)
+        if isinstance(found, Route):
+            break
+    else:
+        raise _NoWay(f"{taker.name}: line up", found)
+    _run(taker, "line up", found, regrasp.opening)
     taker.context.caller.status = "close"
     taker.grip(0.0, pose=grasp)
-    if not taker.holding:
-        taker.grip(taker.info.max_opening, pose=grasp)
-        _move(taker, "back off", clear, _TRAVEL)
+    if taker.holding:
+        taker.hand.load = load_after(load.known_shape, stand.inverse.carrying(grasp))
+    else:
+        taker.grip(regrasp.opening, pose=grasp)
+        leg(taker, f"{taker.name}: back off", door, _WITHDRAW, within=np.inf)
     return taker.holding
 
 
-def _part(giver: Arm, taker: Arm, station: Array, toward: Array) -> None:
+def _part(giver: Arm, taker: Arm, station: Array) -> None:
     giver.context.caller.status = "release"
-    giver.grip(min(giver.info.max_opening, giver.state.opening + 0.025))
-    _rise(giver, station[2] + 0.08)
-    _move(giver, "retreat", giver.pose.at(_park(giver, station, toward)), _TRAVEL)
-    down = _within_wrist(taker, from_yaw_pitch(taker.info.home_yaw))
-    _move(taker, "turn down", Pose(taker.pose.position + 0.05 * UP, down), _TRAVEL)
+    giver.grip(min(giver.info.max_opening, giver.state.opening + 0.02))
+    giver.hand.let_go = None
+    back = giver.pose.moved(-_STAND_OFF_M * giver.pose.rotation[:, 2])
+    leg(giver, f"{giver.name}: withdraw", back, _WITHDRAW, within=0.03)
+    _travel(giver, "retreat", _parked(giver, station))
+    _travel(taker, "turn down", Pose(taker.pose.position, pointed(taker.pose.rotation, -UP)))
 
 
-def _park(arm: Arm, station: Array, toward: Array) -> Array:
+def _parked(arm: Arm, station: Array) -> Pose:
     shoulder = vector(arm.info.shoulder)
-    ahead = np.cross(UP, toward)
-    spot = shoulder + _PARK_M * ahead * np.sign((station - shoulder) @ ahead)
-    return vector(np.clip([*spot[:2], station[2] + 0.1], arm.info.low, arm.info.high))
+    others = np.mean([each.shoulder for each in arm.context.info.arms.values()], axis=0)
+    spot = shoulder + _PARK_M * unit((station - others) * [1, 1, 0])
+    position = np.clip([*spot[:2], station[2] + 0.1], arm.info.low, arm.info.high)
+    return Pose(vector(position), pointed(arm.pose.rotation, -UP))
 
 
-def _within_wrist(arm: Arm, rotation: Array) -> Array:
-    return nearer_twin(rotation, from_yaw_pitch(arm.info.home_yaw))
+def _travel(arm: Arm, phase: str, goal: Pose) -> None:
+    found = Planner.now(arm).route(goal, servo=replace(PASS, turn_tolerance=0.08))
+    if isinstance(found, Blocked):
+        raise _NoWay(f"{arm.name}: {phase}", found)
+    _run(arm, phase, found)
 
 
-def _rise(arm: Arm, height: float) -> None:
-    if (rise := height - arm.pose.position[2]) > 0:
-        _move(arm, "rise", arm.pose.moved(rise * UP), _TRAVEL)
-
-
-def _move(arm: Arm, phase: str, goal: Pose, servo: Servo, opening: float | None = None) -> None:
-    motion = leg(arm, f"{arm.name}: {phase}", goal, servo, opening, within=2 * servo.tolerance)
-    if motion.angle > 2 * servo.turn_tolerance:
-        raise FellShort(f"{arm.name}: {phase}", motion)
+def _run(arm: Arm, phase: str, route: Route, opening: float | None = None) -> None:
+    names = (phase if each.phase == "travel" else each.phase for each in route.legs)
+    legs = [
+        replace(each, phase=f"{arm.name}: {n}") for each, n in zip(route.legs, names, strict=True)
+    ]
+    run(arm, replace(route, legs=legs), opening)

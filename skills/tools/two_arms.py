@@ -15,9 +15,9 @@ from skills.tools.outcome import observed
 def handoff(context: Context) -> dict[str, Any]:
     """Pass the object that pick took from the arm that holds it to the other, in the air.
 
-    The hands meet between the arms, above the scene. The first lets go only when the second has
-    closed on something. The second ends pointing down, ready for place, with the object on its
-    side. It suits what is tall and narrow, like a cup, or flat and wide, like a bowl or spoon.
+    The hands meet between the arms, by paths that are clear. The first lets go only when the
+    second has closed on something. The second ends pointing down, ready for place, with the object
+    on its side. It suits what is tall and narrow, like a cup, or flat and wide, like a bowl.
     `holding` tells whether the second hand has it, and `held_by` which hands hold anything.
     """
     giver, taker = sorted(

@@ -12,6 +12,7 @@ from rpent.geometry.vectors import capped, unit
 from rpent.records.run import Run
 from rpent.robot import Setpoint
 from rpent.rpc.remote_robot import RemoteRobot
+from skills.motion.load import Load
 from tests.support.twin import attached_episode, overseen, twin
 
 
@@ -185,7 +186,8 @@ async def test_recovery_untwists_the_arms_and_keeps_what_they_hold(twin_env, tmp
 async def test_the_giver_keeps_its_hold_when_the_taker_closes_on_air(twin_env, tmp_path):
     async with twin(twin_env, tmp_path) as robot:
         await robot.result("pick", arm="right", point=(await objects(robot))[2]["point"])
-        robot.episode.scratch["hand/right"].load.foot[2] += 0.09
+        hand = robot.episode.scratch["hand/right"]
+        hand.load = Load.of(hand.load.shape, hand.load.place.moved([0, 0, 0.09]))
         result = await robot.result("handoff")
         assert (result["stop_reason"], result["held_by"]) == ("empty_grasp", ["right"])
 
