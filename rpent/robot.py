@@ -43,7 +43,7 @@ class ArmInfo:
     touch_lead: float = 0.015
     """With this lead the hand arrives at a hard surface with about `max_force`, or less."""
     push_lead: float | None = None
-    """The most that a stiff arm may lead by while it touches something."""
+    """Near or against a surface, a stiff arm's setpoint advances by only this much in a step."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,13 @@ class ArmState:
     """The share of `max_lead` and `max_turn` that a guarded arm's joints allow in this posture."""
     joints: Sequence[float] | None = None
     touching: str | None = None
-    """The link that `force` acts on, if that is not the hand."""
+    """The link that the greatest force acts on, if that is not the hand."""
+    peak_force: float = 0.0
+    """The greatest force during the last control step, where the robot can tell."""
+
+    @property
+    def felt(self) -> float:
+        return max(self.force, self.peak_force)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ class Cell:
         self._kinematics = Kinematics(file.bases(), file.rest())
         if not rig.simulated:
             for arm, reading in rig.read().items():
-                self._kinematics.fit_hand(arm, reading)
+                self._kinematics.fit_hand(arm, reading, file.robotiq_strokes().get(arm))
         self._meta: dict[str, Any] = {"explicit_reset_only": True, "simulated": rig.simulated}
         self._begin(task_id)
 
@@ -44,11 +44,12 @@ class Cell:
             **robot_methods(lambda: self.robot),
             "env.get_env_meta": lambda: self._meta,
             "franka.setup": lambda: self.robot.setup(),
-            "franka.relax": lambda: state_to_wire(self.robot.relax()),
+            "franka.relax": lambda share=1.0: state_to_wire(self.robot.relax(share)),
             "safety.check_path": lambda arm, goal: self.robot.check_path(arm, pose_from_wire(goal)),
             "franka.begin_reset": lambda: self.robot.begin_reset(),
             "safety.check_sensors": lambda: self.robot.guard.check_sensors(),
             "safety.preview": lambda cameras: frames_to_wire(self.robot.guard.preview(cameras)),
+            "safety.pause": lambda: self.robot.guard.interlock.pause(),
             "safety.greet": lambda: self.robot.guard.interlock.greet(),
             "safety.enable": lambda: self.robot.guard.interlock.enable(),
             "safety.clear": lambda: self.robot.clear_stop(),

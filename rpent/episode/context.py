@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _POLL_S = 0.05
+# A twin runs a control step in about this time.
+_TWIN_LAG_S = 0.02
+# A flood of requests may slow a motion to a step in this time.
+_LONGEST_WAIT_S = 2.0
 
 
 class Context:
@@ -32,9 +37,12 @@ class Context:
         """Control steps that this call has run."""
         self.peak_force = 0.0
         """The greatest force on any arm in those steps."""
+        self.touched: str | None = None
+        """The link that it acted on, if that was not a hand."""
         self.moved = False
         """Whether a command may have reached the robot."""
         self._may_move = may_move
+        self._paused_at = 0
 
     @property
     def info(self) -> RobotInfo:
@@ -74,6 +82,13 @@ class Context:
         """Ask the robot's model what some straight moves would do. A stop ends the planning."""
         with self._heeding_stops():
             return self.episode.robot.predict(arm, joints, moves, opening)
+
+    def pause(self) -> None:
+        """Hold the arms between two moves: looking and planning can outlast a watchdog."""
+        # An env server of release 0.1.0 has neither a body nor this method.
+        if self._paused_at < self.ticks and self.info.guarded and self.info.has_body:
+            self.episode.robot.pause()
+            self._paused_at = self.ticks
 
     def has_model(self, name: str) -> bool:
         return name in self.episode.models
@@ -122,6 +137,7 @@ class Context:
         """Like `tick`, with any command that runs one control step."""
         if not self._may_move:
             raise TypeError('only a @tool("moves") may move the robot')
+        self._let_stops_arrive()
         with self._heeding_stops():
             if not self.moved:
                 self.episode.operator.void("the robot moved")
@@ -130,7 +146,9 @@ class Context:
             state = self.episode.state = command()
         self.ticks += 1
         self.episode.observations.advance()
-        self.peak_force = max(self.peak_force, *(arm.force for arm in state.arms.values()))
+        strongest = max(state.arms.values(), key=lambda arm: arm.felt)
+        if strongest.felt > self.peak_force:
+            self.peak_force, self.touched = strongest.felt, strongest.touching
         if state.action is not None:
             self.episode.run.action(state.action)
         if state.stopped:
@@ -140,6 +158,16 @@ class Context:
             self.caller.stop("task_solved" if state.terminated else "out_of_steps")
             raise Stopped("task_solved" if state.terminated else "out_of_steps")
         return state
+
+    def _let_stops_arrive(self) -> None:
+        """Hold a guarded robot while the server is behind with its requests. One may be a stop."""
+        if not self.info.guarded:
+            return
+        lag_s = _TWIN_LAG_S if self.episode.options.simulated() else self.info.tick_s
+        deadline = time.monotonic() + _LONGEST_WAIT_S * self.info.has_body
+        while self.caller.unheard_s() > lag_s and time.monotonic() < deadline:
+            self.pause()
+            time.sleep(_TWIN_LAG_S / 5)
 
     @contextlib.contextmanager
     def _heeding_stops(self) -> Iterator[None]:

@@ -119,6 +119,8 @@ class Gate:
             felt = min(arm.gripper.contact_force for arm in episode.info.arms.values())
             peak = context.peak_force
             result |= {"contact": peak > felt, "peak_force_n": round(peak, 1)}
+            if peak > felt and context.touched:
+                result["contact_at"] = context.touched
         result |= {"terminated": state.terminated, "truncated": state.truncated}
         elapsed, current = time.monotonic() - started, episode.failure is None
         with episode.noting_faults():

@@ -124,6 +124,10 @@ class RemoteRobot:
         """Keep the watchdog from firing during a motion that has to wait."""
         self.capture([])
 
+    def pause(self) -> None:
+        """Hold the arms until the next control step, for which the watchdog then waits longer."""
+        self.rpc.call("safety.pause")
+
     def safety(self) -> Safety:
         return Safety(**self.rpc.call("safety.status"))
 

@@ -108,6 +108,7 @@ class Arm:
             reason, blocked = self._servo(goal, servo, opening, forces)
             if regrip and reason == "reached" and not self._fingers_at(opening):
                 self.grip(opening, pose=goal)
+            self.context.pause()
         except Stopped as stopped:
             reason = stopped.reason
         distance, angle = self.pose.apart_from(goal)
@@ -132,6 +133,8 @@ class Arm:
             gaps.append(self.state.opening)
             if steps is None and self._fingers_rest(opening, gaps):
                 break
+        if steps != 1:
+            self.context.pause()
         return steps is not None and gaps[-2] - gaps[-1] > 0.0005
 
     def note_grip(self, opening: float | None) -> None:
@@ -154,24 +157,30 @@ class Arm:
         touch = servo.touches * self.info.gripper.contact_force if info.senses_force else np.inf
         # A hand that starts out pressed against something gets a moment to pull away.
         grace = move.window // 2 if forces[0] > min(limit, touch) else 0
-        brake = self._brake() if servo.brakes and info.senses_depth else None
+        stiff = self.info.push_lead is not None
+        brake = self.brake() if (servo.brakes or stiff) and info.senses_depth else None
         while not (ending := move.ending(self.pose)):
             pressing = forces[-1] > min(limit, touch) or self._met_again(goal, limit)
             if pressing and len(forces) > grace + 1:
                 blocked = self._blocked()
-                if limit <= touch:
-                    self._ease_off(goal, limit, opening)
+                if limit <= touch or stiff:
+                    self.ease_off(goal, min(limit, touch), opening)
                 return "force_limit", blocked
             setpoint = move.setpoint(self.pose)
             if brake is not None and (share := brake.share(self.state, setpoint)) < 1:
                 distance, angle = self.pose.apart_from(setpoint)
                 setpoint = self.pose.step_toward(setpoint, share * distance, share * angle)
                 move.slowed(share)
+                if stiff:
+                    move.persist()
             self._tick(setpoint, opening)
-            forces.append(self.state.force)
-        return ending, self._blocked() if ending == "stalled" else None
+            forces.append(self.state.felt)
+        blocked = self._blocked() if ending == "stalled" else None
+        if stiff and ending != "reached":
+            self.ease_off(goal, 0.0, opening)
+        return ending, blocked
 
-    def _brake(self) -> Brake:
+    def brake(self) -> Brake:
         context, load = self.context, self.hand.load.hull if self.hand.load else None
         shapes, around = shapes_of(context, self.name), surroundings_of(context, self.name)
         return Brake(self.info, shapes, around, load, senses_of(context).scene.space.cloud.error)
@@ -183,31 +192,34 @@ class Arm:
             return False
         inwards = (goal.position - here) @ met.direction > 0
         there = (here - met.pose.position) @ met.direction > -_SAME_DEPTH_M
-        return bool(inwards and there and self.state.force > self.info.gripper.contact_force)
+        return bool(inwards and there and self.state.felt > self.info.gripper.contact_force)
 
-    def _ease_off(self, goal: Pose, limit: float, opening: float | None) -> None:
-        """Go back the way that the hand came, until it no longer presses."""
-        here = self.pose
+    def ease_off(self, goal: Pose, limit: float, opening: float | None = None) -> None:
+        """Go back the way that the hand came, until it no longer presses.
+
+        `limit` is the force at which it has stopped, or 0 if that was not the reason.
+        """
+        here, contact = self.pose, self.info.gripper.contact_force
         way, turn = goal.position - here.position, turn_between(here.rotation, goal.rotation)
-        if length(way) > 1e-6:
+        if limit and length(way) > 1e-6:
             self.hand.obstruction = Obstruction(here, way / length(way), limit)
         back = Pose(here.position - way, turned(here.rotation, -turn))
         for count in range(1, self._ticks(_EASING_S)):
-            if self.state.force < min(limit / 2, self.info.gripper.contact_force):
+            if self.state.force < min(limit / 2 or contact, contact):
                 break
             self._tick(here.step_toward(back, count * _EASING_M, count * _EASING_RAD), opening)
 
     def _blocked(self) -> Blocked | None:
         """Why the hand has stopped: a contact, or a joint at the end of its range."""
         state, body = self.state, shapes_of(self.context, self.name).body
-        felt = state.force > self.info.gripper.contact_force
+        felt = state.felt > self.info.gripper.contact_force
         if body is not None and state.joints is not None and not felt:
             room = np.abs(body.limits - vector(state.joints)[:, None]).min(axis=1)
             if room.min() < _AT_LIMIT_RAD:
                 return Blocked(f"joint {room.argmin() + 1}")
         if not self.context.info.senses_depth:
             return None
-        brake = self._brake()
+        brake = self.brake()
         brake.share(state, self.pose)
         parts = {n: c for n, c in brake.clearances.items() if state.touching in (None, n)}
         if parts and least(parts)[0] < _TOUCHING_M:

@@ -28,6 +28,8 @@ class Brake:
         self._arm, self._shapes, self._around, self._load = arm, shapes, around, load
         self._near = _DOUBT_M + 2 * error
         self._touched = False
+        self._last: tuple[Pose, float] | None = None
+        """Where a stiff arm's hand was at the last slow step, and how far it was led then."""
         self.clearances: dict[str, Clearance] = {}
         """Each part's at the last step, from the hand's pose onwards."""
 
@@ -51,7 +53,7 @@ class Brake:
             change = np.linalg.lstsq(jacobian, np.concatenate([shift, turn]), rcond=0.02)[0]
             frames = body.frames(state.joints + _AHEAD[:, None] * change)
             self.clearances |= self._around.of_links(self._shapes, frames)
-        self._touched |= state.force > arm.gripper.contact_force
+        self._touched |= state.felt > arm.gripper.contact_force
         if self._touched and arm.push_lead is None:
             return 1.0
         free = 1.0
@@ -60,7 +62,22 @@ class Brake:
             closing = (gaps < min(self._near, FAR_M / 2)) & (gaps < gaps[0] - 0.001)
             if closing.any():
                 free = min(free, float(_AHEAD[closing.argmax() - 1]) / 1.5)
-        if state.force > arm.gripper.contact_force:
-            free = 0.0
-        slowest = arm.push_lead if self._touched and arm.push_lead else arm.touch_lead
-        return min(1.0, max(free, slowest / max(stride, 1e-9)))
+                # A light thing gives way unfelt.
+                self._touched |= arm.push_lead is not None and bool(gaps[0] < 0)
+        if arm.push_lead is None:
+            return min(1.0, max(free, arm.touch_lead / max(stride, 1e-9)))
+        return self._stiff_lead(pose, stride, free, arm.push_lead) / max(stride, 1e-9)
+
+    def _stiff_lead(self, pose: Pose, stride: float, free: float, advance: float) -> float:
+        """The setpoint creeps on, so a hand that is held back presses harder by small steps.
+
+        It stays slow after a touch, since what it pushes may run into something else.
+        """
+        behind = 0.0
+        if self._last is not None:
+            distance, angle = self._last[0].apart_from(pose)
+            behind = max(0.0, self._last[1] - distance - _LEVER_M * angle)
+        slow = self._touched or not free
+        lead = min(stride, behind + advance if slow else max(free * stride, advance))
+        self._last = (pose, lead) if slow else None
+        return lead if stride > 1e-9 else 1e-9

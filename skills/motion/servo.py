@@ -76,6 +76,10 @@ class StraightMove:
         self.steps -= 1 - share
         self._share = share
 
+    def persist(self) -> None:
+        """The hand has not been pressing as hard as it may, so it has not stalled so far."""
+        del self._errors[:-1]
+
     def setpoint(self, pose: Pose) -> Pose:
         goal, errors, here = self._goal, self._errors, pose.position
         slow = len(errors) > 2 and errors[-2][0] - errors[-1][0] < 0.001

@@ -114,5 +114,5 @@ def _brushed(context: Context, arms: list[Arm], around: Surroundings) -> Any:
                 shapes, shapes.body.frames(vector([s.joints for s in states])), _BRUSHED_M
             )
         found += [part.points[part.distances < _BRUSHED_M] for part in parts.values()]
-        found += [hands[[s.force > arm.info.gripper.contact_force for s in states], :3, 3]]
+        found += [hands[[s.felt > arm.info.gripper.contact_force for s in states], :3, 3]]
     return np.concatenate(found)

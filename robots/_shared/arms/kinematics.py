@@ -14,10 +14,11 @@ from scipy.optimize import nnls
 from robots._shared.arms.body import body_of
 from robots._shared.arms.fr3 import FR3
 from robots._shared.arms.model import ArmModel
+from robots._shared.arms.robotiq import robotiq_shape
 from robots._shared.drivers.rig import Reading
-from robots._shared.simulation.mujoco_body import geom_outline, link_boxes
+from robots._shared.simulation.mujoco_body import box_around, geom_outline, link_boxes
 from robots._shared.simulation.mujoco_pose import pose_of, wxyz
-from rpent.body import FINGERS, ArmBody
+from rpent.body import FINGERS, HAND, ArmBody
 from rpent.errors import BadInput
 from rpent.geometry.hull import Hull
 from rpent.geometry.pose import Pose
@@ -92,8 +93,11 @@ class Kinematics:
         self.joint_ranges: Array = model.jnt_range[next(iter(self._joints.values()))]
         """(joints, 2)"""
 
-    def fit_hand(self, arm: str, reading: Reading) -> None:
-        """Move the tool point to where a real arm reports it, as its gripper's length may vary."""
+    def fit_hand(self, arm: str, reading: Reading, robotiq_stroke: float | None = None) -> None:
+        """Move the tool point to where a real arm reports it, as its gripper's length may vary.
+
+        With a stroke, a Robotiq's shape replaces that of the model's own gripper.
+        """
         self._place({arm: reading.joints})
         flange = pose_of(self._data.body(f"{arm}/{self.arm_model.links[-1]}"))
         tips = Pose(
@@ -109,6 +113,11 @@ class Kinematics:
         site = self._model.site(self._sites[arm])
         site.pos, site.quat, site.sameframe = tips.position, wxyz(tips), 0
         self._bodies.pop(arm, None)
+        if robotiq_stroke is not None:
+            self.grippers[arm], finger = robotiq_shape(robotiq_stroke, length(tips.position))
+            body = self.arm_body(arm)
+            links = {**body.links, HAND: self.grippers[arm].palm}
+            self._bodies[arm] = replace(body, links=links, finger=finger)
 
     def arm_body(self, arm: str) -> ArmBody:
         if arm not in self._bodies:
@@ -173,8 +182,17 @@ class Kinematics:
         self._data.qpos[first : first + 2] = opening / 2
 
     def _link_boxes(self) -> Array:
-        roots = (f"{arm}/{self.arm_model.links[0]}" for arm in self.bases)
-        return np.concatenate([link_boxes(self._model, self._data, root) for root in roots])
+        return np.concatenate([self._boxes_of(arm) for arm in self.bases])
+
+    def _boxes_of(self, arm: str) -> Array:
+        boxes = link_boxes(self._model, self._data, f"{arm}/{self.arm_model.links[0]}")
+        if self.grippers[arm] is self.arm_model.gripper:
+            return boxes
+        # The last three boxes are those of the model's own palm and fingers.
+        body, hand = self.arm_body(arm), self._tcp(arm)
+        finger = body.finger + vector([0, self._data.qpos[self._joints[arm][-1] + 1], 0])
+        parts = (body.links[HAND], finger, finger * [-1, -1, 1])
+        return np.concatenate([boxes[:-3], [box_around(part, hand) for part in parts]])
 
     def _foot(self, arm: str) -> Array:
         base = self._model.body(f"{arm}/{self.arm_model.links[0]}").id

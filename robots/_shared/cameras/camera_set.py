@@ -42,6 +42,7 @@ class CameraSet:
         self._devices, self._mounts = file.cameras.devices(), mounts
         self._max_age_s = file.safety.max_camera_age_s
         self._kinematics = Kinematics(file.bases(), file.rest())
+        self._unfitted = file.robotiq_strokes()
         self._streams: dict[str, Stream] = {}
         with contextlib.ExitStack() as undo:
             undo.callback(self.close)
@@ -57,6 +58,9 @@ class CameraSet:
     def capture(self, cameras: Sequence[str], readings: Mapping[str, Reading]) -> dict[str, Frame]:
         """Wait for a new frame from each camera. `readings` gives the arms' postures."""
         hands = {arm: reading.pose for arm, reading in readings.items()}
+        while self._unfitted:
+            arm, stroke = self._unfitted.popitem()
+            self._kinematics.fit_hand(arm, readings[arm], stroke)
         body = self._kinematics.body(readings)
         frames = {}
         for name in cameras:

@@ -180,6 +180,11 @@ class RobotFile(Section):
         low, high = self.workspace.ee_pose_limit_min, self.workspace.ee_pose_limit_max
         return {arm: Box(self.bases()[arm], low[n], high[n]) for n, arm in enumerate(ARMS)}
 
+    def robotiq_strokes(self) -> dict[str, float]:
+        """The widest gap of each arm that has a Robotiq."""
+        grippers = {arm: device.gripper for arm, device in self.robot.by_arm().items()}
+        return {arm: each.stroke_m for arm, each in grippers.items() if each.type == "robotiq"}
+
     def fixtures(self) -> Fixtures:
         boxes, table_z = self.workspace.keep_out.items(), self.workspace.table_z
         if table_z is None:

@@ -67,12 +67,15 @@ class FrankaArm:
     def report(self) -> ArmReport:
         busy = self._orders.unfinished_tasks > 0 or self._in_motion
         state, mode = self._state, _BLOCKING_MODES.get(self._state.robot_mode.name)
+        # franky-sim has no estimate of the external torques, and gives the motors' in its place.
+        estimated = not np.array_equal(state.tau_ext_hat_filtered, state.tau_J)
         return ArmReport(
             hand=vector(state.O_T_EE.matrix),
             joints=vector(state.q),
             joint_velocities=vector(state.dq),
             # libfranka gives the force that the hand puts on its surroundings.
             force=-vector(state.O_F_ext_hat_K[:3]),
+            torques=-vector(state.tau_ext_hat_filtered) if estimated else None,
             clock_s=state.time.to_sec(),
             age_s=time.monotonic() - self._measured_at,
             moving=bool(busy or np.abs(state.dq).max() > _STILL_RAD_S),

@@ -28,6 +28,8 @@ class ArmReport:
     max_opening: float = 0.0
     gripping: bool = False
     """Whether the fingers are still carrying out a command."""
+    torques: Array | None = None
+    """The external torque at each joint."""
 
     @property
     def fault(self) -> str | None:
@@ -44,4 +46,5 @@ class ArmReport:
             force=base.rotation @ self.force,
             age_s=self.age_s,
             fault=self.fault,
+            torques=self.torques,
         )

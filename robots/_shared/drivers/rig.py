@@ -28,6 +28,10 @@ class Reading:
     """Why the arm or its gripper cannot follow commands. It latches the stop."""
     moving: bool = False
     """Whether a real arm is known to be moving, as it is for a moment after `hold`."""
+    torques: Array | None = None
+    """A real arm's estimate of the external torque at each joint, in newton metres."""
+    contacts: Array | None = None
+    """(T, J + 1): a simulator's force on each link, and last on the hand, through the last step."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,10 @@ from robots._shared.simulation import mujoco_camera
 from robots._shared.simulation.mujoco_body import link_boxes
 from robots._shared.simulation.mujoco_canvas import Canvas
 from robots._shared.simulation.mujoco_pose import pose_of
-from robots._shared.simulation.mujoco_twin import advance, force_on
+from robots._shared.simulation.mujoco_twin import advance
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import yaw_of
-from rpent.geometry.vectors import vector
+from rpent.geometry.vectors import Array, vector
 
 _TABLE_BELOW_BOX_M = 0.005
 
@@ -41,6 +41,8 @@ class Twin:
         self.model = build_model(self._bases, self._table_z)
         self.data = mujoco.MjData(self.model)
         self._readings: dict[str, Reading] = {}
+        self._frames: dict[str, Frame] = {}
+        """Those that have been rendered since the last control step."""
         self._canvas: Canvas | None = None
 
     def reset(self, seed: int) -> None:
@@ -79,13 +81,13 @@ class Twin:
         model, data = self.model, self.data
         self._canvas = self._canvas or Canvas(model)
         body = np.concatenate([link_boxes(model, data, f"{arm}/fr3_link0") for arm in self._bases])
-        frames = {}
-        for name in cameras:
+        frames = self._frames
+        for name in (each for each in cameras if each not in frames):
             lens = LENSES[name]
             rgb, depth = self._canvas.draw(data, name, (lens.rows, lens.cols), depth=lens.depth)
             intrinsics = mujoco_camera.intrinsics(model, name, *rgb.shape[:2])
             frames[name] = Frame(rgb, depth, intrinsics, mujoco_camera.cam2world(data, name), body)
-        return frames
+        return {name: frames[name] for name in cameras}
 
     def close(self) -> None:
         if self._canvas is not None:
@@ -102,15 +104,22 @@ class Twin:
         self.data.ctrl[first : first + 8] = [*joints, opening / 2]
 
     def _run(self) -> None:
-        advance(self.model, self.data, self.tick_s)
-        self._readings = {arm: self._measure(arm) for arm in self._bases}
+        forces, self._frames = self._advance(), {}
+        self._readings = {arm: self._measure(arm, forces) for arm in self._bases}
 
-    def _measure(self, arm: str) -> Reading:
+    def _advance(self) -> Array:
+        return advance(self.model, self.data, self.tick_s)
+
+    def _measure(self, arm: str, forces: Array) -> Reading:
+        first = self.model.body(f"{arm}/{fr3.LINKS[1]}").id
+        hand = forces[:, [self.model.body(f"{arm}/{n}").id for n in ("hand", *fr3.FINGERS)]]
+        parts = np.concatenate([forces[:, first : first + 7], hand.sum(1, keepdims=True)], axis=1)
         positions = self.data.qpos[self._span(arm)]
         return Reading(
             pose=pose_of(self.data.site(f"{arm}/{fr3.TCP}")),
             joints=positions[:7].copy(),
             joint_velocities=self.data.qvel[self._span(arm, "dofadr")][:7].copy(),
             opening=max(0.0, float(positions[7:].sum())),
-            force=force_on(self.data, (f"{arm}/{name}" for name in ("hand", *fr3.FINGERS))),
+            force=parts[-1, -1],
+            contacts=np.linalg.norm(parts, axis=2),
         )

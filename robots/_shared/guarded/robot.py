@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from robots._shared.arms.kinematics import Kinematics
+from robots._shared.arms.link_contact import link_contact
 from robots._shared.arms.prediction import Moves, predict
 from robots._shared.arms.servoed import ServoedArm
 from robots._shared.cell.robot_file import RobotFile
@@ -30,8 +31,8 @@ from skills.motion.servo import permitted
 # The least pace, so that an arm in a singularity can still move out of it.
 _SLOWEST_PACE = 0.15
 _MAX_FORCE_N = 40.0
-# These arms are stiff: a few millimetres of lead press with tens of newtons.
-_TOUCH_LEAD_M, _PUSH_LEAD_M = 0.0025, 0.003
+# These arms are stiff: a millimetre of lead presses with about 5 N.
+_TOUCH_LEAD_M, _PUSH_LEAD_M = 0.0025, 0.0015
 # Skills get this share of a limit, since the hand keeps moving while their command travels.
 _HEADROOM = 0.9
 # The twin's watchdog is lax: it stands still without commands, and the machine may be busy.
@@ -99,16 +100,7 @@ class GuardedRobot:
             "joint_health": {arm: self._health(arm, readings[arm].joints) for arm in self._arms},
             "safety": asdict(safety),
         }
-        arms = {
-            arm: ArmState(
-                now.pose,
-                now.opening,
-                length(now.force),
-                self._pace(arm, now.joints),
-                now.joints.tolist(),
-            )
-            for arm, now in readings.items()
-        }
+        arms = {arm: self._arm_state(arm, now) for arm, now in readings.items()}
         return RobotState(arms, shown, action=action, stopped=safety.stopped)
 
     def check_path(self, arm: str, goal: Pose) -> None:
@@ -151,8 +143,11 @@ class GuardedRobot:
             commands[arm] = Command(place, opening)
         return self.act(vector(actions.encode(commands)))
 
-    def relax(self) -> RobotState:
-        """Run one control step in joint space towards the rest posture, keeping the grips."""
+    def relax(self, share: float = 1.0) -> RobotState:
+        """Run one control step in joint space towards the rest posture, keeping the grips.
+
+        `share` is of the full speed.
+        """
         commands = {}
         for arm, reading in self._rig.read().items():
             info, way = self._infos[arm], self._kinematics.rest[arm] - reading.joints
@@ -160,6 +155,7 @@ class GuardedRobot:
             for _ in range(2):
                 step = apart(reading.pose, self._kinematics.pose(arm, reading.joints + way))
                 way /= max(1.0, (step / [info.max_lead, info.max_turn]).max())
+            way *= min(max(share, 0.0), 1.0)
             pose = self._kinematics.pose(arm, reading.joints + way)
             place = actions.to_place(pose, self._kinematics.bases[arm])
             commands[arm] = Command(place, self._openings[arm], reading.joints + way)
@@ -255,6 +251,18 @@ class GuardedRobot:
             touch_lead=_TOUCH_LEAD_M + float(give[0]),
             push_lead=None if give.any() else _PUSH_LEAD_M,
         )
+
+    def _arm_state(self, arm: str, now: Reading) -> ArmState:
+        force, peak, link = length(now.force), 0.0, None
+        if now.contacts is not None:
+            peaks = now.contacts.max(axis=0)
+            force, peak = float(now.contacts[-1].max()), float(peaks.max())
+            link = f"link{peaks.argmax() + 1}" if peak > peaks[-1] else None
+        elif now.torques is not None:
+            found = link_contact(self._kinematics.arm_body(arm), now.joints, now.torques)
+            force, link = (max(force, found[0]), found[1]) if found else (force, None)
+        pace = self._pace(arm, now.joints)
+        return ArmState(now.pose, now.opening, force, pace, now.joints.tolist(), link, peak)
 
     def _pace(self, arm: str, joints: Array) -> float:
         """The share of full speed that keeps every joint within its limit near a singularity."""

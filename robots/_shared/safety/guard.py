@@ -112,7 +112,7 @@ class Guard:
             self.interlock.safety().check()
             if not self.interlock.in_motion:
                 self._odometers = {n: _Odometer(r.pose, np.zeros(2)) for n, r in before.items()}
-            self.interlock.in_motion, self._last = True, targets
+            self.interlock.in_motion, self.interlock.paused, self._last = True, False, targets
             try:
                 self.rig.drive(targets)
                 self._check_result(before, self.rig.read())

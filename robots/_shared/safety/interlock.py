@@ -14,6 +14,9 @@ from rpent.safety import Safety
 
 log = logging.getLogger(__name__)
 
+# How long the server may look and plan in mid-motion, while the arms are held.
+_LONGEST_PAUSE_S = 30.0
+
 
 class Interlock:
     """A rig's enable switch, stop and watchdog. `stop` and `safety` are safe during a step."""
@@ -29,6 +32,8 @@ class Interlock:
         self._closed = threading.Event()
         self.in_motion = False
         """Whether the server has begun a motion and not yet ended it."""
+        self.paused = False
+        """Whether the arms have been held since the last control step."""
         threading.Thread(target=self._watch, daemon=True).start()
 
     def safety(self) -> Safety:
@@ -51,6 +56,17 @@ class Interlock:
         except Fault:
             log.exception("The rig did not confirm the stop")
             raise
+
+    def pause(self) -> None:
+        """Hold the arms, so that the watchdog can wait longer for the next control step."""
+        with self.serving():
+            try:
+                if self.in_motion and not self.paused:
+                    self._rig.hold()
+                    self.paused = True
+            except Fault as fault:
+                with contextlib.suppress(Fault):
+                    self.stop(str(fault))
 
     def clear(self) -> None:
         """Recover the devices and clear the stop, unless another stop arrives meanwhile."""
@@ -75,7 +91,8 @@ class Interlock:
     def _watch(self) -> None:
         while not self._closed.wait(self._watchdog_s / 10):
             since = self._silent_since
-            if self.in_motion and since and time.monotonic() - since > self._watchdog_s:
+            patience = max(self._watchdog_s, _LONGEST_PAUSE_S * self.paused)
+            if self.in_motion and since and time.monotonic() - since > patience:
                 self.in_motion = False
                 with contextlib.suppress(Fault):
                     self.stop(

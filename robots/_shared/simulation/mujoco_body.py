@@ -27,6 +27,13 @@ def link_boxes(model: Any, data: Any, root: str) -> Array:
     return np.column_stack([centres, halves, rotations.reshape(-1, 9)])
 
 
+def box_around(corners: Array, frame: Pose) -> Array:
+    """A row of `Frame.body` for points (N, 3) that are given in `frame`."""
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    centre, halves = frame.to_world((low + high) / 2), (high - low) / 2 + _MARGIN_M
+    return vector([*centre, *halves, *frame.rotation.flat])
+
+
 def mesh_vertices(model: Any, geom: int) -> Array:
     """(N, 3), in the geom's frame."""
     mesh = model.geom_dataid[geom]

@@ -1,5 +1,6 @@
 """Takes the arms back to their rest posture, as a tool and before a new attempt."""
 
+import functools
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -8,15 +9,17 @@ from robots._shared.tools.setup import cell_setup
 from rpent.episode.context import Context
 from rpent.errors import Stopped
 from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import capped
 from rpent.tool import tool
 from skills.motion.arm import Arm
-from skills.motion.hand import hands_of
 from skills.motion.servo import Servo
+from skills.motion.world import shapes_of
 from skills.tools.outcome import observed
 
 _RETURN = Servo(tolerance=0.003, turn_tolerance=0.02, max_steps=200)
 _AT_REST_RAD = 0.02
 _MAX_RELAX_STEPS = 200
+_LOOK_AHEAD_RAD = 0.2
 
 
 @tool("moves")
@@ -40,6 +43,7 @@ def recover_joint_posture(
     try:
         _check_way_to_rest(context)
         ending = _relax(context)
+        context.pause()
     except Stopped as stopped:
         ending = stopped.reason
     for hand, start in zip(hands, starts, strict=True):
@@ -80,15 +84,37 @@ def _relax(context: Context) -> str:
     context.caller.status = "to the rest posture"
     drifts: list[float] = []
     give_rad = max(arm.give[1] for arm in context.info.arms.values())
-    for _ in range(_MAX_RELAX_STEPS):
+    arms, steps = [Arm(context, name) for name in context.info.arms], 0.0
+    rests = {arm: Pose.from_xyz_quat(at) for arm, at in cell_setup(context)["rest_poses"].items()}
+    # An env server of release 0.1.0 has no body, and only one speed.
+    brakes = {arm: arm.brake() for arm in arms if context.info.has_body}
+    while steps < _MAX_RELAX_STEPS:
         drifts.append(max(arm["drift_l2"] for arm in context.state.shown["joint_health"].values()))
         if drifts[-1] < _AT_REST_RAD + give_rad:
             return "reached"
-        if any(context.state.arms[n].force > arm.max_force for n, arm in context.info.arms.items()):
+        for arm in (each for each in arms if each.state.felt > each.info.max_force):
+            arm.ease_off(_ahead(arm, rests[arm.name]), arm.info.max_force)
             return "force_limit"
         if len(drifts) > 5 and drifts[-6] - drifts[-1] < 0.002:
             return "stalled"
-        context.advance(lambda: context.episode.robot.step("franka.relax"))
-        for name, hand in hands_of(context).items():
-            hand.trace.append(context.state.arms[name])
+        shares = [brake.share(a.state, _ahead(a, rests[a.name])) for a, brake in brakes.items()]
+        share = min(shares, default=1.0)
+        step = ("franka.relax", share) if share < 1 else ("franka.relax",)
+        context.advance(functools.partial(context.episode.robot.step, *step))
+        steps += share
+        if share < 1:
+            drifts.clear()
+        for arm in arms:
+            arm.hand.trace.append(arm.state)
     return "max_steps"
+
+
+def _ahead(arm: Arm, rest: Pose) -> Pose:
+    """Where one step of the joints towards their rest posture takes the hand."""
+    body = shapes_of(arm.context, arm.name).body
+    if body is not None and arm.state.joints is not None:
+        way = capped(body.rest - arm.state.joints, _LOOK_AHEAD_RAD)
+        rest = Pose.from_matrix(body.frames((arm.state.joints + way)[None])[0, -1])
+    distance, angle = arm.pose.apart_from(rest)
+    share = 1 / max(1.0, distance / arm.info.max_lead, angle / arm.info.max_turn)
+    return arm.pose.step_toward(rest, share * distance, share * angle)

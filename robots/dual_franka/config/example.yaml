@@ -33,6 +33,10 @@ workspace:
   ee_pose_limit_max:
     - [0.8, 0.55, 0.7, 3.1416, 3.1416, 3.1416]
     - [0.8, 0.55, 0.7, 3.1416, 3.1416, 3.1416]
+  # Optional, in right_base: the table's top, and boxes that no part of an arm may enter.
+  # table_z: 0.0
+  # keep_out:
+  #   lamp: {xyz_min: [0.7, -0.6, 0.0], xyz_max: [0.8, -0.5, 0.6]}
 
 # Optional. docs/dual-franka.md lists every limit with its default.
 safety:
