@@ -10,8 +10,9 @@ import argparse
 import asyncio
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from benchmarks.twin_judge import Call, Judge
 from mcp_servers.agent import agent_server
 from mcp_servers.listener import Listener
 from prompts import episode_prompt
@@ -25,34 +26,33 @@ from rpent.errors import BadInput
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
 
-# Where the pieces go when the whole desk is cleared, from the middle of the basket.
-_SPOTS = [(-0.06, -0.09), (0.06, 0.09), (0.06, -0.09), (-0.06, 0.09), (0.0, 0.0)]
 
+async def carry(agent: RobotClient, choice: int | None, env: RpcClient, claims: Judge) -> str:
+    """Take piece number `choice` to the basket, or every piece. Says how it went.
 
-async def carry(agent: RobotClient, choice: int | None) -> str:
-    """Take piece number `choice` to the basket, or every piece. Says how it went."""
+    `env` serves only to judge the results.
+    """
+    mishaps = []
 
-    async def do(tool: str, **arguments: Any) -> None:
+    async def do(tool: str, **arguments: Any) -> bool:
+        before = env.call("truth.look")
         result = (await agent.call(tool, arguments, images=False)).data["log"]["result"]
+        mishaps.extend(
+            claims.judge(Call(tool, arguments, result, before, env.call("truth.look")), env)
+        )
         if not result["reached"]:
-            raise BadInput(f"{tool} ended with {result['stop_reason']} in {result.get('phase')}")
+            mishaps.append(f"{tool} ended with {result['stop_reason']} in {result.get('phase')}")
+        return bool(result["holding"])
 
-    seen = (await agent.call("view_height_map", {"size": 2}, images=False)).data["objects"]
+    seen = (await agent.call("view_scene", images=False)).data["things"]
     basket, *pieces = sorted(seen, key=lambda thing: -thing["size"][0] * thing["size"][1])
-    x, y, _ = basket["world_xyz"]
     try:
-        for index, piece in enumerate(pieces):
-            if choice is None or index == choice % len(pieces):
-                await do("pick", arm="right", point=piece["point"], step=0)
-                await do("handoff")
-                if choice is None:
-                    dx, dy = _SPOTS[index % len(_SPOTS)]
-                    await do("place", arm="left", xyz=[x + dx, y + dy, basket["z_support"] + 0.01])
-                else:
-                    await do("place", arm="left", point=basket["point"], step=0)
+        for piece in pieces if choice is None else [pieces[choice % len(pieces)]]:
+            if await do("pick", arm="right", id=piece["id"]) and await do("handoff"):
+                await do("place", arm="left", id=basket["id"])
     except BadInput as error:
-        return str(error)
-    return "every motion reached its goal"
+        mishaps.append(str(error))
+    return "; ".join(mishaps) or "every motion reached its goal"
 
 
 async def judge(operator: RobotClient, env: RpcClient, whole_desk: bool) -> None:
@@ -67,8 +67,16 @@ async def judge(operator: RobotClient, env: RpcClient, whole_desk: bool) -> None
     )
 
 
-async def trial(env: RpcClient, seed: int, folder: Path, whole_desk: bool = False) -> bool:
-    options, listener = DualFrankaOptions(task_id=1, seed=seed), Listener()
+async def trial(
+    env: RpcClient,
+    seed: int,
+    folder: Path,
+    whole_desk: bool = False,
+    depth_noise: Literal["d455"] | None = None,
+    claims: Judge | None = None,
+) -> bool:
+    options = DualFrankaOptions(task_id=1, seed=seed, depth_noise=depth_noise)
+    listener = Listener()
     load_task(env, options)
     with Episode(dual_franka.get_env_spec(), options, folder, env=env) as episode:
         gate = Gate(episode, dual_franka.get_toolkit())
@@ -77,7 +85,7 @@ async def trial(env: RpcClient, seed: int, folder: Path, whole_desk: bool = Fals
             connected(url) as agent,
             connected(url, operator=True) as operator,
         ):
-            summary = await carry(agent, None if whole_desk else seed)
+            summary = await carry(agent, None if whole_desk else seed, env, claims or Judge())
             judging = asyncio.create_task(judge(operator, env, whole_desk))
             said = (await agent.call("request_operator_verdict", {"wait_s": 200})).data
             await judging
@@ -91,18 +99,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FROM", "BELOW"))
     parser.add_argument("--whole-desk", action="store_true", help="carry all five pieces")
+    parser.add_argument("--depth-noise", choices=["d455"])
     parser.add_argument("--output-dir", type=Path, help="keep the run folders here")
-    flags = parser.parse_args()
+    flags, claims = parser.parse_args(), Judge()
     with (
         tempfile.TemporaryDirectory() as scratch,
         Service("env", "benchmarks.twin_truth_env", [], Path(scratch, "env.log")) as service,
     ):
         env, root = service.connect(), flags.output_dir or Path(scratch)
         solved = [
-            asyncio.run(trial(env, seed, root / f"seed_{seed}", flags.whole_desk))
+            asyncio.run(
+                trial(env, seed, root / f"seed_{seed}", flags.whole_desk, flags.depth_noise, claims)
+            )
             for seed in range(*flags.seeds)
         ]
-    print(f"Solved {sum(solved)} of {len(solved)}.")
+    print(f"Solved {sum(solved)} of {len(solved)}.\n{claims.table()}")
 
 
 if __name__ == "__main__":

@@ -42,14 +42,14 @@ class Overseen(Served):
         return json.loads((self.episode.run.folder / "operator_events.json").read_text())
 
 
-def twin_episode(env, folder, task_id=1, seed=0, simulated=True):
+def twin_episode(env, folder, task_id=1, seed=0, simulated=True, **flags):
     env.call("test.begin", task_id, seed, simulated)
-    return attached_episode(env, folder, task_id, seed, simulated)
+    return attached_episode(env, folder, task_id, seed, simulated, **flags)
 
 
-def attached_episode(env, folder, task_id=1, seed=0, simulated=True):
+def attached_episode(env, folder, task_id=1, seed=0, simulated=True, **flags):
     hardware = {} if simulated else {"robot_config": EXAMPLE, "env_endpoint": str(env.endpoint)}
-    options = DualFrankaOptions(task_id=task_id, seed=seed, **hardware)
+    options = DualFrankaOptions(task_id=task_id, seed=seed, **hardware, **flags)
     return Episode(dual_franka.get_env_spec(), options, folder, env=env)
 
 

@@ -7,20 +7,20 @@ from robots._shared.simulation.graphics import select_backend
 
 select_backend()
 
-from benchmarks.twin_truth_env import pieces  # noqa: E402
+from benchmarks.twin_truth import TrueTwin  # noqa: E402
 from robots._shared.cell.robot_file import RobotFile  # noqa: E402
-from robots._shared.franka_twin.rig import Twin  # noqa: E402
 from robots._shared.safety.limits import Limits  # noqa: E402
 from robots.dual_franka.env_server import TwinCell  # noqa: E402
 from rpent.errors import Fault  # noqa: E402
 from rpent.rpc.program import run_service, service_parser  # noqa: E402
 
 
-class ProbedTwin(Twin):
+class ProbedTwin(TrueTwin):
     def reset(self, seed):
         self.drives, self.holds = [], 0
         self.camera_age_s = self.state_age_s = self.pace_s = 0.0
         self.fails_after = self.hiccups_after = None
+        self.heights_when_held = {}
         super().reset(seed)
 
     def read(self):
@@ -30,9 +30,16 @@ class ProbedTwin(Twin):
         self.drives.append({arm: t.pose.position.tolist() for arm, t in targets.items()})
         time.sleep(self.pace_s)
         super().drive(targets)
+        for arm in (arm for arm, target in targets.items() if not target.opening):
+            for name in self.held_by(arm):
+                self.heights_when_held[name] = self.data.body(name).xipos[2]
         if self.fails_after is not None and len(self.drives) > self.fails_after:
             self.fails_after = None
             raise Fault("The left arm's controller did not confirm the step.")
+
+    def weigh_down(self, piece, newtons):
+        """It then takes about that much force to slide."""
+        self.data.body(piece).xfrc_applied[2] = -newtons
 
     def hold(self):
         self.holds += 1
@@ -57,8 +64,9 @@ def load():
         cell._meta["explicit_reset_only"] = True
         cell.load(task_id, seed)
 
-    backend.methods |= {"test.begin": begin, "truth.pieces": lambda: pieces(rig)}
-    backend.methods["test.switch_task"] = cell._begin
+    backend.methods |= {"test.begin": begin, **rig.methods()}
+    backend.methods |= {"test.switch_task": cell._begin, "test.weigh_down": rig.weigh_down}
+    backend.methods["test.heights_when_held"] = lambda: rig.heights_when_held
     backend.immediate |= {
         "test.set": lambda **values: vars(rig).update(values),
         "test.drives": lambda: list(rig.drives),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.robot_file import RobotFile, Workspace
 from robots._shared.guarded import actions
 from rpent.errors import BadInput, Fault, Refused
 from rpent.geometry.pose import Pose, turned
@@ -112,6 +112,39 @@ def test_the_arms_keep_their_distance_and_may_part(make, rig):
     nudge(robot, [0, -0.02, 0])
 
 
+def with_workspace(**keys):
+    workspace = Workspace(**EXAMPLE.workspace.model_dump() | keys)
+    return EXAMPLE.model_copy(update={"workspace": workspace})
+
+
+def test_no_link_enters_a_keep_out_box_and_the_arm_may_leave(make):
+    """The box is beside the elbow, far from the hand."""
+    post = {"xyz_min": [-0.3, -0.25, 0.4], "xyz_max": [0.0, -0.12, 0.9]}
+    robot = make(file=with_workspace(keep_out={"post": post})).robot
+    until_refused(robot, r"right arm's link[345] .* keep-out box 'post'", offset=[0, 0.01, -0.004])
+    nudge(robot, [0, -0.01, 0])
+
+
+def test_the_palm_stays_above_a_table_that_the_file_names(make):
+    robot = make(file=with_workspace(table_z=0.45)).robot
+    until_refused(robot, "right arm's fingers would go into the table", offset=[0, 0, -0.005])
+    for _ in range(4):
+        nudge(robot, [0, 0, 0.005])
+    until_refused(robot, "right arm's hand would come .* the table, at z 0.45", turn=[0.05, 0, 0])
+
+
+def test_a_contact_on_a_link_is_felt_and_named(make, rig):
+    robot = make().robot
+    rig.data.mocap_pos[0] = [0.05, -0.33, 0.62]
+    for _ in range(60):
+        state = nudge(robot, [0, -0.004, 0]).arms["right"]
+        if state.felt:
+            break
+    ((part, other, force),) = rig.look()["contacts"]
+    assert (f"right/{state.touching}", other) == (part, "basket") and "link" in part
+    assert state.felt == pytest.approx(force) and not rig.read()["right"].force.any()
+
+
 def test_the_end_of_a_joints_range_is_refused(make):
     until_refused(make().robot, "end of its reach or of a joint's range", turn=[0, 0, -0.1])
 
@@ -147,6 +180,15 @@ def test_the_watchdog_stops_a_motion_whose_server_falls_silent(make, rig):
     wait_until(lambda: rig.holds)
     with pytest.raises(Refused, match="watchdog_s"):
         nudge(robot)
+
+
+def test_a_pause_holds_the_arms_and_gives_the_server_time_until_its_next_step(make, rig):
+    robot = make(watchdog_s=0.3).robot
+    nudge(robot, [0.01, 0, 0])
+    robot.guard.interlock.pause()
+    time.sleep(0.6)
+    assert rig.holds == 1 and nudge(robot).stopped is None
+    assert "watchdog_s" in wait_until(lambda: robot.guard.interlock.safety().stopped)
 
 
 def test_the_watchdog_leaves_a_resting_robot_and_a_slow_step_alone(make, rig):
