@@ -28,6 +28,7 @@ from skills.motion.servo import Servo
 from skills.perception.scene.fronts import facings
 from skills.perception.scene.model import Scene
 from skills.perception.scene.registration import register
+from skills.perception.scene.segmentation import within_outline
 from skills.perception.scene.senses import look
 from skills.perception.scene.target import Target
 
@@ -353,7 +354,14 @@ class Place:
 
     def _floor(self, plan: Plan) -> float:
         """Where the load's lowest point will rest."""
-        return float(plan.rest.to_world(self._load.known_shape.hull.vertices)[:, 2].min())
+        corners, space = plan.rest.to_world(self._load.known_shape.hull.vertices), self._scene.space
+        floor = float(corners[:, 2].min())
+        if self._destination.spot and space.free(plan.rest.position[None] - 0.015 * UP)[0]:
+            # The spot is in mid-air.
+            points = space.cloud.xyz[space.cloud.xyz[:, 2] < floor]
+            under = points[within_outline(points, corners, -0.004), 2]
+            return float(under.max(initial=space.table_z(plan.rest.position)))
+        return floor
 
     def _check(self, plan: Plan, site: Site, lay: Pose) -> bool | None:
         """Whether the load is seen where it was sent. None if no camera can see that place."""

@@ -158,7 +158,8 @@ class Arm:
         # A hand that starts out pressed against something gets a moment to pull away.
         grace = move.window // 2 if forces[0] > min(limit, touch) else 0
         stiff = self.info.push_lead is not None
-        brake = self.brake() if (servo.brakes or stiff) and info.senses_depth else None
+        brakes = info.senses_depth and (servo.brakes or (stiff and not servo.clear))
+        brake = self.brake(wary=servo.brakes) if brakes else None
         while not (ending := move.ending(self.pose)):
             pressing = forces[-1] > min(limit, touch) or self._met_again(goal, limit)
             if pressing and len(forces) > grace + 1:
@@ -180,10 +181,11 @@ class Arm:
             self.ease_off(goal, 0.0, opening)
         return ending, blocked
 
-    def brake(self) -> Brake:
+    def brake(self, *, wary: bool = True) -> Brake:
         context, load = self.context, self.hand.load.hull if self.hand.load else None
         shapes, around = shapes_of(context, self.name), surroundings_of(context, self.name)
-        return Brake(self.info, shapes, around, load, senses_of(context).scene.space.cloud.error)
+        error = senses_of(context).scene.space.cloud.error
+        return Brake(self.info, shapes, around, load, error, wary=wary)
 
     def _met_again(self, goal: Pose, limit: float) -> bool:
         """Whether the hand is back, and touching, where it met no smaller a force limit before."""

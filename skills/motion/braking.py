@@ -22,12 +22,20 @@ class Brake:
     """Lasts for one move."""
 
     def __init__(
-        self, arm: ArmInfo, shapes: Shapes, around: Surroundings, load: Hull | None, error: float
+        self,
+        arm: ArmInfo,
+        shapes: Shapes,
+        around: Surroundings,
+        load: Hull | None,
+        error: float,
+        *,
+        wary: bool = True,
     ) -> None:
-        """`error` is that of the surroundings' points."""
+        """`error` is that of the surroundings' points. If `wary`, a stiff arm stays slow after a
+        touch, since what it pushes may run into something else."""
         self._arm, self._shapes, self._around, self._load = arm, shapes, around, load
         self._near = _DOUBT_M + 2 * error
-        self._touched = False
+        self._wary, self._touched = wary, False
         self._last: tuple[Pose, float] | None = None
         """Where a stiff arm's hand was at the last slow step, and how far it was led then."""
         self.clearances: dict[str, Clearance] = {}
@@ -53,6 +61,7 @@ class Brake:
             change = np.linalg.lstsq(jacobian, np.concatenate([shift, turn]), rcond=0.02)[0]
             frames = body.frames(state.joints + _AHEAD[:, None] * change)
             self.clearances |= self._around.of_links(self._shapes, frames)
+        self._touched &= self._wary or arm.push_lead is None
         self._touched |= state.felt > arm.gripper.contact_force
         if self._touched and arm.push_lead is None:
             return 1.0
@@ -69,10 +78,7 @@ class Brake:
         return self._stiff_lead(pose, stride, free, arm.push_lead) / max(stride, 1e-9)
 
     def _stiff_lead(self, pose: Pose, stride: float, free: float, advance: float) -> float:
-        """The setpoint creeps on, so a hand that is held back presses harder by small steps.
-
-        It stays slow after a touch, since what it pushes may run into something else.
-        """
+        """The setpoint creeps on, so a hand that is held back presses harder by small steps."""
         behind = 0.0
         if self._last is not None:
             distance, angle = self._last[0].apart_from(pose)

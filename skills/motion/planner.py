@@ -260,7 +260,8 @@ class Planner:
 def run(arm: Arm, route: Route, opening: float | None = None) -> None:
     """Make a route's moves. Raises `FellShort` or `Stopped`."""
     for each in route.legs:
-        servo = replace(each.servo, brakes=each.margin < ROOMY_M and each.servo.brakes)
+        clear = each.margin >= ROOMY_M
+        servo = replace(each.servo, brakes=each.servo.brakes and not clear, clear=clear)
         within = max(2 * each.servo.tolerance, 0.015)
         leg(arm, each.phase, each.goal, servo, opening, within=within)
 

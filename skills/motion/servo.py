@@ -37,6 +37,8 @@ class Servo:
     """Stop at this many times the force at which the gripper feels a contact."""
     brakes: bool = True
     """Whether it slows down before the surfaces that the scene predicts."""
+    clear: bool = False
+    """Whether its path is known to be well clear. If not, a stiff arm always slows down."""
     end_speed: float = math.inf
     """A hand that is faster than this, in metres a second, has not arrived: it would overshoot."""
 

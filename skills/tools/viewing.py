@@ -78,7 +78,7 @@ def view_zoom(
 def view_height_map(
     context: Context,
     center: Xy | None = None,
-    size: Annotated[Number, between(0.1, 2)] = 0.8,
+    size: Annotated[Number, between(0.1, 2)] | None = None,
     z_max: Number | None = None,
     step: Count = -1,
 ) -> Reply:
@@ -90,7 +90,7 @@ def view_height_map(
 
     Args:
         center: The middle of the map, [x, y] in metres. Default: the middle of the objects.
-        size: The side of the map, in metres.
+        size: The side of the map, in metres. Default: 0.8, or enough for every object.
         z_max: Leave out what is higher than this, to see under a shelf or spread the colours.
     """
     frames = [context.frame(camera, step) for camera in context.info.cameras]
@@ -103,6 +103,7 @@ def view_height_map(
     ceiling = context.info.workspace[1][2] if z_max is None else z_max
     places = vector([thing.centre for thing in scene.things] or [np.median(points[:, :2], axis=0)])
     middle = vector(center or (places.min(axis=0) + places.max(axis=0)) / 2)
+    size = size or max(0.8, round(2 * float(np.abs(places - middle).max()) + 0.3, 1))
     low, corner = float(scene.space.table_z(middle)), middle - size / 2
     grid = pictures.height_grid(
         points[(points[:, 2] > low - 0.02) & (points[:, 2] <= ceiling)], corner, size

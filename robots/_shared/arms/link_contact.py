@@ -8,11 +8,13 @@ from rpent.body import ArmBody
 from rpent.geometry.vectors import Array, length, vector
 
 # A Franka's estimate of an external torque is off by about this much.
-_NOISE_NM = 0.7
+_NOISE_NM = 0.5
+# Less than this over all joints may be a bias of that estimate.
+_LEAST_NM = 3.0
 # Keeps a point beside a joint's axis from explaining the torques with a huge force.
 _USUAL_FORCE_N = 40.0
 # A link must explain the torques this much better than the hand, in squared standard deviations.
-_EVIDENCE = 9.0
+_EVIDENCE = 4.0
 # A load may press anywhere within this box, in the hand's frame.
 _LOAD = vector([(x, y, z) for x in (-0.1, 0, 0.1) for y in (-0.1, 0, 0.1) for z in (0, 0.1)])
 
@@ -22,7 +24,7 @@ def link_contact(body: ArmBody, joints: Array, torques: Array) -> tuple[float, s
 
     Near the base few joints feel a contact, so there the force is a lower bound.
     """
-    if length(torques / _NOISE_NM) ** 2 < 2 * _EVIDENCE:
+    if length(torques) < _LEAST_NM:
         return None
     frames, count = body.frames(joints[None])[0], len(joints)
     axes = np.einsum("jab,jb->ja", frames[:-1, :3, :3], body.axes)

@@ -119,17 +119,17 @@ def with_workspace(**keys):
 
 def test_no_link_enters_a_keep_out_box_and_the_arm_may_leave(make):
     """The box is beside the elbow, far from the hand."""
-    post = {"xyz_min": [-0.3, -0.25, 0.4], "xyz_max": [0.0, -0.12, 0.9]}
+    post = {"xyz_min": [-0.05, -0.3, 0.6], "xyz_max": [0.15, -0.14, 0.9]}
     robot = make(file=with_workspace(keep_out={"post": post})).robot
-    until_refused(robot, r"right arm's link[345] .* keep-out box 'post'", offset=[0, 0.01, -0.004])
-    nudge(robot, [0, -0.01, 0])
+    until_refused(robot, r"right arm's link[345] .* keep-out box 'post'", offset=[0, -0.01, 0])
+    nudge(robot, [0, 0.01, 0])
 
 
 def test_the_palm_stays_above_a_table_that_the_file_names(make):
     robot = make(file=with_workspace(table_z=0.45)).robot
     until_refused(robot, "right arm's fingers would go into the table", offset=[0, 0, -0.005])
-    for _ in range(4):
-        nudge(robot, [0, 0, 0.005])
+    for _ in range(7):
+        nudge(robot, [0, 0, 0.01])
     until_refused(robot, "right arm's hand would come .* the table, at z 0.45", turn=[0.05, 0, 0])
 
 

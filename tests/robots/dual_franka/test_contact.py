@@ -41,7 +41,9 @@ async def test_a_wrist_that_would_strike_the_table_is_refused_by_name(twin_env, 
             await robot.result("move_to", arm="left", xyz=[0.7, 0.35, 0.01])
         assert len(twin_env.call("test.drives")) == steps and peak(twin_env) == 0
         check = await robot.data("check_pose", arm="left", xyz=[0.7, 0.35, 0.01], standoff=0)
-        assert not check["clear"] and check["nearest"]["xyz"][2] > 0.04
+        assert not check["clear"]
+        assert (await robot.result("reach", arm="left", **check["nearest"]))["reached"]
+        assert peak(twin_env) == 0
 
 
 @pytest.mark.parametrize("noise", [None, *slow("d455")])
@@ -69,11 +71,12 @@ async def test_a_heavy_thing_can_be_pushed_and_is_reported_as_disturbed(twin_env
         twin_env.call("test.weigh_down", "plate", 25.0)
         start = twin_env.call("truth.look")["centres"]["plate"]
         plate = await thing_at(robot, start)
-        beside = start * [1, 1, 0] + [-PIECES["plate"].radius - 0.025, 0, 0.015]
-        await robot.result("reach", arm="right", xyz=beside.tolist(), approach=[0, 0, -1], width=0)
-        result = await robot.result("move_delta", arm="right", delta_xyz=[0.05, 0, 0])
+        beside = start * [1, 1, 0] + [PIECES["plate"].radius + 0.025, 0, 0.015]
+        fist = {"approach": [0, 0, -1], "width": 0}
+        await robot.result("reach", arm="right", xyz=beside.tolist(), **fist)
+        result = await robot.result("move_delta", arm="right", delta_xyz=[-0.045, 0, 0])
         moved = twin_env.call("truth.look")["centres"]["plate"] - start
-        assert result["reached"] and 20 < result["peak_force_n"] < LIMIT_N and moved[0] > 0.025
+        assert result["reached"] and 20 < result["peak_force_n"] < LIMIT_N and moved[0] < -0.02
         (report,) = result["disturbed"]
         assert report["id"] == plate["id"]
         assert report["moved_m"] == pytest.approx(np.linalg.norm(moved), abs=0.006)
