@@ -176,7 +176,9 @@ class Episode(EpisodeStatus):
         for action in self.robot.actions():
             self.run.action(action)
         self.state = self.robot.state()
-        self.observations = Observations(self.robot, self.info, self.run)
+        self.observations = Observations(
+            self.robot, self.info, self.run, simulated=self.options.simulated()
+        )
         self.observations.record(self.state)
         self.run.event(
             "ready",

@@ -25,7 +25,10 @@ class Observations:
     moves on, so a caller that wants no images never pays for them.
     """
 
-    def __init__(self, robot: Robot, info: RobotInfo, run: RunWriter) -> None:
+    def __init__(
+        self, robot: Robot, info: RobotInfo, run: RunWriter, *, simulated: bool = False
+    ) -> None:
+        self._simulated = simulated
         self._robot = robot
         self._info = info
         self._run = run
@@ -84,7 +87,7 @@ class Observations:
         """A frame of this very moment. A simulator's is kept, and may become the next step's."""
         if camera not in self._looks:
             frame = self._robot.capture([camera])[camera]
-            if self._info.guarded:
+            if self._info.guarded and not self._simulated:
                 return frame
             self._looks[camera] = frame
         return self._looks[camera]

@@ -17,7 +17,7 @@ from skills.motion.collision import Shapes, Surroundings
 from skills.motion.load import Load, Shape
 
 _HEADINGS = 24
-# How far past the edge of a flat load the fingertips go.
+# How far past a dish's rim the fingertips go, so that their pads lie on it.
 _BITE_M = 0.013
 # Besides the load's width: the least room between the open fingers, and what they would like.
 _LEAST_PLAY_M, _PLAY_M = 0.008, 0.026
@@ -42,7 +42,7 @@ def find_regrasps(
     load: Load, gap: float, giver: Shapes, taker: Shapes, info: ArmInfo
 ) -> list[Regrasp]:
     """The roomiest first. The giver's fingers are `gap` apart, and `info` is the taker's."""
-    found = list(_level_grasps(load.known_shape.points, info))
+    found = list(_level_grasps(load.known_shape, info))
     if not found:
         return []
     held_by = load.place.inverse.matrix[None]
@@ -92,9 +92,9 @@ def load_after(shape: Shape, grasp: Pose) -> Load:
     return Load.of(Shape(lying - foot, id=shape.id), Pose(DOWN @ foot, DOWN))
 
 
-def _level_grasps(points: Array, info: ArmInfo) -> Iterator[Regrasp]:
+def _level_grasps(shape: Shape, info: ArmInfo) -> Iterator[Regrasp]:
     """Towards the load's centre of mass: across its body, and then over and under its edge."""
-    middle, gripper = centre_of_mass(points), info.gripper
+    points, middle, gripper = shape.points, centre_of_mass(shape.points), info.gripper
     top, pad = float(points[:, 2].max()), gripper.finger_half_depth / 2
     deepest, widest = gripper.palm_behind - 0.003, info.max_opening - _LEAST_PLAY_M
     first = fit_rectangle(points[:, :2])[2]
@@ -118,4 +118,4 @@ def _level_grasps(points: Array, info: ArmInfo) -> Iterator[Regrasp]:
                 yield from pinch(slab, vector([*middle[:2], height]), way, across, deepest + 0.006)
     for way in ways if top < widest else ():
         slab = points[np.abs((points - middle) @ np.cross(UP, way)) < pad]
-        yield from pinch(slab, middle, way, UP, _BITE_M)
+        yield from pinch(slab, middle, way, UP, _BITE_M if shape.hollow else deepest)

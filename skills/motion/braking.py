@@ -37,7 +37,7 @@ class Brake:
         self._near = _DOUBT_M + 2 * error
         self._wary, self._touched = wary, False
         self._last: tuple[Pose, float] | None = None
-        """Where a stiff arm's hand was at the last slow step, and how far it was led then."""
+        """Where a stiff arm's hand was at the last step, and how far its setpoint had crept."""
         self.clearances: dict[str, Clearance] = {}
         """Each part's at the last step, from the hand's pose onwards."""
 
@@ -83,7 +83,8 @@ class Brake:
         if self._last is not None:
             distance, angle = self._last[0].apart_from(pose)
             behind = max(0.0, self._last[1] - distance - _LEVER_M * angle)
-        slow = self._touched or not free
-        lead = min(stride, behind + advance if slow else max(free * stride, advance))
-        self._last = (pose, lead) if slow else None
+        creeping, room = behind + advance, 0.0 if self._touched else free * stride
+        lead = min(stride, max(creeping, room))
+        # What a fast hand lags by is no sign that it is held back.
+        self._last = pose, min(lead, creeping)
         return lead if stride > 1e-9 else 1e-9

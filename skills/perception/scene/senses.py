@@ -16,8 +16,8 @@ from skills.perception.scene.model import Scene
 from skills.perception.scene.thing import Thing
 from skills.perception.scene.view import View
 
-# A load's points may be this far outside its measured shape.
-_LOAD_SLACK_M = 0.012
+# A load's points may be this far outside its measured shape, and in space that was free, this far.
+_LOAD_SLACK_M, _SWUNG_M = 0.012, 0.05
 
 
 class Senses:
@@ -106,7 +106,10 @@ def _carried(context: Context) -> Callable[[Array], Mask]:
         inside = np.zeros(len(points), bool)
         for pose, load in loads:
             if load is not None:
-                inside |= load.hull.distances(pose.to_local(points), _LOAD_SLACK_M) < _LOAD_SLACK_M
+                gaps = load.hull.distances(pose.to_local(points), _SWUNG_M)
+                inside |= gaps < _LOAD_SLACK_M
+                near = np.flatnonzero(~inside & (gaps < _SWUNG_M))
+                inside[near] = senses_of(context).scene.space.free(points[near])
         return inside
 
     return carried
