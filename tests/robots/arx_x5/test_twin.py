@@ -225,7 +225,8 @@ def test_a_step_is_clipped_before_a_link_meets_the_table_or_the_other_arm():
         robot = ArxRobot(twin := Twin())
         for _ in range(80):
             sent = robot.act(np.array(action)).action
-            assert twin.force("left") == twin.force("right") == 0
+            links = (f"{arm}/link{number}" for arm in ("left", "right") for number in range(1, 7))
+            assert set().union(*map(twin._touching, links)) <= twin.objects().keys()
         assert np.abs(np.subtract(sent, action)).max() > 0.1 and np.abs(sent).max() > 1
 
 

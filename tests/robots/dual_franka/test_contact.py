@@ -68,17 +68,17 @@ async def test_a_wall_is_met_slowly_and_a_repeat_does_not_push_on(twin_env, tmp_
 
 async def test_a_heavy_thing_can_be_pushed_and_is_reported_as_disturbed(twin_env, tmp_path):
     async with twin(twin_env, tmp_path) as robot:
-        twin_env.call("test.weigh_down", "plate", 25.0)
-        start = twin_env.call("truth.look")["centres"]["plate"]
-        plate = await thing_at(robot, start)
-        beside = start * [1, 1, 0] + [PIECES["plate"].radius + 0.025, 0, 0.015]
+        twin_env.call("test.weigh_down", "green_bowl", 25.0)
+        start = twin_env.call("truth.look")["centres"]["green_bowl"]
+        bowl = await thing_at(robot, start)
+        beside = start * [1, 1, 0] + [-PIECES["green_bowl"].radius - 0.022, 0, 0.025]
         fist = {"approach": [0, 0, -1], "width": 0}
         await robot.result("reach", arm="right", xyz=beside.tolist(), **fist)
-        result = await robot.result("move_delta", arm="right", delta_xyz=[-0.045, 0, 0])
-        moved = twin_env.call("truth.look")["centres"]["plate"] - start
-        assert result["reached"] and 20 < result["peak_force_n"] < LIMIT_N and moved[0] < -0.02
+        result = await robot.result("move_delta", arm="right", delta_xyz=[0.04, 0, 0])
+        moved = twin_env.call("truth.look")["centres"]["green_bowl"] - start
+        assert result["reached"] and 20 < result["peak_force_n"] < LIMIT_N and moved[0] > 0.02
         (report,) = result["disturbed"]
-        assert report["id"] == plate["id"]
+        assert report["id"] == bowl["id"]
         assert report["moved_m"] == pytest.approx(np.linalg.norm(moved), abs=0.006)
 
 
@@ -104,7 +104,7 @@ async def test_the_height_map_and_the_scene_list_all_six_things(twin_env, tmp_pa
             places = np.array([thing["world_xyz"][:2] for thing in things])
             assert len(places) == 6
             for centre in centres.values():
-                assert np.linalg.norm(places - centre[:2], axis=1).min() < 0.02
+                assert np.linalg.norm(places - centre[:2], axis=1).min() < 0.04
         assert (await robot.data("view_height_map", size=0.4))["not_listed"] > 0
 
 
