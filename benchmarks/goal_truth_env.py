@@ -30,7 +30,6 @@ class Oracle:
         scene = self._env.robot.scene
         self._task, self._model, self._data = scene.env.env, scene.model, scene.data
         self._judge = CleanJudge(scene.env, scene.step)
-        self._first = self._env.robot.capture(["agentview"])["agentview"]
         goals = [list(goal) for goal in self._judge.goals.predicates]
         filled = [goal[2] for goal in goals if goal[0] == "in"]
         for region in dict.fromkeys(filled):

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from rpent.errors import Refused
-from rpent.geometry.pose import Pose, from_axes, turn_between, turned
+from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, turn_between, turned
 from rpent.geometry.vectors import UP, Array, Mask, distance_to_segment, length, unit, vector
 from skills.manipulation import strokes
 from skills.manipulation.inspecting import look_from_above, look_from_side, wrist_camera
 from skills.manipulation.strokes import Stroke
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked
+from skills.motion.planner import PASS, Planner, Route, run
 from skills.motion.route import attempt
 from skills.motion.servo import Servo
 from skills.perception.scene.fronts import facings
@@ -36,7 +37,7 @@ _WIDE_OPEN_RAD = 1.6
 _CLEAR_OF_PANEL_M = 0.015
 # A hook is led this far below its path, so that it stays behind the bar.
 _HOOK_PRESS_M = 0.006
-_STROKES = 4
+_STROKES = 5
 _KNOB_STEP_RAD, _KNOB_ON_RAD, _KNOB_RANGE_RAD = 0.2, 1.2, 3.2
 # A knob resists with a torque, which the wrist feels as a large force.
 _TWIST = Servo(tolerance=0.01, turn_tolerance=0.12, lead=0.02, brakes=False)
@@ -60,10 +61,15 @@ class MovePart:
         self._report = {"id": self._target.thing.id, "part": front.id, "kind": front.kind, key: 0.0}
         if not self._opening and not front.is_open:
             return {"stop_reason": "reached", "open": False}
-        done, used = False, []
+        done, used, began, looked = False, [], arm.pose, False
         for _ in range(_STROKES):
             options, enough = self._options(front, used)
             chosen = strokes.choose(arm, options, _part_of(front, self._scene.obstacles()), enough)
+            if isinstance(chosen, Blocked) and not looked and not self._well_seen(front):
+                looked = True
+                if look_from_side(arm, front.position, 0.25, front.outward):
+                    front = self._meant() or front
+                    continue
             if isinstance(chosen, Blocked):
                 if not arm.context.moved:
                     raise Refused(f"The {front.kind} cannot be moved. {chosen} Nothing moved.")
@@ -80,7 +86,9 @@ class MovePart:
             gained = abs(front.opened - before.opened)
             self._report |= {key: abs(front.opened - first.opened), "open": front.is_open}
             if gained < 0.01:
-                used.append(chosen.stroke.technique)
+                used.append(chosen.stroke)
+            if followed.ending == "missed":
+                continue
             if front.kind == "door" and self._opening:
                 done = front.opened > _WIDE_OPEN_RAD - 0.2 or (
                     followed.ending == "stop" and front.opened > 1.3
@@ -100,7 +108,15 @@ class MovePart:
                 return {"stop_reason": "blocked", "blocked_by": blocked.report()}
             if done:
                 break
+        if done and self._opening:
+            _stand_clear(arm, began)
         return {"stop_reason": "reached" if done else "stalled"}
+
+    def _well_seen(self, front: Front) -> bool:
+        """Whether the cameras have seen the space around a handle to be free."""
+        across = np.cross(UP, front.outward)
+        around = [aside * across + up * UP for aside in (-0.03, 0, 0.03) for up in (-0.025, 0.025)]
+        return bool(self._scene.space.free(front.position + vector(around)).all())
 
     def _in_the_way(self, front: Front) -> Blocked | None:
         """Another thing that a drawer has come up against."""
@@ -172,7 +188,7 @@ class MovePart:
             default=None,
         )
 
-    def _options(self, front: Front, failed: list[str]) -> tuple[list[Stroke], int]:
+    def _options(self, front: Front, failed: list[Stroke]) -> tuple[list[Stroke], int]:
         """The strokes to choose from, and how many of their poses would finish the job."""
         gripper, sign = self._arm.info.gripper, 1 if self._opening else -1
         if front.kind == "drawer":
@@ -220,7 +236,11 @@ class MovePart:
                 ]
                 if technique == "hook":
                     poses[1:] = [pose.moved(-_HOOK_PRESS_M * UP) for pose in poses[1:]]
-                extra = 0.05 * failed.count(technique) + (
+                extra = sum(
+                    0.015 + 0.05 * (start.apart_from(each.poses[0])[1] < 0.3)
+                    for each in failed
+                    if each.technique == technique
+                ) + (
                     0.02 * (1 - share)
                     if technique == "pinch" and front.kind == "door"
                     else 0.004 * share
@@ -265,6 +285,13 @@ class MovePart:
                 else guess
             )
         assert front.hinge is not None
+        way = np.sign(np.cross(front.position - front.hinge, front.outward)[2])
+        for door in (each for each in seen if each.bar is not None):
+            turn = math.atan2(
+                np.cross(front.outward, door.outward)[2], front.outward @ door.outward
+            )
+            if abs((found := _swung(front, way * turn)).opened - guess.opened) < 0.5:
+                return found
         points = self._scene.space.cloud.xyz
         angles = np.arange(-0.1, 2.4, 0.04) - front.opened
         turned_fronts = [_swung(front, angle) for angle in angles]
@@ -274,6 +301,16 @@ class MovePart:
         ]
         best = turned_fronts[int(np.argmax(counts))]
         return best if max(counts) > 60 and best.opened > 0.15 else guess
+
+
+def _stand_clear(arm: Arm, began: Pose) -> None:
+    """Leave what has been opened in view: go back up to where the hand came from, if it can."""
+    rest = Pose(began.position, from_yaw_pitch(arm.info.home_yaw))
+    over = rest.at([*arm.pose.position[:2], began.position[2]])
+    for pose in (rest, over):
+        if isinstance(route := Planner.now(arm).route(pose, servo=PASS), Route):
+            run(arm, route)
+            return
 
 
 def _turn_of(motion: Pose, motions: list[Pose]) -> Array:
@@ -453,6 +490,9 @@ def turn_knob(
             )
             if followed.ending == "slipped":
                 return {"stop_reason": "dropped"}
+            if followed.ending == "missed":
+                knob = find()
+                continue
             if abs(wanted - report["turned_rad"]) < 0.1 or followed.ending == "stop":
                 break
         enough = abs(wanted - report["turned_rad"]) < 0.1 or (

@@ -16,12 +16,12 @@ from skills.manipulation.picking import CLOSE_IN, LIFT
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked, least, nearest_part
 from skills.motion.planner import TIGHT_M, TOUCHING, Leg, Planner, Route, named, run
-from skills.motion.route import leg
+from skills.motion.route import FellShort, leg
 from skills.motion.servo import Servo
 from skills.motion.world import surroundings_of
 from skills.perception.scene.senses import senses_of
 
-_FOLLOW = Servo(tolerance=0.014, turn_tolerance=0.2, lead=0.03, max_force=55, brakes=False)
+_FOLLOW = Servo(tolerance=0.014, turn_tolerance=0.2, lead=0.022, max_force=55, brakes=False)
 _ROUTES = 10
 # A hook comes in over its bar, and is lowered until it rests on it.
 _HOOK_OVER_M, _HOOK_OVERLAP_M = 0.008, 0.004
@@ -51,7 +51,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class Followed:
-    """How a stroke ended: at the part's "stop", with the part "slipped", or at its own "end"."""
+    """How a stroke ended: at the part's "stop", at its own "end", "slipped" or "missed"."""
 
     ending: str
     start: Pose
@@ -135,7 +135,14 @@ def make(arm: Arm, checked: Checked, servo: Servo = _FOLLOW) -> Followed:
     stroke, pinching = checked.stroke, checked.stroke.technique == "pinch"
     if abs(arm.state.opening - stroke.opening) > 0.02 and len(checked.there.legs) < 3:
         arm.grip(stroke.opening)
-    run(arm, checked.there, stroke.opening)
+    try:
+        run(arm, checked.there, stroke.opening)
+    except FellShort as short:
+        # Real arms make no move that their operator could not foresee from the call.
+        if short.report["phase"] != "approach" or not arm.context.episode.options.simulated():
+            raise
+        _withdraw(arm, stroke)
+        return Followed("missed", arm.pose, arm.pose)
     if stroke.technique == "hook":
         servo = replace(servo, max_force=None)
     if pinching:

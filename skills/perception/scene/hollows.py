@@ -165,6 +165,9 @@ def _shelf(thing: Thing, places: Array, floor: float, ceiling: float, entrance: 
     inside = places[(places @ across[:2] >= low) & (places @ across[:2] <= high)]
     inside = inside if len(inside) > 10 else places
     centre, sides, heading = fit_rectangle(inside)
-    size = vector([*sides + 0.01, ceiling - floor])
+    mouth = np.abs(points @ entrance - (places @ entrance[:2]).max() + 0.01) < 0.035
+    mouth &= np.abs(points @ across - (low + high) / 2) < (high - low) / 4
+    lintel = points[mouth & (points[:, 2] > (floor + ceiling) / 2), 2]
+    size = vector([*sides + 0.01, min(ceiling, np.quantile([*lintel, ceiling], 0.02)) - floor])
     kind = "underside" if math.isclose(floor, thing.bottom) else "shelf"
     return Hollow(kind, vector([*centre, floor]), inside, size, heading, entrance=entrance)
