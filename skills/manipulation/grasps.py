@@ -21,6 +21,7 @@ STANDOFF_M = 0.05
 
 _TILTS = (0.0, 0.45, -0.45, 0.9, -0.9, 1.3, -1.3)
 _MOST_PINCHES = 60
+_DISH_GIVE_M = 0.003
 # Besides a thing's width. The first leaves most room for error, and the last fits tight spots.
 _PLAYS_M = (0.034, 0.022, 0.012)
 _COST_PER_TILT, _COST_PER_TURN, _COST_OF_STRAIN, _COST_OF_TIGHTNESS = 0.022, 0.003, 0.03, 0.03
@@ -68,6 +69,8 @@ def rank_grasps(
     hands, widths = hands[room > 0], chosen.widths[room > 0]
     costs = (costs + _COST_OF_TIGHTNESS * (1 - room / 0.015))[room > 0]
 
+    # A finger may come down on the floor of a flat dish.
+    give = _DISH_GIVE_M * (np.ptp(own.points[:, 2]) < planner.arm.info.gripper.palm_behind)
     openings, best = np.zeros(len(hands)), np.full(len(hands), np.inf)
     blocked = None
     for rank, play in enumerate(_PLAYS_M):
@@ -85,7 +88,7 @@ def rank_grasps(
         )
         lowest = planner.around.above_table(shapes.finger, sides).reshape(2, -1).min(axis=0)
         cost = 0.006 * rank + _COST_OF_TIGHTNESS * (1 - room / 0.008) + 0.01 * (1 - inside / 0.004)
-        cost[(room < 0) | (inside < 0) | (lowest < -0.001)] = np.inf
+        cost[(room < 0) | (inside < -give) | (lowest < -0.001)] = np.inf
         better = np.flatnonzero(todo)[cost < best[todo]]
         openings[better], best[better] = gaps[cost < best[todo]], cost[cost < best[todo]]
     if not (clear := np.isfinite(best)).any():
@@ -109,7 +112,11 @@ def _varied(pinches: Pinches) -> Pinches:
     """The best of each neighbourhood, so that one blocked side does not hide the others."""
     places = np.floor(pinches.points / [0.03, 0.03, 0.024])
     keys = np.column_stack([places, np.round(pinches.headings / 0.26)])
-    return pinches[spread_out(keys, places, _MOST_PINCHES)]
+    chosen = spread_out(keys, places, _MOST_PINCHES)
+    spare = np.setdiff1d(np.arange(len(pinches)), chosen)[
+        : max(0, _MOST_PINCHES // 2 - len(chosen))
+    ]
+    return pinches[np.union1d(chosen, spare)]
 
 
 def spread_out(fine: Array, coarse: Array, count: int) -> Indices:

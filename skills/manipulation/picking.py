@@ -36,12 +36,14 @@ LIFT = replace(PASS, tolerance=0.012, turn_tolerance=0.15, touches=4, brakes=Fal
 TRIES = 3
 
 _ROUTES = 6
+# Where the side that was asked for has no room, one this near to it is taken.
+_OFF_SIDE_RAD, _COST_OFF_SIDE = 0.7, 0.3
 _TOO_WIDE = Blocked("fingers", reason="No side, rim or handle of it fits the gripper.")
 
 
 @dataclass(frozen=True)
 class GraspOptions:
-    """What a caller has fixed of a grasp. Any of the first three makes it one from above."""
+    """What a caller has fixed of a grasp. With any of the first three, it tilts only for room."""
 
     yaw: float | None = None
     side: float | None = None
@@ -155,7 +157,9 @@ class Pick:
             if options.side is not None and thing.rim is not None and len(found):
                 offsets = found.points[:, :2] - thing.centre
                 misses = np.abs([wrapped(math.atan2(y, x) - options.side) for x, y in offsets])
-                found = found[misses < max(0.15, misses.min() + 0.05)]
+                misses += np.abs(np.sin(found.headings - options.side)) / 2
+                found.costs[:] += _COST_OFF_SIDE * misses
+                found = found[misses < max(_OFF_SIDE_RAD, misses.min() + 0.05)]
             for point in self._missed:
                 found.costs[np.linalg.norm(found.points - point, axis=1) < 0.015] += 0.03
             self._found = key, found[np.argsort(found.costs)]
@@ -183,7 +187,7 @@ class Pick:
         own = Surroundings(self._thing.solid, planner.around.table_z)
         from_above = any(each is not None for each in (options.yaw, options.side, options.depth))
         poor, unsuited = [], []
-        for tilted in (False, True)[: (2 - from_above) * bool(len(pinches))]:
+        for tilted in (False, True) if len(pinches) else ():
             grasps = rank_grasps(planner, pinches, own, tilted=tilted, yaw=options.yaw)
             if isinstance(grasps, Blocked):
                 reasons.append(grasps)
@@ -191,7 +195,11 @@ class Pick:
             suited, extra = self._suiting(grasps, site, planner) if site else (grasps, 0.0)
             unsuited += [(grasps, False)] * bool(site)
             # A tilted hand is tried only where one from above does poorly.
-            if tilted or (len(suited) and suited.costs[0] < pinches.costs[0] + extra + 0.05):
+            if (
+                tilted
+                or from_above
+                or (len(suited) and suited.costs[0] < pinches.costs[0] + extra + 0.05)
+            ):
                 yield suited, True
             else:
                 poor.append((suited, True))

@@ -55,6 +55,8 @@ def find_pinches(
     lowest, deepest = bottom + gripper.tip_beyond, gripper.palm_behind - 0.003
     levels = np.arange(top - deepest, lowest, -_LEVEL_STEP_M)
     levels = np.append(levels[:7], [top - deepest / 1.5, lowest][: 1 + (len(levels) < 4)])
+    # Only at its very edge is a flat dish narrow enough.
+    levels = np.append(levels, [top - _LEAST_BITE_M] * bool(top - bottom < deepest))
     levels = np.unique(np.maximum(levels if depth is None else [top - depth], lowest))
     crown = fit_rectangle(plan[plan[:, 2] > top - 0.3 * (top - bottom), :2])[2]
     first = fit_rectangle(plan[:, :2])[2]
@@ -70,7 +72,7 @@ def find_pinches(
     costs += 0.3 * pitch_lever + roll_lever * (0.1 + 8 * lean * roll_lever) + 0.25 * lean * bite
     costs += 0.4 * np.maximum(0, middle[2] - z - 0.01) + 0.06 * np.maximum(0, taper - 0.25)
     found = Pinches(np.column_stack([x, y, z]), heading, width, bite, costs)
-    found = found[(width < max_opening - 0.002) & (bite >= min(_LEAST_BITE_M, (top - lowest) / 2))]
+    found = found[(width < max_opening - 0.002) & (bite >= min(_LEAST_BITE_M, top - lowest) / 2)]
     return found[np.argsort(found.costs)]
 
 

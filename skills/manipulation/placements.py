@@ -29,6 +29,8 @@ _MARGINS = ((4, 0.0), (2, 0.012), (1, 0.025), (0, 0.05))
 _COST_OF_LYING, _COST_OF_STICKING_OUT = 0.07, 0.2
 _COST_PER_M_HIGHER, _COST_PER_M_DROPPED = 1.0, 1.5
 _HIGHEST_DROP_M = 0.14
+# What would lift the hand by more than this may only overhang it.
+_OVERHUNG_M = 0.05
 _HEADROOM_M, _LEAST_INSIDE_M = 0.003, 0.03
 
 
@@ -63,9 +65,10 @@ class Fitting:
         table = float(around.table_z(site.wish))
         self._map = HeightMap(np.concatenate([points, [[*low, table], [*high, table]]]), _CELL_M)
         self._roomy = self._under_load = self._widened(self._map.heights, table)
-        if site.closes and site.hollow is not None:
-            # A load can slip in under the handles that overhang a drawer.
-            low = points[points[:, 2] < floor + site.hollow.size[2] + 0.012]
+        # A load can slip in under what overhangs its place, such as an open drawer or a handle.
+        depth = 0.0 if site.hollow is None else float(site.hollow.size[2])
+        low = points[points[:, 2] < floor + max(depth, shape.hull.high[2]) + 0.012]
+        if len(low) < len(points) and site.entrance is None and site.normal[2] > 0.99:
             heights = np.full(self._map.heights.shape, -np.inf)
             np.maximum.at(heights, self._map.cells(low), low[:, 2])
             self._under_load = self._widened(heights, table)
@@ -142,6 +145,12 @@ class Fitting:
             total = np.where(room > 0.002, total + 0.03 * np.maximum(0, 1 - room / 0.015), np.inf)
         elif len(hands):
             drops = self._drops(shapes, hands, gaps)
+            overhung = np.flatnonzero(drops > _OVERHUNG_M)[:100]
+            if len(overhung) and not (drops < 0.005).any():
+                room = least(
+                    self._around.of_hand(shapes, hands[overhung], gaps[overhung], None, 0.008)
+                )
+                drops[overhung[room > 0.004]] = 0
             hands[:, 2, 3] += drops
             total = np.where(drops < _HIGHEST_DROP_M, total + _COST_PER_M_DROPPED * drops, np.inf)
         order = np.argsort(total)[: np.isfinite(total).sum()]

@@ -38,6 +38,8 @@ _SET_DOWN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012, touches=1, br
 _HOVER_M, _PAST_M = 0.008, 0.004
 _ROUTES = 10
 _BRUSH_M = 0.008
+# To get under an overhang, the last move may begin this far to one side.
+_UNDER_M = 0.08
 _PLACED_WITHIN_M = 0.03
 
 
@@ -291,14 +293,10 @@ class Place:
         else:
             rim = site.wish[2] + site.hollow.size[2] if site.hollow else floor
             doors = [hover.moved((max(0.0, rim - floor) + 0.025) * UP), hover.moved(0.02 * UP)]
-            if site.closes:
-                sideways = directions(site.heading + np.arange(4) * np.pi / 2)
-                rise = doors[0].position[2] - hover.position[2]
-                doors += [
-                    doors[0].moved([*lean * rise * way, 0])
-                    for lean in (0.25, 0.5)
-                    for way in sideways
-                ]
+            sideways = directions(site.heading + np.arange(4) * np.pi / 2)
+            rise = doors[0].position[2] - hover.position[2]
+            asides = (0.25 * rise, 0.5 * rise, _UNDER_M)
+            doors += [doors[0].moved([*aside * way, 0]) for aside in asides for way in sideways]
         planners = [planner]
         if site.hollow is not None and site.entrance is None:
             # A load may brush a container's wall, which then guides it in.
@@ -306,11 +304,14 @@ class Place:
             slim = Hull(hull.centre + (hull.vertices - hull.centre) * (1 - _BRUSH_M / hull.radius))
             planners.append(Planner(planner.arm, planner.around, planner.opening, slim))
         inward, found = [Leg("descend", hover, _ENTER, TIGHT_M)], None
+        routes = 0
         for each, door in itertools.product(planners, doors):
-            if blocked := each.sweep(door, inward):
+            if blocked := each.sweep(door, inward) or planner.at(door):
                 found = found or blocked
             elif isinstance(there := planner.route(door), Blocked):
-                found = there
+                found, routes = there, routes + 1
+                if routes == 2:
+                    break
             elif isinstance(last := each.follow(inward, there), Blocked):
                 return last
             else:

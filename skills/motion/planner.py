@@ -20,7 +20,7 @@ from rpent.geometry.vectors import UP, Array, Mask, length, unit, vector
 from rpent.robot import Prediction
 from skills.motion import reachability
 from skills.motion.arm import Arm
-from skills.motion.collision import LOAD, Blocked, Clearance, Surroundings, least
+from skills.motion.collision import LOAD, Blocked, Clearance, Surroundings, least, nearest_part
 from skills.motion.load import UNKNOWN
 from skills.motion.route import leg
 from skills.motion.servo import Servo
@@ -39,7 +39,7 @@ _LINK_MARGIN_M = 0.006
 _OVERSHOOT_RAD = 0.03
 _PREDICTIONS, _DETOURS = 5, 24
 _RISES_M = (0.0, 0.05, 0.1, 0.16, 0.24, 0.32)
-_BACK_OFF_M = 0.09
+_BACK_OFF_M, _SLOW_LEAD_M = 0.09, 0.022
 # Only the last few poses of a leg in the open may be as near to something as its end.
 _ARRIVING = 2
 
@@ -118,6 +118,10 @@ class Planner:
             found = self.sweep(start.pose, legs)
             if found is None:
                 found_or_route = self.follow([*legs, *then], start)
+                if isinstance(found_or_route, Blocked) and not predictions:
+                    # A slower arm swerves and overshoots less.
+                    legs[-1] = replace(legs[-1], servo=replace(servo, lead=_SLOW_LEAD_M))
+                    found_or_route = self.follow([*legs, *then], start)
                 if isinstance(found_or_route, Route):
                     return found_or_route
                 reasons.insert(predictions, found_or_route)
@@ -180,6 +184,11 @@ class Planner:
             for n, hull in enumerate(list(self.shapes.links.values())[:-2])
         ]
         return {"wrist": Clearance(np.min(gaps, axis=0) + _LINK_MARGIN_M, frames[:, -1, :3, 3])}
+
+    def at(self, pose: Pose) -> Blocked | None:
+        """What the hand or its load would overlap in this pose."""
+        found = self.around.of_hand(self.shapes, pose.matrix[None], self.opening, self.load)
+        return named(self.arm, nearest_part(found)) if least(found)[0] < 0 else None
 
     def sweep(self, start: Pose, legs: Sequence[Leg]) -> Blocked | None:
         """Check the hand and its load along the straight lines."""

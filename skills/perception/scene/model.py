@@ -17,7 +17,7 @@ from rpent.geometry.vectors import Array, Mask, length, vector
 from skills.perception.scene.cloud import Cloud, one_per_cell
 from skills.perception.scene.fronts import find_fronts
 from skills.perception.scene.hollows import find_hollows
-from skills.perception.scene.knobs import knob_of
+from skills.perception.scene.knobs import knob_of, knobs_on
 from skills.perception.scene.occupancy import Box, Occupancy
 from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.segmentation import Segment, SetDown, segment, within_outline
@@ -68,8 +68,9 @@ class Scene:
     def parts(self, thing: Thing) -> list[Part]:
         if thing not in self._described:
             self._described.add(thing)
-            fronts = find_fronts(thing)
-            thing.parts += [*fronts, *find_hollows(thing)]
+            if not thing.parts and thing.rim is None:
+                thing.parts += knobs_on(thing.cloud.xyz, thing.bottom)
+            thing.parts += [*find_fronts(thing), *find_hollows(thing)]
             self._number(thing)
         return thing.parts
 
@@ -123,8 +124,7 @@ class Scene:
 
     def _find_things(self) -> list[Thing]:
         cloud = self.space.cloud
-        heights = cloud.xyz[:, 2] - self.space.table_z(cloud.xyz)
-        segments = segment(cloud, heights, list(self._set_down.values())) if len(cloud) else []
+        segments = segment(self.space, list(self._set_down.values())) if len(cloud) else []
         things = self._with_knobs(segments)
         things.sort(key=lambda thing: -len(thing.cloud))
         for thing in things:

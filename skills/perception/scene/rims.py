@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from rpent.geometry.fits import fit_circle, fit_level
+from rpent.geometry.fits import directions, fit_circle, fit_level
 from rpent.geometry.vectors import Array, Mask, vector
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import Cloud, one_per_cell
@@ -18,13 +21,16 @@ _LEAST_COVER, _STEEPEST = 0.55, 0.6
 _LEAST_DEPTH_M = 0.007
 
 
-def find_rim(cloud: Cloud) -> Rim | None:
-    """The best circle along the crests of a cloud that has a hollow inside it."""
+def find_rim(cloud: Cloud, free: Callable[[Array], Mask]) -> Rim | None:
+    """The best circle along the crests of a cloud that has a hollow inside it.
+
+    `free` tells which points a camera has seen through.
+    """
     crest = _crest(cloud.xyz)
-    if len(crest) < 25:
+    if len(crest) < 25 or len(one_per_cell(crest, 0.006)) < 12:
         return None
     tolerance = 0.003 + cloud.error
-    for centre, radius, plane in _candidates(crest, tolerance):
+    for centre, radius, plane in _candidates(crest.tobytes(), tolerance):
         for _ in range(3):
             near = _misses(crest, centre[None], np.array([radius]), plane[None])[0] < tolerance
             if near.sum() < 10:
@@ -36,6 +42,7 @@ def find_rim(cloud: Cloud) -> Rim | None:
             plausible
             and _cover(crest, centre[None], vector([radius]), near[None])[0] >= _LEAST_COVER
             and _hollow(cloud, rim)
+            and not _broken(crest, rim, free)
         ):
             return rim
     return None
@@ -58,14 +65,19 @@ def _crest(points: Array) -> Array:
     return points[on_top & (lowest < heights - 0.005)]
 
 
-def _candidates(crest: Array, tolerance: float) -> list[tuple[Array, float, Array]]:
-    """Circles through random triples of neighbours, the best covered first."""
-    random = np.random.default_rng(0)
-    trials = max(_TRIALS, 2 * len(crest))
-    first = crest[random.integers(len(crest), size=trials)]
-    count = min(len(crest), 160)
+@functools.lru_cache(maxsize=64)
+def _candidates(packed: bytes, tolerance: float) -> list[tuple[Array, float, Array]]:
+    """Circles through random triples of neighbours, the best covered first.
+
+    The crest comes as bytes, so that a thing which has not changed is not searched again.
+    """
+    crest, random = np.frombuffer(packed).reshape(-1, 3), np.random.default_rng(0)
+    crest = crest[one_per_cell(crest, 0.006)]
+    trials = max(_TRIALS, 3 * len(crest))
+    seeds = np.arange(trials) % len(crest)
+    first, count = crest[seeds], min(len(crest), 90)
     # Height counts more, so that neighbours are mostly of the same rim.
-    _, around = KDTree(crest * [1, 1, 3]).query(first * [1, 1, 3], count)
+    around = KDTree(crest * [1, 1, 3]).query(crest * [1, 1, 3], count)[1][seeds]
     ranks = random.integers(
         count // 8, random.integers(count // 3, count + 1, (trials, 1)), (trials, 2)
     )
@@ -80,8 +92,10 @@ def _candidates(crest: Array, tolerance: float) -> list[tuple[Array, float, Arra
         (radii > _RADII_M[0]) & (radii < _RADII_M[1]) & (np.hypot(*planes[:, :2].T) < _STEEPEST)
     )
     centres, radii, planes = centres[fitting], radii[fitting], planes[fitting]
-    some = crest[one_per_cell(crest, 0.006)]
-    covers = _cover(some, centres, radii, _misses(some, centres, radii, planes) < tolerance)
+    near = (
+        _misses(*(each.astype(np.float32) for each in (crest, centres, radii, planes))) < tolerance
+    )
+    covers = _cover(crest, centres, radii, near)
     # Of two rims, one inside the other, the upper comes first.
     ranked = np.argsort(
         -np.minimum(covers, 0.75)
@@ -102,8 +116,9 @@ def _candidates(crest: Array, tolerance: float) -> list[tuple[Array, float, Arra
 def _misses(points: Array, centres: Array, radii: Array, planes: Array) -> Array:
     """(C, N): from each of C circles to each point."""
     x, y, z = points.T
-    sideways = np.hypot(x - centres[:, :1], y - centres[:, 1:]) - radii[:, None]
-    return vector(np.hypot(sideways, planes[:, :1] * x + planes[:, 1:2] * y + planes[:, 2:] - z))
+    sideways = np.sqrt((x - centres[:, :1]) ** 2 + (y - centres[:, 1:]) ** 2) - radii[:, None]
+    above = planes[:, :1] * x + planes[:, 1:2] * y + planes[:, 2:] - z
+    return np.asarray(np.sqrt(sideways**2 + above**2))
 
 
 def _cover(points: Array, centres: Array, radii: Array, near: Mask) -> Array:
@@ -116,6 +131,14 @@ def _cover(points: Array, centres: Array, radii: Array, near: Mask) -> Array:
     covered = np.zeros((len(centres), sectors.max(initial=0) + 1), bool)
     covered[circles, sectors] = True
     return vector(covered.sum(axis=1) * _SECTOR_M / (2 * np.pi * radii))
+
+
+def _broken(crest: Array, rim: Rim, free: Callable[[Array], Mask]) -> bool:
+    """Whether part of the circle is seen to be air, as where it is fitted to a box's corner."""
+    ring = rim.centre + rim.radius * directions(np.linspace(0, 2 * np.pi, 40, endpoint=False))
+    ring = np.column_stack([ring, ring @ rim.plane[:2] + rim.plane[2] - 0.003])
+    bare = ring[np.isinf(KDTree(crest).query(ring, distance_upper_bound=0.009)[0])]
+    return bool(free(bare).sum() > 0.08 * len(ring))
 
 
 def _hollow(cloud: Cloud, rim: Rim) -> bool:

@@ -14,6 +14,7 @@ from rpent.geometry.hull import Hull
 from rpent.geometry.vectors import Array, Mask, length
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import VOXEL_M, Cloud
+from skills.perception.scene.occupancy import Occupancy
 from skills.perception.scene.rims import below_rim, find_rim
 
 _GAP_M = 0.0055
@@ -45,8 +46,10 @@ class SetDown:
     """The points that were there already, and so are of what it rests on."""
 
 
-def segment(cloud: Cloud, heights: Array, known: Sequence[SetDown] = ()) -> list[Segment]:
-    """`heights` are the points' above the work surface. Each of `known` holds one thing."""
+def segment(space: Occupancy, known: Sequence[SetDown] = ()) -> list[Segment]:
+    """Each of `known` holds one thing."""
+    cloud = space.cloud
+    heights = cloud.xyz[:, 2] - space.table_z(cloud.xyz)
     found: list[Segment] = []
     free = np.ones(len(cloud), bool)
     for each in reversed(known):
@@ -64,7 +67,7 @@ def segment(cloud: Cloud, heights: Array, known: Sequence[SetDown] = ()) -> list
         rest = [group]
         while rest:
             piece = rest.pop()
-            if vessel := _vessel(cloud, heights, piece):
+            if vessel := _vessel(space, heights, piece):
                 found.append(vessel[0])
                 rest += vessel[1]
             else:
@@ -145,10 +148,13 @@ def _edge_of(strip: Array, close: Array, cloud: Cloud) -> bool:
     return bool(short < 0.2 * long and along and abs(level) < 0.002 + 2 * cloud.error)
 
 
-def _vessel(cloud: Cloud, heights: Array, piece: Indices) -> tuple[Segment, list[Indices]] | None:
+def _vessel(
+    space: Occupancy, heights: Array, piece: Indices
+) -> tuple[Segment, list[Indices]] | None:
     """A round, hollow thing with its handles, and the other things of the piece."""
+    cloud = space.cloud
     own = cloud[piece]
-    if len(piece) < 4 * _LEAST_POINTS or (rim := find_rim(own)) is None:
+    if len(piece) < 4 * _LEAST_POINTS or (rim := find_rim(own, space.free)) is None:
         return None
     radii, depths = below_rim(own.xyz, rim)
     slack = 0.004 + 2 * own.error
@@ -162,10 +168,12 @@ def _vessel(cloud: Cloud, heights: Array, piece: Indices) -> tuple[Segment, list
     others, rest = [], np.flatnonzero(~inside)
     for group in (rest[each] for each in clusters(own.xyz[rest], _GAP_M)):
         lowest = depths[group].max() > floor - slack or heights[piece[group]].min() < 2 * slack
-        touches = radii[group].min() < rim.radius + 0.015
+        touches = radii[group].min() < rim.radius + 0.015 + 8 * own.error
         within = radii[group].max() < rim.radius + 0.012 and depths[group].min() > -0.012
         thin = fit_rectangle(own.xyz[group, :2])[1][1] < 0.04 and depths[group].min() > -0.04
-        beneath = depths[group].max() > floor + _STANDING_M + slack
+        # A bowl's wall may go on below what shows of its floor.
+        wall = 1.05 * rim.radius * (floor > 0.02)
+        beneath = depths[group].max() > max(floor + _STANDING_M + slack, wall)
         if (within and not beneath) or (
             touches and thin and (not lowest or len(group) < _LEAST_POINTS)
         ):
