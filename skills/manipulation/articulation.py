@@ -1,29 +1,28 @@
-"""Opens and shuts drawers and doors, and turns knobs."""
+"""Opens and shuts drawers and doors."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rpent.errors import Refused
-from rpent.geometry.pose import Pose, from_axes, from_yaw_pitch, turn_between, turned
-from rpent.geometry.vectors import UP, Array, Mask, distance_to_segment, length, unit, vector
+from rpent.geometry.pose import Pose, from_yaw_pitch, turn_between, turned
+from rpent.geometry.vectors import UP, length, unit, vector
 from skills.manipulation import strokes
-from skills.manipulation.inspecting import look_from_above, look_from_side, wrist_camera
+from skills.manipulation.contacts import hooks, pinches, pushes
+from skills.manipulation.inspecting import look_from_side, wrist_camera
+from skills.manipulation.joints import carried, moved, on_panel, part_of, swung
 from skills.manipulation.strokes import Stroke
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked
 from skills.motion.planner import PASS, Planner, Route, run
 from skills.motion.route import attempt
-from skills.motion.servo import Servo
 from skills.perception.scene.fronts import facings
-from skills.perception.scene.knobs import ridge_of
 from skills.perception.scene.model import Scene
-from skills.perception.scene.part import Front, Knob
+from skills.perception.scene.part import Front
 from skills.perception.scene.senses import look
 from skills.perception.scene.target import Target
 
@@ -33,14 +32,9 @@ _LEAST_PULL_M, _USUAL_PULL_M, _LONGEST_PULL_M = 0.05, 0.15, 0.45
 # A part is pushed this far past where it should end, so that it meets its stop.
 _PAST_M = 0.025
 _WIDE_OPEN_RAD = 1.6
-# A panel's far side is not seen, and may be this much farther off.
-_CLEAR_OF_PANEL_M = 0.015
 # A hook is led this far below its path, so that it stays behind the bar.
 _HOOK_PRESS_M = 0.006
 _STROKES = 5
-_KNOB_STEP_RAD, _KNOB_ON_RAD, _KNOB_RANGE_RAD = 0.2, 1.2, 3.2
-# A knob resists with a torque, which the wrist feels as a large force.
-_TWIST = Servo(tolerance=0.01, turn_tolerance=0.12, lead=0.02, brakes=False)
 
 
 class MovePart:
@@ -64,7 +58,7 @@ class MovePart:
         done, used, began, looked = False, [], arm.pose, False
         for _ in range(_STROKES):
             options, enough = self._options(front, used)
-            chosen = strokes.choose(arm, options, _part_of(front, self._scene.obstacles()), enough)
+            chosen = strokes.choose(arm, options, part_of(front, self._scene.obstacles()), enough)
             if isinstance(chosen, Blocked) and not looked and not self._well_seen(front):
                 looked = True
                 if look_from_side(arm, front.position, 0.25, front.outward):
@@ -78,7 +72,7 @@ class MovePart:
                     "blocked_by": chosen.report(),
                     "open": front.is_open,
                 }
-            self._scene.forget(_part_of(front, self._scene.space.cloud.xyz))
+            self._scene.forget(part_of(front, self._scene.space.cloud.xyz))
             self._scene.changes.append(front.id)
             self._report["technique"] = chosen.stroke.technique
             followed = strokes.make(arm, chosen)
@@ -121,7 +115,7 @@ class MovePart:
     def _in_the_way(self, front: Front) -> Blocked | None:
         """Another thing that a drawer has come up against."""
         cloud, thing = self._scene.space.cloud, self._target.thing
-        ahead = _part_of(front, cloud.xyz - _STEP_M * front.outward) & (cloud.owners > 0)
+        ahead = part_of(front, cloud.xyz - _STEP_M * front.outward) & (cloud.owners > 0)
         others = cloud[ahead & (cloud.owners != (thing.id if thing else 0))]
         if front.kind != "drawer" or len(others) < 10:
             return None
@@ -214,12 +208,12 @@ class MovePart:
             )
             motions = [Pose(front.hinge - turn @ front.hinge, turn) for turn in turns]
         contacts = (
-            list(_pushes(front, -sign * front.outward, gripper.finger_half_depth))
+            list(pushes(front, -sign * front.outward, gripper.finger_half_depth))
             if not self._opening or (front.kind == "door" and front.opened > 0.35)
             else []
         )
         if self._opening and front.bar is not None and not contacts:
-            contacts += [*_pinches(front), *_hooks(front)]
+            contacts += [*pinches(front), *hooks(front)]
         found = []
         for (technique, pose, opening, cost), twin in itertools.product(contacts, (1, -1)):
             start = Pose(pose.position, pose.rotation * [twin, twin, 1])
@@ -230,7 +224,7 @@ class MovePart:
                 poses = [
                     Pose(
                         motion.to_world(start.position),
-                        turned(start.rotation, share * _turn_of(motion, motions)),
+                        turned(start.rotation, share * turn_between(np.eye(3), motion.rotation)),
                     )
                     for motion in motions
                 ]
@@ -258,7 +252,7 @@ class MovePart:
             *[str(arm.info.camera)] * (wrist_camera(arm) is not None),
         ]
         look(arm.context, None if arm.context.info.guarded else cameras)
-        guess = _carried(front, followed, sign)
+        guess = carried(front, followed, sign)
         self._target = Target(guess.position, self._target.thing, exact=False).again(self._scene)
         assert self._target.thing is not None
         seen = [
@@ -274,7 +268,7 @@ class MovePart:
                 and p.outward @ front.outward > 0.9
             ]
             return (
-                _moved(
+                moved(
                     front,
                     Pose(
                         (seen[0].position - front.position) @ front.outward * front.outward,
@@ -290,13 +284,13 @@ class MovePart:
             turn = math.atan2(
                 np.cross(front.outward, door.outward)[2], front.outward @ door.outward
             )
-            if abs((found := _swung(front, way * turn)).opened - guess.opened) < 0.5:
+            if abs((found := swung(front, way * turn)).opened - guess.opened) < 0.5:
                 return found
         points = self._scene.space.cloud.xyz
         angles = np.arange(-0.1, 2.4, 0.04) - front.opened
-        turned_fronts = [_swung(front, angle) for angle in angles]
+        turned_fronts = [swung(front, angle) for angle in angles]
         counts = [
-            (_on_panel(each, points)).sum() * (1 if each.opened > 0.15 else 0.15)
+            (on_panel(each, points)).sum() * (1 if each.opened > 0.15 else 0.15)
             for each in turned_fronts
         ]
         best = turned_fronts[int(np.argmax(counts))]
@@ -311,202 +305,3 @@ def _stand_clear(arm: Arm, began: Pose) -> None:
         if isinstance(route := Planner.now(arm).route(pose, servo=PASS), Route):
             run(arm, route)
             return
-
-
-def _turn_of(motion: Pose, motions: list[Pose]) -> Array:
-    return turn_between(np.eye(3), motion.rotation)
-
-
-def _moved(front: Front, motion: Pose) -> Front:
-    """A front after it has slid or swung."""
-    position = motion.to_world(front.position)
-    opened = front.opened + float((position - front.position) @ front.outward)
-    if front.hinge is not None:
-        spoke = front.position - front.hinge
-        opened = front.opened + float(
-            turn_between(np.eye(3), motion.rotation)[2] * np.sign(np.cross(spoke, front.outward)[2])
-        )
-    is_open = opened > (0.015 if front.hinge is None else 0.08)
-    outward, face = motion.rotation @ front.outward, motion.to_world(front.face)
-    bar = None if front.bar is None else motion.rotation @ front.bar
-    return Front(
-        front.kind,
-        position,
-        outward,
-        face,
-        is_open,
-        bar,
-        front.stands_off,
-        front.hinge,
-        opened,
-        id=front.id,
-    )
-
-
-def _swung(front: Front, angle: float) -> Front:
-    assert front.hinge is not None
-    turn = turned(
-        np.eye(3), UP * angle * np.sign(np.cross(front.position - front.hinge, front.outward)[2])
-    )
-    return _moved(front, Pose(front.hinge - turn @ front.hinge, turn))
-
-
-def _carried(front: Front, followed: strokes.Followed, sign: int) -> Front:
-    start, end = followed.start.position, followed.end.position
-    if front.hinge is None:
-        travel = max(-front.opened, float((end - start) @ front.outward))
-        return _moved(front, Pose(travel * front.outward, np.eye(3)))
-    one, other = (unit((each - front.hinge) * [1, 1, 0]) for each in (start, end))
-    return _swung(front, max(-front.opened, sign * math.acos(np.clip(one @ other, -1, 1))))
-
-
-def _on_panel(front: Front, points: Array) -> Mask:
-    """Which points are on the outer half of a door."""
-    assert front.hinge is not None
-    tip = front.face[np.linalg.norm((front.face - front.hinge)[:, :2], axis=1).argmax()]
-    near = distance_to_segment(points[:, :2], (front.hinge[:2] + tip[:2]) / 2, tip[:2]) < 0.012
-    return near & (points[:, 2] > front.face[:, 2].min())
-
-
-def _part_of(front: Front, points: Array) -> Mask:
-    """Which points move with a front: its handle, and what of it stands out from the carcass."""
-    axes = np.column_stack([front.outward, np.cross(UP, front.outward), UP])
-    local, face = (points - front.position) @ axes, (front.face - front.position) @ axes
-    behind = front.opened - 0.006 if front.kind == "drawer" else 0.035 if front.is_open else -0.006
-    low = [-front.stands_off - behind, face[:, 1].min() - 0.012, face[:, 2].min() - 0.012]
-    high = [
-        0.03 if front.bar is not None else 0.08,
-        face[:, 1].max() + 0.012,
-        face[:, 2].max() + 0.012,
-    ]
-    if front.kind == "drawer" and not front.is_open:
-        low[2], high[2] = -0.025, 0.025
-    return np.asarray(((local > low) & (local < high)).all(axis=1))
-
-
-Contact = tuple[str, Pose, float, float]
-"""A technique, the hand's pose, the fingers' opening on the way in, and a cost."""
-
-
-def _pinches(front: Front) -> Iterator[Contact]:
-    assert front.bar is not None
-    upright = abs(unit(front.bar)[2]) > 0.7
-    for pitch, turn, opening in itertools.product(
-        (0.15, 0.4, 0.65, 0.9), (0, 0.45, -0.45), (0.05, 0.04, 0.03)
-    ):
-        ahead = turned(np.eye(3), turn * UP) @ -front.outward
-        approach = math.cos(pitch) * ahead - math.sin(pitch) * UP
-        rotation = from_axes(approach, np.cross(approach, front.bar))
-        rise = max(0.0, length(front.bar) / 2 - 0.03) * upright
-        cost = 0.03 * abs(pitch - 0.3) + 0.025 * abs(turn) + 0.5 * (0.05 - opening)
-        yield "pinch", Pose(front.position + rise * UP + 0.003 * approach, rotation), opening, cost
-
-
-def _hooks(front: Front) -> Iterator[Contact]:
-    """Shut fingers reach down behind a level bar."""
-    assert front.bar is not None
-    if abs(unit(front.bar)[2]) < 0.7:
-        for pitch, back, up in itertools.product(
-            (0.7, 0.8, 0.9, 1.15, 1.4), (0.008, 0.011, 0.015, 0.019), (0.0, 0.005, 0.009, 0.013)
-        ):
-            rotation = from_axes(-math.cos(pitch) * front.outward - math.sin(pitch) * UP, front.bar)
-            yield (
-                "hook",
-                Pose(front.position - back * front.outward + up * UP, rotation),
-                0.0,
-                0.05 + 4 * up,
-            )
-
-
-def _pushes(front: Front, side: Array, finger: float) -> Iterator[Contact]:
-    """A fist on the `side` of a panel: high on it, or on its handle."""
-    across = np.cross(UP, front.outward)
-    face, lateral = front.face, front.face @ across
-    depth, top = float(np.quantile(face @ side, 0.9)), float(face[:, 2].max())
-    spots = [(float(front.position @ across), 0.0)]
-    if front.hinge is not None:
-        hinge = float(front.hinge @ across)
-        tip = float(lateral[np.abs(lateral - hinge).argmax()])
-        spots = [
-            (hinge + share * (tip - hinge), cost)
-            for share, cost in ((0.6, 0.0), (0.45, 0.015), (0.9, 0.01))
-        ]
-    places = [
-        ((depth + finger + _CLEAR_OF_PANEL_M) * side + at * across + (top - below) * UP, cost)
-        for at, cost in spots
-        for below in (0.02, 0.045)
-    ]
-    if front.bar is not None and front.kind == "drawer":
-        places = [
-            (front.position + (finger + 0.008) * side + up * UP, 0.0) for up in (0.0, -0.006)
-        ] + places
-    for (place, cost), pitch in itertools.product(places, (0.5, 0.8, 1.1, math.pi / 2)):
-        approach = -math.cos(pitch) * side - math.sin(pitch) * UP
-        yield (
-            "push",
-            Pose(place, from_axes(approach, across)),
-            0.0,
-            cost + 0.01 * (math.pi / 2 - pitch),
-        )
-
-
-def turn_knob(
-    arm: Arm, scene: Scene, target: Target, angle: float | None, *, on: bool = True
-) -> dict[str, Any]:
-    """Turn by `angle`, anticlockwise from above. Else on is that way, and off back to the stop."""
-    thing = target.thing
-    assert thing is not None
-    wanted = angle if angle is not None else _KNOB_ON_RAD if on else -_KNOB_RANGE_RAD
-    report: dict[str, Any] = {"id": thing.id, "turned_rad": 0.0}
-
-    def find() -> Knob:
-        now = target.again(scene)
-        assert now.thing is not None
-        knobs = [part for part in scene.parts(now.thing) if isinstance(part, Knob)]
-        if knobs:
-            return min(knobs, key=lambda knob: length(knob.position - target.xyz))
-        points = now.thing.cloud.xyz
-        points = points[np.linalg.norm((points - target.xyz)[:, :2], axis=1) < 0.05]
-        if not target.exact or np.ptp(points[:, 2]) < 0.012:
-            raise Refused(f"Thing {thing.id} shows no knob. Give a pixel on the knob itself.")
-        return ridge_of(points, float(points[:, 2].min()))
-
-    def twists() -> dict[str, Any]:
-        knob = find()
-        if look_from_above(arm, knob.position, 0.1):
-            knob = find()
-        for _ in range(_STROKES):
-            left = wanted - report["turned_rad"]
-            options = list(_twists(knob, knob.heading + report["turned_rad"], left, arm))
-            near = np.linalg.norm((scene.obstacles() - knob.position)[:, :2], axis=1) < 0.06
-            chosen = strokes.choose(arm, options, near, min(len(options[0].poses), 12))
-            if isinstance(chosen, Blocked):
-                if not arm.context.moved:
-                    raise Refused(f"The knob cannot be turned. {chosen} Nothing moved.")
-                return {"stop_reason": "blocked", "blocked_by": chosen.report()}
-            followed = strokes.make(arm, chosen, _TWIST)
-            report["turned_rad"] += float(
-                turn_between(followed.start.rotation, followed.end.rotation)[2]
-            )
-            if followed.ending == "slipped":
-                return {"stop_reason": "dropped"}
-            if followed.ending == "missed":
-                knob = find()
-                continue
-            if abs(wanted - report["turned_rad"]) < 0.1 or followed.ending == "stop":
-                break
-        enough = abs(wanted - report["turned_rad"]) < 0.1 or (
-            angle is None and followed.ending == "stop"
-        )
-        return {"stop_reason": "reached" if enough else "stalled"}
-
-    return attempt(twists) | report
-
-
-def _twists(knob: Knob, heading: float, angle: float, arm: Arm) -> Iterator[Stroke]:
-    depth = min(arm.info.gripper.palm_behind - 0.004, knob.height / 2.5)
-    turns = np.linspace(0, angle, math.ceil(abs(angle) / _KNOB_STEP_RAD) + 1)
-    for twin, opening in itertools.product((1, -1), (0.06, 0.04)):
-        rotation = from_axes(-UP, twin * vector([-math.sin(heading), math.cos(heading), 0]))
-        poses = [Pose(knob.position - depth * UP, turned(rotation, turn * UP)) for turn in turns]
-        yield Stroke("pinch", poses, opening, 0.06 - opening)

@@ -12,7 +12,7 @@ from rpent.body import FINGERS, HAND
 from rpent.geometry.clusters import Indices
 from rpent.geometry.pose import Pose, wrapped
 from rpent.geometry.vectors import UP, Array, vector
-from skills.manipulation.pinches import Pinches
+from skills.manipulation.pinches import WALL_M, Pinches
 from skills.motion.collision import Blocked, Surroundings, nearest_part
 from skills.motion.planner import Planner
 
@@ -21,7 +21,7 @@ STANDOFF_M = 0.05
 
 _TILTS = (0.0, 0.45, -0.45, 0.9, -0.9, 1.3, -1.3)
 _MOST_PINCHES = 60
-_DISH_GIVE_M = 0.003
+_WALL_GIVE_M = 0.008
 # Besides a thing's width. The first leaves most room for error, and the last fits tight spots.
 _PLAYS_M = (0.034, 0.022, 0.012)
 _COST_PER_TILT, _COST_PER_TURN, _COST_OF_STRAIN, _COST_OF_TIGHTNESS = 0.022, 0.003, 0.03, 0.03
@@ -69,8 +69,8 @@ def rank_grasps(
     hands, widths = hands[room > 0], chosen.widths[room > 0]
     costs = (costs + _COST_OF_TIGHTNESS * (1 - room / 0.015))[room > 0]
 
-    # A finger may come down on the floor of a flat dish.
-    give = _DISH_GIVE_M * (np.ptp(own.points[:, 2]) < planner.arm.info.gripper.palm_behind)
+    # A finger may come down on the sloping wall of a dish, and slides along it.
+    give = _WALL_GIVE_M * (widths <= WALL_M)
     openings, best = np.zeros(len(hands)), np.full(len(hands), np.inf)
     blocked = None
     for rank, play in enumerate(_PLAYS_M):
@@ -87,8 +87,12 @@ def rank_grasps(
             .min(axis=0)
         )
         lowest = planner.around.above_table(shapes.finger, sides).reshape(2, -1).min(axis=0)
-        cost = 0.006 * rank + _COST_OF_TIGHTNESS * (1 - room / 0.008) + 0.01 * (1 - inside / 0.004)
-        cost[(room < 0) | (inside < -give) | (lowest < -0.001)] = np.inf
+        cost = (
+            0.006 * rank
+            + _COST_OF_TIGHTNESS * (1 - room / 0.008)
+            + 0.01 * np.minimum(1, 1 - inside / 0.004)
+        )
+        cost[(room < 0) | (inside < -give[todo]) | (lowest < -0.001)] = np.inf
         better = np.flatnonzero(todo)[cost < best[todo]]
         openings[better], best[better] = gaps[cost < best[todo]], cost[cost < best[todo]]
     if not (clear := np.isfinite(best)).any():

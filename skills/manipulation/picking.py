@@ -13,11 +13,12 @@ from rpent.errors import Refused
 from rpent.geometry.pose import Pose, wrapped, yaw_of
 from rpent.geometry.vectors import UP, Array, unit
 from skills.manipulation import holding
+from skills.manipulation.delivery import way_in
+from skills.manipulation.destination import Destination
 from skills.manipulation.grasps import STANDOFF_M, Grasps, rank_grasps, spread_out
 from skills.manipulation.inspecting import look_from_above, wrist_camera
-from skills.manipulation.pinches import Pinches, find_pinches
+from skills.manipulation.pinches import Pinches, pinches_of
 from skills.manipulation.placements import Fitting
-from skills.manipulation.placing import Destination, way_in
 from skills.manipulation.sites import Site
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked, Surroundings
@@ -31,11 +32,15 @@ from skills.perception.scene.senses import look
 from skills.perception.scene.target import Target
 from skills.perception.scene.thing import Thing
 
-CLOSE_IN = Servo(tolerance=0.003, turn_tolerance=0.05, lead=0.03, touches=2, brakes=False)
+CLOSE_IN = Servo(
+    tolerance=0.003, turn_tolerance=0.05, lead=0.03, touches=2, brakes=False, end_speed=0.08
+)
 LIFT = replace(PASS, tolerance=0.012, turn_tolerance=0.15, touches=4, brakes=False)
 TRIES = 3
 
 _ROUTES = 6
+# Fingertips that are to end this near the surface go the last of the way slowly.
+_GENTLY_M = 0.018
 # Where the side that was asked for has no room, one this near to it is taken.
 _OFF_SIDE_RAD, _COST_OFF_SIDE = 0.7, 0.3
 _TOO_WIDE = Blocked("fingers", reason="No side, rim or handle of it fits the gripper.")
@@ -146,9 +151,7 @@ class Pick:
         thing, info, options = self._thing, self._arm.info, self._options
         key = thing, len(self._missed)
         if self._found is None or self._found[0] != key:
-            found = find_pinches(
-                thing.solid, thing.bottom, info.gripper, info.max_opening, options.depth
-            )
+            found = pinches_of(thing, info.gripper, info.max_opening, options.depth)
             if options.yaw is not None:
                 askew = np.abs(np.cos(found.headings - options.yaw))
                 found = found[
@@ -237,9 +240,15 @@ class Pick:
         to_door = planner.route(door)
         if isinstance(to_door, Blocked):
             return to_door
-        there = Planner(arm, others, opening).follow(
-            [Leg("descend", pose, CLOSE_IN, TIGHT_M)], to_door
-        )
+        inward = [Leg("descend", pose, CLOSE_IN, TIGHT_M)]
+        if pose.position[2] - self._thing.bottom < arm.info.gripper.tip_beyond + _GENTLY_M:
+            near = pose.moved(-_GENTLY_M * pose.rotation[:, 2])
+            gently = replace(CLOSE_IN, lead=arm.info.touch_lead * 2)
+            inward = [
+                Leg("descend", near, replace(CLOSE_IN, tolerance=0.006), TIGHT_M),
+                Leg("descend", pose, gently, TIGHT_M),
+            ]
+        there = Planner(arm, others, opening).follow(inward, to_door)
         if isinstance(there, Blocked):
             return there
         load = Load.of(shape, pose.inverse.carrying(stood))
@@ -282,7 +291,10 @@ class Pick:
         }
         self._missed.append(plan.pose.position)
         try:
-            if arm.state.opening < plan.opening - 0.02 and len(plan.there.legs) < 3:
+            if (
+                arm.state.opening < plan.opening - 0.02
+                and sum(each.phase == "travel" for each in plan.there.legs) < 2
+            ):
                 arm.grip(plan.opening)
             run(arm, plan.there, plan.opening)
         except FellShort as short:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -10,9 +11,12 @@ import numpy as np
 from scipy import ndimage
 
 from rpent.body import Gripper
-from rpent.geometry.fits import fit_rectangle
+from rpent.geometry.fits import directions, fit_rectangle
 from rpent.geometry.vectors import Array, vector
+from skills.perception.rim import Rim
 from skills.perception.scene.cloud import one_per_cell
+from skills.perception.scene.rims import below_rim
+from skills.perception.scene.thing import Thing
 
 _CELL_M = 0.004
 _HEADINGS = 12
@@ -20,6 +24,9 @@ _HEADINGS = 12
 _MOST_SLANT = 0.5
 _LEAST_BITE_M = 0.006
 _LEVEL_STEP_M = 0.012
+_RIM_PLACES = 24
+WALL_M = 0.008
+"""The width of a pinch on a rim."""
 # The heights, from the fingertips, at which a thing's widths are compared.
 _TAPER_M = (-0.004, 0.01)
 
@@ -38,6 +45,12 @@ class Pinches:
     costs: Array
     """0 is firm. At about 0.1 the thing may swing or slip."""
 
+    @classmethod
+    def joined(cls, sets: Sequence[Pinches]) -> Pinches:
+        """The best first."""
+        both = cls(*(np.concatenate([getattr(s, f.name) for s in sets]) for f in fields(cls)))
+        return both[np.argsort(both.costs)]
+
     def __len__(self) -> int:
         return len(self.costs)
 
@@ -55,8 +68,6 @@ def find_pinches(
     lowest, deepest = bottom + gripper.tip_beyond, gripper.palm_behind - 0.003
     levels = np.arange(top - deepest, lowest, -_LEVEL_STEP_M)
     levels = np.append(levels[:7], [top - deepest / 1.5, lowest][: 1 + (len(levels) < 4)])
-    # Only at its very edge is a flat dish narrow enough.
-    levels = np.append(levels, [top - _LEAST_BITE_M] * bool(top - bottom < deepest))
     levels = np.unique(np.maximum(levels if depth is None else [top - depth], lowest))
     crown = fit_rectangle(plan[plan[:, 2] > top - 0.3 * (top - bottom), :2])[2]
     first = fit_rectangle(plan[:, :2])[2]
@@ -74,6 +85,40 @@ def find_pinches(
     found = Pinches(np.column_stack([x, y, z]), heading, width, bite, costs)
     found = found[(width < max_opening - 0.002) & (bite >= min(_LEAST_BITE_M, top - lowest) / 2)]
     return found[np.argsort(found.costs)]
+
+
+def pinches_of(thing: Thing, gripper: Gripper, max_opening: float, depth: float | None) -> Pinches:
+    """A round vessel is taken by its rim, its handle, or across if it is small."""
+    found = find_pinches(thing.solid, thing.bottom, gripper, max_opening, depth)
+    if (rim := thing.rim) is None:
+        return found
+    radii = np.linalg.norm(found.points[:, :2] - rim.centre, axis=1)
+    handles = radii > rim.radius + 0.012
+    across = found.widths > 1.5 * rim.radius
+    return Pinches.joined([found[handles | across], _on_rim(thing, rim, gripper, depth)])
+
+
+def _on_rim(thing: Thing, rim: Rim, gripper: Gripper, depth: float | None) -> Pinches:
+    """One finger inside, and one outside."""
+    radii, depths = below_rim(thing.cloud.xyz, rim)
+
+    def wall(bite: float) -> float:
+        upper = radii[(depths < max(bite, 0.005)) & (radii < rim.radius + 0.006)]
+        return float(np.median(upper)) if len(upper) else rim.radius
+
+    deepest = gripper.palm_behind - 0.003
+    # Fingers that reach far down a sloping wall squeeze it out.
+    sloping = wall(deepest) < rim.radius - 0.004 and thing.height < 2 * rim.radius
+    bite = min(depth or deepest * (0.72 if sloping else 1), thing.height - gripper.tip_beyond)
+    headings = np.arange(_RIM_PLACES) * math.tau / _RIM_PLACES
+    places = rim.centre + wall(bite) * directions(headings)
+    heights = places @ rim.plane[:2] + rim.plane[2] - bite
+    points = np.column_stack([places, np.maximum(heights, thing.bottom + gripper.tip_beyond)])
+    lever = np.linalg.norm(places - centre_of_mass(thing.solid)[:2], axis=1)
+    every = np.ones(_RIM_PLACES)
+    # A wide vessel tips in the fingers.
+    costs = 0.01 + 0.15 * lever + 2 * np.maximum(0, lever - 0.07)
+    return Pinches(points, headings % math.pi, WALL_M * every, bite * every, costs)
 
 
 def centre_of_mass(solid: Array) -> Array:

@@ -13,7 +13,7 @@ from scipy import ndimage
 from rpent.geometry.clusters import Indices
 from rpent.geometry.fits import fit_rectangle
 from rpent.geometry.hull import Hull
-from rpent.geometry.pose import turned
+from rpent.geometry.pose import Pose, turned
 from rpent.geometry.vectors import UP, Array, Mask, unit, vector
 from skills.manipulation.sites import Site
 from skills.motion.collision import Shapes, Surroundings, least
@@ -81,7 +81,7 @@ class Fitting:
             inside = np.zeros(tops.shape, bool)
             inside[self._map.cells(site.places)] = True
             inside = ndimage.binary_closing(inside, np.ones((5, 5)))
-            tops[inside & (tops < site.wish[2] - 0.004)] = site.wish[2]
+            tops[inside & (tops < site.wish[2] - 0.004) & site.has_floor] = site.wish[2]
         return {cells: ndimage.maximum_filter(tops, 2 * cells + 1) for cells, _ in _MARGINS}
 
     def placements(self, rotations: list[tuple[Array, float]] | None = None) -> Placements:
@@ -95,7 +95,7 @@ class Fitting:
             apart, kept = places @ site.entrance[:2, None], _KEPT_PLACES + 1
             away[apart[:, 0] < apart[0] - 0.01] = np.inf
             away[apart[:, 0] > max(apart.max() - _LEAST_INSIDE_M, apart[0, 0])] = np.inf
-        for rotation, cost in rotations or self._rotations():
+        for rotation, cost in rotations or self.rotations():
             hull = Hull(self.shape.hull.vertices @ rotation.T)
             middle = rotation @ vector([0, 0, self.shape.hull.high[2] / 2]) * [1, 1, 0]
             if site.hollow is not None and site.entrance is None and not self.shape.hollow:
@@ -117,6 +117,12 @@ class Fitting:
                     total[np.linalg.norm(apart - apart[best], axis=1) < 0.018] = np.inf
         found = Placements(vector(frames).reshape(-1, 4, 4), vector(costs))
         return found[np.argsort(found.costs)]
+
+    def settled(self, pose: Pose) -> Pose:
+        """Where the shape comes to rest if it is let go here: no higher, and maybe far lower."""
+        hull = Hull(self.shape.hull.vertices @ pose.rotation.T)
+        height = self._rests(hull, pose.position[None, :2])[0][0]
+        return pose.at([*pose.position[:2], min(height, pose.position[2])])
 
     def with_hands(
         self, placements: Placements, grips: Array, widths: Array, costs: Array, shapes: Shapes
@@ -191,7 +197,7 @@ class Fitting:
         cell = max(0.006, math.sqrt(len(one_per_cell(places, 0.01)) / _PLACES) * 0.01)
         return places[one_per_cell(places, cell)]
 
-    def _rotations(self) -> Iterator[tuple[Array, float]]:
+    def rotations(self) -> Iterator[tuple[Array, float]]:
         """As it stood and, if it is solid, on each side, at every heading."""
         site, shape = self.site, self.shape
         _, sides, heading = fit_rectangle(shape.hull.vertices[:, :2])

@@ -50,6 +50,9 @@ class Site:
     pull: float = 0.3
     """The cost of each metre from `wish`."""
 
+    has_floor: bool = True
+    """Whether something is known to be at the height of `wish`."""
+
     @property
     def entrance(self) -> Array | None:
         return None if self.hollow is None else self.hollow.entrance
@@ -75,7 +78,7 @@ def at_spot(scene: Scene, xyz: Array) -> Site:
         ),
         None,
     )
-    return Site(xyz, xyz[:2] + grid, thing, pull=2.0)
+    return Site(xyz, xyz[:2] + grid, thing, pull=2.0, has_floor=thing is not None)
 
 
 def find_site(scene: Scene, target: Target, relation: Relation | None, viewer: Array) -> Site:

@@ -36,8 +36,10 @@ TOUCHING = -math.inf
 
 _LINK_MARGIN_M = 0.006
 # An arm that is predicted to swing this far past a limit may not come back.
-_OVERSHOOT_RAD = 0.03
+_OVERSHOOT_RAD = 0.15
 _PREDICTIONS, _DETOURS = 5, 24
+# The shortest few ways are first tried with this much clearance.
+_SHORT_WAYS, _WIDE_M = 5, 0.025
 _RISES_M = (0.0, 0.05, 0.1, 0.16, 0.24, 0.32)
 _BACK_OFF_M, _SLOW_LEAD_M = 0.09, 0.022
 # Only the last few poses of a leg in the open may be as near to something as its end.
@@ -112,25 +114,31 @@ class Planner:
         start = start or self.start
         if blocked := self.sweep(goal, then):
             return blocked
-        reasons, predictions = [], 0
-        for waypoints in self._ways(start, goal):
-            legs = [*(Leg("travel", pose, PASS) for pose in waypoints), Leg("travel", goal, servo)]
-            found = self.sweep(start.pose, legs)
-            if found is None:
-                found_or_route = self.follow([*legs, *then], start)
-                if isinstance(found_or_route, Blocked) and not predictions:
-                    # A slower arm swerves and overshoots less.
-                    legs[-1] = replace(legs[-1], servo=replace(servo, lead=_SLOW_LEAD_M))
-                    found_or_route = self.follow([*legs, *then], start)
-                if isinstance(found_or_route, Route):
-                    return found_or_route
-                reasons.insert(predictions, found_or_route)
-                predictions += 1
-                at_the_end = self.failed_leg >= len(legs) - 1 and found_or_route.xyz is None
-                if predictions >= (2 if at_the_end else _PREDICTIONS):
-                    break
-            else:
-                reasons.append(found)
+        ways = self._ways(start, goal)
+        short = list(itertools.islice(ways, _SHORT_WAYS))
+        wide = ((way, _WIDE_M) for way in short)
+        reasons: list[Blocked] = []
+        predicted: list[list[Pose]] = []
+        for way, margin in itertools.chain(wide, ((way, ROOMY_M) for way in (*short, *ways))):
+            legs = [Leg("travel", pose, PASS, margin) for pose in way]
+            legs.append(Leg("travel", goal, servo, margin))
+            if any(way is each for each in predicted):
+                continue
+            if blocked := self.sweep(start.pose, legs):
+                reasons += [blocked] * (margin == ROOMY_M)
+                continue
+            found = self.follow([*legs, *then], start)
+            if isinstance(found, Blocked) and not predicted:
+                # A slower arm swerves and overshoots less.
+                legs[-1] = replace(legs[-1], servo=replace(servo, lead=_SLOW_LEAD_M))
+                found = self.follow([*legs, *then], start)
+            if isinstance(found, Route):
+                return found
+            reasons.insert(len(predicted), found)
+            predicted.append(way)
+            at_the_end = self.failed_leg >= len(legs) - 1 and found.xyz is None
+            if len(predicted) >= (2 if at_the_end else _PREDICTIONS):
+                break
         return reasons[0]
 
     def follow(self, legs: Sequence[Leg], start: Route | None = None) -> Route | Blocked:
@@ -143,8 +151,9 @@ class Planner:
         self.failed_leg = max(0, len(path.ends) - 1)
         if path.refusal:
             return Blocked(_part_in(path.refusal), reason=path.refusal)
-        last = legs[self.failed_leg].servo
-        short = path.miss[0] > 1.3 * last.tolerance or path.miss[1] > 1.3 * last.turn_tolerance
+        last = legs[self.failed_leg]
+        within = last.servo.near_enough if last.margin == TOUCHING else 1.5 * last.servo.tolerance
+        short = path.miss[0] > within or path.miss[1] > 1.5 * last.servo.turn_tolerance
         room = np.minimum(path.joints - body.limits[:, 0], body.limits[:, 1] - path.joints)
         if short or len(path.ends) < len(legs):
             return Blocked(f"joint {room[-1].argmin() + 1}")
@@ -158,7 +167,9 @@ class Planner:
         found = {n: Clearance(c.distances + 0.004, c.points) for n, c in found.items()}
         found |= self.around.of_links(self.shapes, frames) | self._own_base(frames)
         joints, run_up = path.joints[-1], path.joints[[0, *path.ends][-2]]
-        return self._first_hit(found, margins / 2) or Route(legs, legs[-1].goal, joints, run_up)
+        return self._first_hit(found, np.minimum(margins, 1.5 * ROOMY_M) / 2) or Route(
+            legs, legs[-1].goal, joints, run_up
+        )
 
     def _predict(self, start: Route, legs: Sequence[Leg]) -> Prediction:
         before = [] if start.run_up is None else start.legs[-1:]
@@ -185,10 +196,10 @@ class Planner:
         ]
         return {"wrist": Clearance(np.min(gaps, axis=0) + _LINK_MARGIN_M, frames[:, -1, :3, 3])}
 
-    def at(self, pose: Pose) -> Blocked | None:
-        """What the hand or its load would overlap in this pose."""
+    def at(self, pose: Pose, margin: float = 0.0) -> Blocked | None:
+        """What the hand or its load would be within `margin` of in this pose."""
         found = self.around.of_hand(self.shapes, pose.matrix[None], self.opening, self.load)
-        return named(self.arm, nearest_part(found)) if least(found)[0] < 0 else None
+        return named(self.arm, nearest_part(found)) if least(found)[0] < margin else None
 
     def sweep(self, start: Pose, legs: Sequence[Leg]) -> Blocked | None:
         """Check the hand and its load along the straight lines."""
@@ -271,8 +282,7 @@ def run(arm: Arm, route: Route, opening: float | None = None) -> None:
     for each in route.legs:
         clear = each.margin >= ROOMY_M
         servo = replace(each.servo, brakes=each.servo.brakes and not clear, clear=clear)
-        within = max(2 * each.servo.tolerance, 0.015)
-        leg(arm, each.phase, each.goal, servo, opening, within=within)
+        leg(arm, each.phase, each.goal, servo, opening, within=servo.near_enough)
 
 
 def named(arm: Arm, blocked: Blocked) -> Blocked:

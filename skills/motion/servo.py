@@ -16,6 +16,8 @@ _STALL_M, _STALL_S = 0.0007, 0.4
 _METRES_PER_RADIAN = 0.1
 # A hand that has been at its goal for this many control steps has arrived, however it drifts.
 _MOST_PASSES = 3
+# A move that is to end slowly aims short by this share of its last step.
+_DAMPING = 0.7
 # A fast turn can swing the hand off its line, so it slows, to this share at this distance.
 _SLOWEST_TURN, _STRAY_M = 0.2, 0.016
 # Near the goal, a slowly growing push overcomes friction and the weight of a load.
@@ -42,6 +44,11 @@ class Servo:
     end_speed: float = math.inf
     """A hand that is faster than this, in metres a second, has not arrived: it would overshoot."""
 
+    @property
+    def near_enough(self) -> float:
+        """A route goes on from a move that stalls within this many metres of its goal."""
+        return max(2 * self.tolerance, 0.015)
+
 
 class StraightMove:
     """Leads a hand along the line from `start` to `goal`, turning it on the way."""
@@ -56,7 +63,7 @@ class StraightMove:
         self._errors: list[Array] = []
         self.steps = 0.0
         self._share = 1.0
-        self._passes = 0
+        self._passes, self._stride = 0, np.zeros(3)
         self._last, self._end_stride = start.position, servo.end_speed * tick_s
 
     def ending(self, pose: Pose) -> str | None:
@@ -64,7 +71,8 @@ class StraightMove:
         distance, angle = pose.apart_from(self._goal)
         arc, errors = _METRES_PER_RADIAN * angle, self._errors
         errors.append(np.array([distance + arc, distance, arc]))
-        calm, self._last = length(pose.position - self._last) <= self._end_stride, pose.position
+        self._stride, self._last = pose.position - self._last, pose.position
+        calm = length(self._stride) <= self._end_stride
         if distance <= self._servo.tolerance and angle <= self._servo.turn_tolerance:
             self._passes += 1
             return "reached" if calm or self._passes > _MOST_PASSES else None
@@ -88,6 +96,8 @@ class StraightMove:
         if slow and errors[-1][1] < _CREEP_WITHIN_M:
             self._creep = capped(self._creep + _CREEP_RATE * (goal.position - here), _CREEP_MAX_M)
         aim = _ahead_on_line(self._start, goal.position, here, self.lead) - here
+        if self._end_stride < math.inf and errors[-1][1] < self.lead:
+            aim = aim - _DAMPING * self._stride
         stray = length(_ahead_on_line(self._start, goal.position, here, 0) - here)
         share = 1 - (1 - _SLOWEST_TURN) * min(1.0, stray / _STRAY_M)
         turn = self._gain * turn_between(pose.rotation, goal.rotation)

@@ -10,8 +10,9 @@ from rpent.errors import BadInput, Refused
 from rpent.geometry.pose import Pose, with_yaw
 from rpent.geometry.vectors import UP, vector
 from rpent.tool import tool
+from skills.manipulation.destination import Destination
 from skills.manipulation.picking import GraspOptions, Pick
-from skills.manipulation.placing import Destination, Place
+from skills.manipulation.placing import Place
 from skills.manipulation.sites import Relation
 from skills.motion.arm import Arm
 from skills.motion.limits import check_target

@@ -6,7 +6,7 @@ from rpent.arguments import Angle, Count, PixelPair
 from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
 from rpent.tool import tool
-from skills.manipulation import articulation
+from skills.manipulation import articulation, turning
 from skills.motion.arm import Arm
 from skills.perception.scene.senses import scene_of
 from skills.perception.scene.target import Target
@@ -77,7 +77,7 @@ def turn_knob(
     if (to is None) == (angle is None):
         raise BadInput("turn_knob: give either to='on' or 'off', or an angle in radians.")
     hand, target = _aim(context, arm, point, id, prompt, camera, step)
-    return _where(context, target, point) | articulation.turn_knob(
+    return _where(context, target, point) | turning.turn_knob(
         hand, scene_of(context), target, angle, on=to == "on"
     )
 

@@ -33,17 +33,19 @@ def predict(
     admit: Callable[[Pose], None] = lambda goal: None,
 ) -> Prediction:
     """It ends at the first move that falls short. `admit` may refuse a move before it begins."""
-    path, ends, refusal = [arm.joints], [], None
-    for goal, servo in moves:
-        move = StraightMove(arm.pose, goal, Servo(**servo), info, tick_s)
+    path, ends, miss = [arm.joints], [], (0.0, 0.0)
+    for goal, settings in moves:
+        servo, refusal = Servo(**settings), None
+        move = StraightMove(arm.pose, goal, servo, info, tick_s)
         try:
             admit(goal)
-            while not (ending := move.ending(arm.pose)):
+            while not move.ending(arm.pose):
                 arm.step(move.setpoint(arm.pose))
                 path.append(arm.joints)
         except Refused as refused:
-            ending, refusal = "refused", str(refused)
+            refusal = str(refused)
         ends.append(len(path) - 1)
-        if ending != "reached":
-            return Prediction(vector(path), ends, arm.pose.apart_from(goal), refusal)
-    return Prediction(vector(path), ends)
+        miss = arm.pose.apart_from(goal)
+        if refusal or miss[0] > servo.near_enough or miss[1] > 2 * servo.turn_tolerance:
+            return Prediction(vector(path), ends, miss, refusal)
+    return Prediction(vector(path), ends, miss)

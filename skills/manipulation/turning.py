@@ -1,0 +1,92 @@
+"""Turns a knob about its upright axis."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rpent.errors import Refused
+from rpent.geometry.pose import Pose, from_axes, turn_between, turned
+from rpent.geometry.vectors import UP, length, vector
+from skills.manipulation import strokes
+from skills.manipulation.inspecting import look_from_above
+from skills.manipulation.strokes import Stroke
+from skills.motion.arm import Arm
+from skills.motion.collision import Blocked
+from skills.motion.route import attempt
+from skills.motion.servo import Servo
+from skills.perception.scene.knobs import ridge_of
+from skills.perception.scene.model import Scene
+from skills.perception.scene.part import Knob
+from skills.perception.scene.target import Target
+
+_TWISTS = 4
+_KNOB_STEP_RAD, _KNOB_ON_RAD, _KNOB_RANGE_RAD = 0.2, 1.2, 3.2
+# A knob resists with a torque, which the wrist feels as a large force.
+_TWIST = Servo(tolerance=0.01, turn_tolerance=0.12, lead=0.02, brakes=False)
+
+
+def turn_knob(
+    arm: Arm, scene: Scene, target: Target, angle: float | None, *, on: bool = True
+) -> dict[str, Any]:
+    """Turn by `angle`, anticlockwise from above. Else on is that way, and off back to the stop."""
+    thing = target.thing
+    assert thing is not None
+    wanted = angle if angle is not None else _KNOB_ON_RAD if on else -_KNOB_RANGE_RAD
+    report: dict[str, Any] = {"id": thing.id, "turned_rad": 0.0}
+
+    def find() -> Knob:
+        now = target.again(scene)
+        assert now.thing is not None
+        knobs = [part for part in scene.parts(now.thing) if isinstance(part, Knob)]
+        if knobs:
+            return min(knobs, key=lambda knob: length(knob.position - target.xyz))
+        points = now.thing.cloud.xyz
+        points = points[np.linalg.norm((points - target.xyz)[:, :2], axis=1) < 0.05]
+        if not target.exact or np.ptp(points[:, 2]) < 0.012:
+            raise Refused(f"Thing {thing.id} shows no knob. Give a pixel on the knob itself.")
+        return ridge_of(points, float(points[:, 2].min()))
+
+    def twists() -> dict[str, Any]:
+        knob = find()
+        if look_from_above(arm, knob.position, 0.1):
+            knob = find()
+        for _ in range(_TWISTS):
+            left = wanted - report["turned_rad"]
+            options = list(_twists(knob, knob.heading + report["turned_rad"], left, arm))
+            near = np.linalg.norm((scene.obstacles() - knob.position)[:, :2], axis=1) < 0.06
+            chosen = strokes.choose(arm, options, near, min(len(options[0].poses), 12))
+            if isinstance(chosen, Blocked):
+                if not arm.context.moved:
+                    raise Refused(f"The knob cannot be turned. {chosen} Nothing moved.")
+                return {"stop_reason": "blocked", "blocked_by": chosen.report()}
+            followed = strokes.make(arm, chosen, _TWIST)
+            report["turned_rad"] += float(
+                turn_between(followed.start.rotation, followed.end.rotation)[2]
+            )
+            if followed.ending == "slipped":
+                return {"stop_reason": "dropped"}
+            if followed.ending == "missed":
+                knob = find()
+                continue
+            if abs(wanted - report["turned_rad"]) < 0.1 or followed.ending == "stop":
+                break
+        enough = abs(wanted - report["turned_rad"]) < 0.1 or (
+            angle is None and followed.ending == "stop"
+        )
+        return {"stop_reason": "reached" if enough else "stalled"}
+
+    return attempt(twists) | report
+
+
+def _twists(knob: Knob, heading: float, angle: float, arm: Arm) -> Iterator[Stroke]:
+    depth = min(arm.info.gripper.palm_behind - 0.004, knob.height / 2.5)
+    turns = np.linspace(0, angle, math.ceil(abs(angle) / _KNOB_STEP_RAD) + 1)
+    for twin, opening in itertools.product((1, -1), (0.06, 0.04)):
+        rotation = from_axes(-UP, twin * vector([-math.sin(heading), math.cos(heading), 0]))
+        poses = [Pose(knob.position - depth * UP, turned(rotation, turn * UP)) for turn in turns]
+        yield Stroke("pinch", poses, opening, 0.06 - opening)
