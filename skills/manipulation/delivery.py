@@ -161,7 +161,7 @@ class DeliveryPlanner:
             directions(self._site.heading + np.arange(4) * np.pi / 2),
         )
         asides = (0.25 * rise, 0.5 * rise, _UNDER_M)
-        low = [hover.moved([*_UNDER_M * way, 0.03]) for way in ways] * (rise > 0.05)
+        low = [hover.moved([*_UNDER_M * way, 0.03]) for way in ways] if rise > 0.05 else []
         return [above, *(above.moved([*aside * way, 0]) for aside in asides for way in ways), *low]
 
     def _enter(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from rpent.geometry.clusters import clusters
+from rpent.geometry.clusters import clusters, covered_area
 from rpent.geometry.fits import fit_rectangle
 from rpent.geometry.vectors import UP, Array, length, unit, vector
 from skills.perception.scene.height_map import HeightMap
@@ -18,12 +18,16 @@ from skills.perception.scene.thing import Thing
 
 # A handle leaves room for fingers behind it, and is thin enough for them to close on.
 _STANDS_OFF_M, _THICKEST_M, _SHORTEST_M = (0.012, 0.07), 0.035, 0.04
-_SMALLEST_M = 0.18
+# What has a drawer or a door is furniture, with a closed top.
+_SMALLEST_M, _LEAST_TOP_M2 = 0.18, 0.008
 _AJAR_M = 0.02
 
 
 def find_fronts(thing: Thing) -> list[Front]:
     if thing.rim is not None or thing.footprint[1][0] < _SMALLEST_M or thing.height < 0.06:
+        return []
+    upper = thing.cloud[thing.cloud.xyz[:, 2] > thing.bottom + thing.height / 2]
+    if covered_area(upper.xyz[upper.normals[:, 2] > 0.95]) < _LEAST_TOP_M2:
         return []
     found: list[Front] = []
     for front in (each for outward in facings(thing) for each in _handled(thing, outward)):
