@@ -90,6 +90,10 @@ class Run:
         path = self.folder / DIAGNOSIS
         return read_json(path, FORMAT_VERSION) if path.exists() else None
 
+    def is_replaced(self) -> bool:
+        """Whether the folder no longer holds this run, as when a resumed sweep starts it again."""
+        return not (self.folder / HEADER).is_file() or Run(self.folder).header != self.header
+
     def all(self, event: str) -> list[dict[str, Any]]:
         return [line for line in self.events if line["event"] == event]
 

@@ -27,6 +27,7 @@ from rpent_apps.training.configs import read_config
 from rpent_apps.training.runs import TrainingRun
 from skills.flash.plan import read_plan
 from skills.models.exported.model import ExportedPolicy
+from tests.support.reports import content_of
 
 TAG, SESSION = "object_swap_t3_s10", "exploration/sessions/session_001"
 REMOVED = {"artifacts", "run_artifacts", "images", "final_images"}
@@ -80,7 +81,7 @@ def test_a_runs_views_come_out_as_they_did(samples, originals, name):
 @pytest.mark.parametrize("name", ["libero_run", "exploration", "sweep"])
 def test_a_report_is_made(samples, name):
     assert main(["report", str(samples / name), "--no-video"]) == 0
-    assert "_t" in (samples / name / "report.html").read_text()
+    assert content_of(samples / name)["ending"] in ("solved", "complete")
 
 
 @pytest.mark.slow

@@ -1,19 +1,21 @@
 """Headless Chromium for the dashboard. Start it only in a loopback-only network namespace.
 
-With DASHBOARD_SHOTS set to a folder, `look` saves each state there, in both languages and widths.
+With DASHBOARD_SHOTS set to a folder, `look` also saves each state there, in both languages and
+widths.
 """
 
 import contextlib
 import os
 import re
 import shutil
+import signal
 import socket
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.processes import PATIENCE_S
+from tests.support.processes import PATIENCE_S, started
 
 LAPTOP, NARROW = {"width": 1366, "height": 800}, {"width": 400, "height": 860}
 MARKUP = '<img src=x onerror="window.ran=1" class="planted"></p>"\'><b class="planted">'
@@ -35,19 +37,48 @@ def chromium(home):
 
 
 @contextlib.contextmanager
-def opened(browser, link):
+def opened(browser, link, viewport=LAPTOP):
     """A page that must raise no error, keep to its policy and ask no other address for anything."""
-    problems, home = [], link.partition("#")[0]
-    with browser.new_context(viewport=LAPTOP) as context:
+    problems, home = [], "file:" if link.startswith("file:") else link.partition("#")[0]
+    with browser.new_context(viewport=viewport) as context:
         context.set_default_timeout(1000 * PATIENCE_S)
-        page = context.new_page()
-        page.on("pageerror", lambda error: problems.append(error.stack))
-        page.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
+        context.on("weberror", lambda met: problems.append(met.error.stack or met.error))
+        context.on("console", lambda said: "Policy" in said.text and problems.append(said.text))
         own = (home, "data:", "blob:")
-        page.on("request", lambda asked: asked.url.startswith(own) or problems.append(asked.url))
+        context.on("request", lambda asked: asked.url.startswith(own) or problems.append(asked.url))
+        page = context.new_page()
         page.goto(link)
-        yield page
-    assert not problems
+        try:
+            yield page
+        finally:
+            assert not problems, problems
+
+
+def report_in(browser, folder, anchor="", **options):
+    return opened(browser, (folder / "report.html").as_uri() + anchor, **options)
+
+
+@contextlib.contextmanager
+def watching(folder, *flags, patience_s=120, **variables):
+    """`rpent dashboard` on a folder, which also holds the list in which it finds its servers.
+
+    On a loaded machine, a page that is well may be silent for longer than the product allows.
+    """
+    module = "rpent_apps.viewer.dashboard.page_connection"
+    first = f"import {module} as page; page.PATIENCE_S = {patience_s}"
+    variables["RPENT_STATE_DIR"] = str(folder / ".state")
+    with started("dashboard", folder, *flags, first=first, **variables) as process:
+        process.link, process.folder = link_from(process.stdout), folder
+        yield process
+
+
+@contextlib.contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def link_from(stream):
@@ -84,7 +115,43 @@ def assert_only_text(page):
     assert page.evaluate("window.ran") is None
 
 
+_FAINT_TEXTS = """() => {
+  const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+  const light = (...colours) => {
+    for (const colour of colours) { pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); }
+    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((value) => value / 255)
+      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const hasText = (node) => node.placeholder
+    || [...node.childNodes].some((child) => child.nodeType === 3 && child.data.trim());
+  return [...document.body.querySelectorAll("*")]
+    .filter((node) => hasText(node) && node.checkVisibility() && !node.closest(":disabled"))
+    .flatMap((node) => {
+      // A label that lies over an image must do against a white one.
+      const grounds = [];
+      for (let each = node; each; each = each.parentElement) {
+        if (each.matches(".cameras figure:not(.empty)")) break;
+        grounds.unshift(getComputedStyle(each).backgroundColor);
+      }
+      const ink = getComputedStyle(node, node.placeholder ? "::placeholder" : null).color;
+      const pair = [light("#fff", ...grounds), light("#fff", ...grounds, ink)];
+      const ratio = Math.max(...pair) / Math.min(...pair);
+      return ratio < 4.5 ? [`${node.outerHTML.slice(0, 80)}: ${ratio.toFixed(2)}`] : [];
+    });
+}"""
+
+
+def assert_legible(page):
+    """Every text has a contrast of 4.5:1 by WCAG's formula, in the light and the dark scheme."""
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        assert page.evaluate(_FAINT_TEXTS) == [], scheme
+
+
 def look(page, name):
+    assert_legible(page)
+    size_before = page.viewport_size
     if not (folder := os.environ.get("DASHBOARD_SHOTS")):
         return
     for _ in range(2):
@@ -94,3 +161,4 @@ def look(page, name):
             page.wait_for_timeout(900)
             page.screenshot(path=Path(folder, f"{name}.{language}.{width}.png"))
         page.locator(".language").click()
+    page.set_viewport_size(size_before)

@@ -1,26 +1,42 @@
 """A sweep's folder with each kind of ending, and markup wherever an agent's words can get."""
 
-from rpent.records.writer import RunWriter
+import itertools
+
+from rpent.records.run import Run
 from rpent_apps.evaluation.sweep.folder import claimed
 from rpent_apps.evaluation.sweep.results import Result
 from rpent_apps.evaluation.sweep.settings import Settings
+from rpent_apps.viewer.report.page import write_page
 from rpent_apps.viewer.report.sweep import write_report
 from tests.support.browser import MARKUP
+from tests.support.stored_run import backdate, begun
+
+ENDINGS = ("solved", "unsolved", "solved", "fault", "no_plan")
+STARTED = "2025-03-04T12:00:00+00:00"
+_WHY = {
+    "unsolved": {"reason": f"The planner ended with the task undone. It claimed stuck: {MARKUP}"},
+    "fault": {"error": MARKUP},
+}
 
 
-def stored_sweep(folder):
-    axes = {"suites": ["short"], "tasks": [1, 2], "seeds": [10, 11, 12]}
-    settings = Settings(robot="slider", **axes, options={}, planner={"planner": "api"}, files={})
-    endings = ["solved", "unsolved", "solved", "fault", "no_plan"]
+def stored_sweep(folder, endings=ENDINGS, *, axes=None, pages=True, **planner):
+    """Its grid is two tasks by three seeds, of which `endings` fills the first."""
+    axes = axes or {"suites": ["short"], "tasks": [1, 2], "seeds": [10, 11, 12]}
+    flags = {"planner": "api", **planner}
+    settings = Settings(robot="slider", **axes, options={}, planner=flags, files={})
     with claimed(folder, settings) as (sweep, _):
-        for index, ending in enumerate(endings):
-            place = {"suite": "short", "task": 1 + index // 3, "seed": 10 + index % 3}
-            header = {"robot": "slider", "task": place, "options": {}, "planner": "api"}
-            run = RunWriter(sweep.run_folder(f"e{index}"), f"e{index}", header)
-            run.event("ready", task_language=f"Slide. {MARKUP}", cameras=[])
+        grid = itertools.product(*axes.values())
+        for index, (ending, point) in enumerate(zip(endings, grid, strict=False)):
+            name, success = f"e{index}", ending == "solved"
+            place = dict(zip(("suite", "task", "seed"), point, strict=True))
+            about = {"tag": name, "task": place, "planner": "api", "language": f"Slide. {MARKUP}"}
+            run = begun(sweep.run_folder(name), **about)
             run.event("claim", status=MARKUP, summary=f"claim {MARKUP}")
-            run.event("outcome", success=ending == "solved")
-            why = {"unsolved": {"reason": MARKUP}, "fault": {"error": MARKUP}}.get(ending, {})
-            success = ending == "solved"
-            sweep.add(Result(episode=f"e{index}", **place, ending=ending, success=success, **why))
+            run.event("outcome", success=success)
+            backdate(run.folder, STARTED)
+            if pages:
+                write_page(Run(run.folder))
+            why = _WHY.get(ending, {})
+            sweep.add(Result(episode=name, **place, ending=ending, success=success, **why))
         write_report(sweep)
+    return folder

@@ -1,17 +1,20 @@
 """`rpent report`"""
 
+import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from bridges.display import Display
-from rpent.records import REPORT
+from rpent.errors import BadInput, Fault, RpentError
+from rpent.records import REPORT, VIDEO
 from rpent.records.exploration import Exploration, is_exploration
 from rpent.records.run import Run
-from rpent.records.views import write_views
 from rpent.registry import load_robot
 from rpent_apps.evaluation.sweep.folder import Sweep, is_sweep
+
+Episodes = Literal["failed", "all"]
 
 
 def command(
@@ -19,19 +22,29 @@ def command(
     /,
     *,
     video: Annotated[bool, Parameter(negative="--no-video")] = True,
+    render: Episodes | None = None,
     env_python: str | None = None,
 ) -> None:
     """Make a run's video and HTML page, and its audit and recipe if a crash prevented them.
 
-    For a sweep it makes the page and the summary, from the results so far.
+    For a sweep it makes the pages and the summary, from the results so far.
 
     Args:
         folder: The folder of a run, an exploration or a sweep.
         video: Re-simulate a run for its video, and for images that were not taken.
+        render: For a sweep, also make the images and video of these episodes, if they have none.
         env_python: The Python interpreter that has the simulator, if not this one.
     """
+    if render and not (video and is_sweep(folder)):
+        raise BadInput("--render takes a sweep's folder, and does not go with --no-video.")
     if is_sweep(folder):
-        report_sweep(Sweep(folder.absolute()))
+        sweep = Sweep(folder.absolute())
+        try:
+            failed = _report_episodes(sweep, render, env_python)
+        finally:
+            report_sweep(sweep)
+        if failed:
+            raise Fault(f"Episodes not rendered: {len(failed)}. The first is {failed[0]}.")
     elif is_exploration(folder):
         report_exploration(Exploration(folder.absolute()), video=video, env_python=env_python)
     else:
@@ -76,18 +89,55 @@ def report_exploration(exploration: Exploration, *, video: bool, env_python: str
 
 
 def report_run(run: Run, *, video: bool, env_python: str | None = None) -> None:
-    from rpent_apps.viewer.report.page import write_page
-    from rpent_apps.viewer.report.video import make_video
+    from rpent_apps.viewer.report.rendering import complete
+    from rpent_apps.viewer.report.video import in_words, rendering
 
-    spec = load_robot(run.robot).get_env_spec()
     display = Display()
     try:
-        if video and (path := make_video(run, spec, display.busy, env_python)):
-            display.idle()
-            print(f"Video:  {path}")
-    finally:
-        # The page is worth having even if the simulator cannot run here.
+        with rendering(load_robot(run.robot).get_env_spec(), env_python) as renderer:
+            display.busy("starting the simulator for the video" if video else "writing the page")
+            made = complete(run, renderer if video else None, lambda *n: display.busy(in_words(*n)))
         display.idle()
-        if not (run.last("outcome") and run.transcript_path.exists()):
-            write_views(run, spec)
-        print(f"Report: {write_page(run)}")
+        if made:
+            print(f"Video:  {made}")
+    finally:
+        display.idle()
+        if (run.folder / REPORT).exists():
+            print(f"Report: {run.folder / REPORT}")
+
+
+def _report_episodes(sweep: Sweep, render: Episodes | None, env_python: str | None) -> list[str]:
+    """Write each episode's page, and render those asked for. Returns those that failed."""
+    from rpent_apps.viewer.report.page import write_page
+    from rpent_apps.viewer.report.rendering import complete
+    from rpent_apps.viewer.report.video import in_words, rendering
+
+    display, problems, wanted = Display(), [], []
+    # A new seed loads far faster than a new task.
+    for result in sorted(sweep.results.values(), key=lambda r: (str(r.suite), str(r.task))):
+        folder = sweep.run_folder(result.episode)
+        display.busy(f"writing the page of {result.episode}")
+        with contextlib.suppress(BadInput):
+            write_page(Run(folder))
+            asked = render == "all" or (render == "failed" and not result.success)
+            wanted += [folder] * (asked and not (folder / VIDEO).exists())
+    display.idle()
+    if not wanted:
+        return []
+
+    def progress(done: int, total: int) -> None:
+        display.busy(f"{which}: {in_words(done, total)}")
+
+    with rendering(load_robot(sweep.settings.robot).get_env_spec(), env_python) as renderer:
+        for number, folder in enumerate(wanted, 1):
+            which = f"[{number}/{len(wanted)}] {folder.name}"
+            display.busy(f"{which}: loading the scene")
+            try:
+                made = complete(Run(folder), renderer, progress)
+                display.say(f"{which}: {'rendered' if made else 'it has no images'}.")
+            except RpentError as error:
+                display.say(f"{which}: {error}", "red")
+                problems.append(folder.name)
+            finally:
+                display.idle()
+    return problems

@@ -37,7 +37,7 @@ def command(
     if not flags.explore and exploring is not None and exploring.model_fields_set:
         raise BadInput(f"--{min(exploring.model_fields_set).replace('_', '-')} needs --explore.")
     display = Display(spinner=not flags.interactive)
-    with beside(page, output_dir) as link:
+    with beside(page, output_dir, options.env_python) as link:
         if link is not None:
             display.say(f"Dashboard: {link}", "bold")
         if flags.explore:

@@ -21,13 +21,12 @@ from rpent.files.jsonfiles import (
     write_whole,
 )
 from rpent.files.validation import Model, validated
-from rpent_apps.evaluation.sweep import ABORTED, EPISODES, FORMAT_VERSION, RESULTS, SETTINGS
+from rpent_apps.evaluation.sweep import ABORTED, EPISODES, FORMAT_VERSION, LOCK, RESULTS, SETTINGS
 from rpent_apps.evaluation.sweep.results import Result
 from rpent_apps.evaluation.sweep.settings import Settings
 
 # Longer than the workers of a killed sweep take to notice and stop.
 LOCK_WAIT_S = 12.0
-_LOCK = ".lock"
 
 
 def is_sweep(folder: Path) -> bool:
@@ -104,7 +103,7 @@ def claimed(folder: Path, settings: Settings) -> Iterator[tuple[Sweep, int]]:
             folder.mkdir(parents=True, exist_ok=True)
             if not is_sweep(folder) and any(folder.glob("[!.]*")):
                 raise BadInput(f"{folder} holds other files. Give an empty or new --output-dir.")
-            lock = stack.enter_context((folder / _LOCK).open("a")).fileno()
+            lock = stack.enter_context((folder / LOCK).open("a")).fileno()
         except OSError as error:
             raise BadInput(f"Cannot use {folder} for the sweep: {error.strerror}.") from error
         _acquire(lock, folder)
@@ -122,7 +121,7 @@ def claimed(folder: Path, settings: Settings) -> Iterator[tuple[Sweep, int]]:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[Sweep]:
     """A sweep that is not running, for changing its results."""
-    with (folder / _LOCK).open("a") as lock:
+    with (folder / LOCK).open("a") as lock:
         _acquire(lock.fileno(), folder)
         yield Sweep(folder)
 

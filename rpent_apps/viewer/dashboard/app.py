@@ -20,14 +20,16 @@ from starlette.websockets import WebSocket, WebSocketClose, WebSocketDisconnect
 
 from rpent.errors import BadInput, RpentError, describe
 from rpent.files.jsonfiles import dumps, parse_json
-from rpent.files.validation import validated
+from rpent.files.validation import Model, validated
 from rpent.records import VIDEO
 from rpent.rpc.access import http_objection, token_matches
+from rpent_apps.viewer import PAGE
+from rpent_apps.viewer.content import DAMAGE
 from rpent_apps.viewer.dashboard import page_connection, views
-from rpent_apps.viewer.dashboard.run_index import DAMAGE, RunIndex, inside
+from rpent_apps.viewer.dashboard.render_queue import RenderQueue, check_renderable
+from rpent_apps.viewer.dashboard.run_index import RunIndex, inside
 from rpent_apps.viewer.dashboard.servers import Servers
 
-PAGE = Path(__file__).with_name("page")
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -56,6 +58,8 @@ class _Query(BaseModel):
     """A folder's id in the `RunIndex`. No request names a path."""
     events: NonNegativeInt = 0
     steps: NonNegativeInt = 0
+    start: str | None = None
+    """Which start of an episode those two offsets belong to."""
     step: NonNegativeInt = 0
     limit: NonNegativeInt = 100
 
@@ -63,7 +67,15 @@ class _Query(BaseModel):
 class Dashboard:
     """The dashboard's web app: its page, its API and its WebSocket."""
 
-    def __init__(self, servers: Servers, library: RunIndex, token: str, language: str) -> None:
+    def __init__(
+        self,
+        servers: Servers,
+        library: RunIndex,
+        token: str,
+        language: str,
+        env_python: str | None = None,
+    ) -> None:
+        self._renderings = RenderQueue(env_python)
         self._servers, self._runs = servers, library
         self._token, self._language = token, language
         self._pages: set[page_connection.PageConnection] = set()
@@ -72,7 +84,7 @@ class Dashboard:
         library = self._runs
         reads: dict[str, Callable[[_Query], Any]] = {
             "library": lambda asked: library.listing(asked.limit),
-            "run": lambda asked: views.run(library, asked.id, asked.events, asked.steps),
+            "run": self._run,
             "images": lambda asked: views.images(library.folder(asked.id), asked.step),
             "sweep": lambda asked: views.sweep(library, asked.id),
             "exploration": lambda asked: views.exploration(library, asked.id),
@@ -83,6 +95,7 @@ class Dashboard:
             Mount("/page", StaticFiles(directory=PAGE)),
             WebSocketRoute("/live", self._live),
             Route("/api/command", self._command, methods=["POST"]),
+            Route("/api/render", self._render, methods=["POST"]),
             *(Route(f"/api/{name}", _reading(read)) for name, read in reads.items()),
         ]
         app = Starlette(routes=routes, exception_handlers={RpentError: _failure})
@@ -98,12 +111,23 @@ class Dashboard:
                     await asyncio.sleep(0.05)
 
     async def _index(self, request: Request) -> Response:
-        page = (PAGE / "index.html").read_text(encoding="utf-8")
+        page = (PAGE / "dashboard.html").read_text(encoding="utf-8")
         return HTMLResponse(page.replace('lang="en"', f'lang="{self._language}"'))
 
+    def _run(self, asked: _Query) -> dict[str, Any]:
+        # Read first, so that a rendering which has ended comes with its video.
+        rendering = self._renderings.state(self._runs.folder(asked.id))
+        found = views.run(self._runs, asked.id, asked.events, asked.steps, asked.start)
+        return found | {"rendering": rendering}
+
+    async def _render(self, request: Request) -> Response:
+        folder = await asyncio.to_thread(self._runs.folder, (await _body(_Query, request)).id)
+        await asyncio.to_thread(check_renderable, folder)
+        self._renderings.add(folder)
+        return _json({})
+
     async def _command(self, request: Request) -> Response:
-        body = (await request.body()).decode(errors="replace")
-        command = validated(_Command, parse_json(body, "The command"), "The command")
+        command = await _body(_Command, request)
         await self._servers.command(command.server, command.tool, command.arguments)
         return _json({})
 
@@ -145,6 +169,11 @@ class _Guard:
         if scope["path"].startswith("/api") and not token_matches(given, self._token):
             return _json({"error": "Open the link that the dashboard printed."}, 401)
         return None
+
+
+async def _body(model: type[Model], request: Request) -> Model:
+    text = (await request.body()).decode(errors="replace")
+    return validated(model, parse_json(text, "The command"), "The command")
 
 
 def _reading(read: Callable[[_Query], Any]) -> Callable[[Request], Response]:

@@ -24,6 +24,8 @@ from rpent.rpc.service import service_command
 
 Language = Literal["en", "zh-cn"]
 LOGS = Path("logs")
+USUAL_PORT = 7368
+"""The free port that `rpent dashboard` prefers, so that bookmarks outlast a restart."""
 
 _EXIT_TIMEOUT_S = 10
 
@@ -55,6 +57,8 @@ class Settings:
     """The one server to oversee."""
     beside: bool = False
     """Oversee only the servers of the process that started this one."""
+    env_python: str | None = None
+    """The interpreter that has the simulator, for rendering."""
 
 
 def open_port(host: str, port: int) -> socket.socket:
@@ -73,7 +77,9 @@ def link_to(listener: socket.socket, token: str) -> str:
 
 
 @contextlib.contextmanager
-def beside(flags: DashboardFlags | None, output_dir: Path | None) -> Iterator[str | None]:
+def beside(
+    flags: DashboardFlags | None, output_dir: Path | None, env_python: str | None = None
+) -> Iterator[str | None]:
     """Serve the page for the length of the block, if the flags ask for it. Yields its link.
 
     It has a process of its own, so that no page can hold up a control step. That process ends
@@ -85,7 +91,8 @@ def beside(flags: DashboardFlags | None, output_dir: Path | None) -> Iterator[st
         yield None
         return
     folders = [str(folder.expanduser().absolute()) for folder in (output_dir, LOGS) if folder]
-    settings = Settings(new_token(), flags.dashboard_language, folders, beside=True)
+    language = flags.dashboard_language
+    settings = Settings(new_token(), language, folders, beside=True, env_python=env_python)
     with open_port(flags.dashboard_host, flags.dashboard_port) as listener:
         link, process = link_to(listener, settings.token), _start(listener, settings)
     try:

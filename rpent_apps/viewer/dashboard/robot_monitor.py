@@ -57,6 +57,7 @@ class RobotMonitor:
             "link": self._link(),
             "problem": self._problem,
             "status": self._status,
+            "simulated": bool(self._status and self._status.get("simulated")),
             "run": self._run,
             "picture_age_s": self._picture_age_s(),
             **news,

@@ -4,31 +4,33 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import fcntl
 import functools
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput, Refused, describe
-from rpent.records import EVENTS, EXPLORATION, HEADER, SESSIONS
-from rpent.records.exploration import Exploration, is_exploration
+from rpent.records import EVENTS, EXPLORATION, HEADER, SESSIONS, STEPS
+from rpent.records.exploration import Exploration
 from rpent.records.run import Run
-from rpent_apps.evaluation.sweep import RESULTS, SETTINGS
-from rpent_apps.evaluation.sweep.folder import Sweep, is_sweep
-from rpent_apps.evaluation.sweep.summary import tally
+from rpent_apps.evaluation.sweep import EPISODES, LOCK, RESULTS, SETTINGS
+from rpent_apps.evaluation.sweep.folder import Sweep
+from rpent_apps.viewer.content import DAMAGE, exploration, run, sweep
 
-_KINDS = {"run": (HEADER, EVENTS), "exploration": (EXPLORATION,) * 2, "sweep": (SETTINGS, RESULTS)}
-"""For each kind of folder, the file that identifies it and the one that grows as it runs."""
+_KINDS = {
+    "run": (HEADER, EVENTS, STEPS),
+    "exploration": (EXPLORATION,),
+    "sweep": (SETTINGS, RESULTS),
+}
+"""For each kind of folder, the files that its line in the list is read from. The first marks it."""
 _DEPTH = 3
-DAMAGE = (BadInput, OSError, LookupError, TypeError, ValueError)
-"""What reading a damaged folder can raise."""
 
 
 class RunIndex:
-    """Finds the run folders under some roots, and gives each an id."""
+    """Finds the run folders under some roots, and gives each an id that outlasts a restart."""
 
     def __init__(self, roots: Iterable[Path]) -> None:
         self._roots = [root.resolve() for root in roots]
@@ -36,6 +38,11 @@ class RunIndex:
         self._folders: dict[str, Path] = {}
 
     def folder(self, name: str) -> Path:
+        """A bookmark may ask for a folder before any list has named it."""
+        if name not in self._folders:
+            for whole in self._found():
+                for folder in (whole, *_parts(whole)):
+                    self._name(folder)
         if name not in self._folders:
             raise BadInput("This dashboard knows no such run. Choose one from the list.")
         return self._folders[name]
@@ -43,8 +50,7 @@ class RunIndex:
     def notice(self, folder: Path) -> str:
         """Index a running server's folder and any exploration or sweep above it. Returns its id."""
         folder = folder.resolve()
-        above = folder.parent.parent
-        whole = above if is_exploration(above) or is_sweep(above) else folder
+        whole = folder.parent.parent if run.part_of(folder) else folder
         self._noticed.add(whole)
         self._name(whole)
         return self._name(folder)
@@ -56,24 +62,34 @@ class RunIndex:
 
     def whole(self, folder: Path) -> dict[str, str | None] | None:
         """The exploration or sweep that a run belongs to."""
-        above = folder.parent.parent
-        known = _id(above) in self._folders
-        return {"id": _id(above), "kind": _kind(above)} if known else None
+        above, kind = _id(folder.parent.parent), run.part_of(folder)
+        return {"id": above, "kind": kind} if kind and above in self._folders else None
+
+    def label(self, folder: Path) -> str:
+        """Its path below the roots, which tells `modelA/goal` from `modelB/goal`."""
+        roots = [root for root in self._roots if root.exists()]
+        top = Path(os.path.commonpath(roots or [folder]))
+        if folder == top:
+            return folder.name
+        return str(folder.relative_to(top) if folder.is_relative_to(top) else folder)
 
     def listing(self, limit: int) -> dict[str, Any]:
         """The newest folders first."""
-        found = {each for root in (*self._roots, *self._noticed) for each in _under(root, _DEPTH)}
-        newest = sorted(found, key=lambda each: (each[0], each[1].name), reverse=True)[:limit]
-        entries: list[dict[str, Any]] = [
-            {"id": self._name(folder), "name": folder.name, "began": began, **summary(folder)}
-            for began, folder in newest
+        found = [(began(folder), folder) for folder in self._found()]
+        entries = [
+            {"id": self._name(folder), "name": folder.name, "label": self.label(folder)}
+            | {"began": time, **summary(folder)}
+            for time, folder in sorted(found, reverse=True)[:limit]
         ]
-        entries.sort(key=lambda entry: entry["began"], reverse=True)
         return {"roots": self._roots, "entries": entries, "more": len(found) > limit}
 
+    def _found(self) -> set[Path]:
+        return {each for root in (*self._roots, *self._noticed) for each in _under(root, _DEPTH)}
+
     def _name(self, folder: Path) -> str:
-        self._folders[_id(folder)] = folder
-        return _id(folder)
+        name = _id(folder)
+        self._folders[name] = folder
+        return name
 
 
 def inside(folder: Path, *names: str | Path) -> Path:
@@ -88,60 +104,82 @@ def data_url(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
+def version(folder: Path, *names: str) -> tuple[object, ...]:
+    """A value that changes whenever one of these files in the folder does."""
+    paths = [inside(folder, name) for name in names]
+    return tuple((s.st_size, s.st_mtime_ns) for s in map(Path.stat, filter(Path.exists, paths)))
+
+
 def summary(folder: Path) -> dict[str, Any]:
     """A folder's entry in the list of runs, with a `problem` if it cannot be read."""
     kind = _kind(folder) or "run"
     try:
-        growing = [inside(folder, name) for name in _KINDS[kind]][-1]
-        stat = growing.stat() if growing.exists() else None
-        return {"kind": kind, **_summary(folder, kind, stat and (stat.st_size, stat.st_mtime_ns))}
+        line = {"kind": kind, **_summary(folder, kind, version(folder, *_KINDS[kind]))}
     except DAMAGE as error:
         return {"kind": kind, "problem": describe(error)}
+    if kind == "sweep" and line["ending"] == "unfinished":
+        line["ending"] = "running" if is_running(folder) else "interrupted"
+    return line
+
+
+def began(folder: Path) -> float:
+    """The start that the records give, or else the time of the file that marks the folder."""
+    kind = _kind(folder) or "run"
+    with contextlib.suppress(*DAMAGE):
+        if kind == "run":
+            return _run_began(folder, version(folder, HEADER))
+        return float(summary(folder)["began"])
+    with contextlib.suppress(OSError):
+        return (folder / _KINDS[kind][0]).stat().st_mtime
+    return 0.0
+
+
+def is_running(sweep_folder: Path) -> bool:
+    """Whether `rpent eval` holds the sweep's lock."""
+    try:
+        with (sweep_folder / LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 @functools.lru_cache(maxsize=4096)
 def _summary(folder: Path, kind: str, version: object) -> dict[str, Any]:
     if kind == "sweep":
-        sweep = Sweep(folder)
-        settings, counts = sweep.settings, tally(sweep.results.values())
-        about = {"robot": settings.robot, "planner": settings.planner.get("planner")}
-        title = ", ".join(filter(None, settings.suites)) or settings.robot
-        return {**about, "title": title, "episodes": settings.episodes, **counts}
+        return sweep.summary(Sweep(folder))
     if kind == "exploration":
-        overview = Exploration(folder).overview
         first = summary(inside(folder, SESSIONS, "session_001"))
-        about = _about(overview)
-        ending = overview["ending"] or "unfinished"
-        return {**about, "title": first.get("title") or overview["tag"], "ending": ending}
-    run = Run(folder)
-    return {**_about(run.header), "title": run.task_language or run.tag, "ending": _ending(run)}
+        return exploration.summary(Exploration(folder), first.get("title"))
+    return run.summary(Run(folder))
 
 
-def _about(header: Mapping[str, Any]) -> dict[str, Any]:
-    """The robot, planner and start time from a header. A file's mtime changes when it is copied."""
-    about = {key: header.get(key) for key in ("robot", "planner")}
-    if "started" in header:
-        about["began"] = datetime.fromisoformat(header["started"]).timestamp()
-    return about
+@functools.lru_cache(maxsize=65536)
+def _run_began(folder: Path, version: object) -> float:
+    """Every run is sorted by this, so it reads the header alone."""
+    return float(run.origin(Run(folder).header)["began"])
 
 
-def _ending(run: Run) -> str:
-    if not run.outcome_known:
-        return "unknown"
-    if not (outcome := run.last("outcome")):
-        return "unfinished"
-    return "solved" if outcome["success"] else "fault" if run.error else "unsolved"
-
-
-def _under(folder: Path, depth: int) -> Iterator[tuple[float, Path]]:
-    """Each run, exploration or sweep below `folder`, with its time. Links are not followed."""
+def _under(folder: Path, depth: int) -> Iterator[Path]:
+    """Each folder of ours. Links are not followed."""
     with contextlib.suppress(OSError):
-        if kind := _kind(folder):
-            yield (folder / _KINDS[kind][0]).stat().st_mtime, folder
+        if _kind(folder):
+            yield folder
         elif depth:
-            for entry in list(os.scandir(folder)):
-                if entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
-                    yield from _under(Path(entry.path), depth - 1)
+            for each in _subfolders(folder):
+                yield from _under(each, depth - 1)
+
+
+def _parts(whole: Path) -> list[Path]:
+    """A sweep's episodes, or an exploration's sessions."""
+    with contextlib.suppress(*DAMAGE):
+        return _subfolders(inside(whole, EPISODES if _kind(whole) == "sweep" else SESSIONS))
+    return []
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    entries = [each for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]
+    return [Path(each.path) for each in entries if not each.name.startswith(".")]
 
 
 def _kind(folder: Path) -> str | None:

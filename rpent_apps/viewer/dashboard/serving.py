@@ -21,7 +21,7 @@ from rpent_apps.viewer.dashboard.servers import Servers
 async def serve(listener: socket.socket, settings: Settings, until: Awaitable[object]) -> None:
     servers = Servers(url=settings.url, pid=os.getppid() if settings.beside else None)
     library = RunIndex(map(Path, settings.folders))
-    dashboard = Dashboard(servers, library, settings.token, settings.language)
+    dashboard = Dashboard(servers, library, settings.token, settings.language, settings.env_python)
     async with listening(dashboard.app(listener.getsockname()[0]), listener, websockets=True):
         await until
         await dashboard.take_leave()

@@ -1,39 +1,51 @@
-"""The data that the page shows of a run, exploration or sweep. Nothing here writes a file."""
+"""The dashboard's answers about one run, exploration or sweep. They read only inside its folder."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
-from rpent.records import EVENTS, EXPLORATION, HEADER, SESSIONS, STEPS, VIDEO
+from rpent.records import EVENTS, EXPLORATION, HEADER, STEPS
 from rpent.records.exploration import Exploration
 from rpent.records.frames import image_path
 from rpent.records.run import Run
-from rpent_apps.evaluation.sweep import EPISODES, RESULTS, SETTINGS
+from rpent_apps.evaluation.sweep import EPISODES, RESULTS, SETTINGS, SUMMARY
 from rpent_apps.evaluation.sweep.folder import Sweep
-from rpent_apps.evaluation.sweep.summary import tally
-from rpent_apps.viewer.dashboard.run_index import RunIndex, data_url, inside, summary
+from rpent_apps.viewer.content import DAMAGE
+from rpent_apps.viewer.content.exploration import details as exploration_details
+from rpent_apps.viewer.content.run import details as run_details
+from rpent_apps.viewer.content.sweep import details as sweep_details
+from rpent_apps.viewer.dashboard.run_index import RunIndex, data_url, inside, summary, version
 
 
-def run(library: RunIndex, name: str, events_from: int, steps_from: int) -> dict[str, Any]:
-    """The events and the steps that follow these offsets in their files."""
+def run(
+    library: RunIndex, name: str, events_from: int, steps_from: int, start: str | None = None
+) -> dict[str, Any]:
+    """The events and the steps that follow these offsets in their files.
+
+    A resumed sweep starts an episode again in the same folder. If `start`, from an earlier answer's
+    `next`, is no longer the current one, the answer has `afresh` and holds every line.
+    """
     folder = library.folder(name)
     inside(folder, HEADER)
-    found = Run(folder)
+    found, current = Run(folder), _start_of(folder)
+    if afresh := start not in (None, current):
+        events_from = steps_from = 0
     events, events_to = _lines_after(inside(folder, EVENTS), events_from)
     steps, steps_to = _lines_after(inside(folder, STEPS), steps_from)
     return {
-        "header": {key: found.header.get(key) for key in ("tag", "robot", "planner")},
-        "session": found.header.get("exploration", {}).get("session"),
-        "outcome_known": found.outcome_known,
-        "folder": folder.name,
+        **summary(folder),
+        **run_details(found),
         "whole": library.whole(folder),
-        "video": (folder / VIDEO).is_file(),
+        "afresh": afresh,
         "events": events,
         "steps": steps,
-        "next": {"events": events_to, "steps": steps_to},
+        "next": {"events": events_to, "steps": steps_to, "start": current},
     }
 
 
@@ -48,47 +60,41 @@ def images(folder: Path, step: int) -> dict[str, str]:
 
 
 def exploration(library: RunIndex, name: str) -> dict[str, Any]:
-    """An exploration's sessions, including a running one that its overview does not list yet."""
     folder = library.folder(name)
+
+    def picture(session: Path, step: int) -> str | None:
+        for file in (HEADER, EVENTS):
+            inside(folder, session, file)
+        with contextlib.suppress(*DAMAGE):
+            for path in Run(session).images(step).values():
+                return data_url(inside(folder, path).read_bytes())
+        return None
+
     inside(folder, EXPLORATION)
-    overview = Exploration(folder).overview
-    told = {folder / session["folder"]: session for session in overview["sessions"]}
-    sessions = [
-        {"attempts": [], **told.get(part, {}), "session": number, "id": library.part(folder, part)}
-        for number, part in enumerate(sorted(folder.glob(f"{SESSIONS}/session_*")), 1)
-    ]
-    kept = {key: overview.get(key) for key in ("error", "not_merged", "merge", "plan")}
-    return {**summary(folder), **kept, "folder": folder.name, "sessions": sessions}
+    link = functools.partial(library.part, folder)
+    found = exploration_details(Exploration(folder), link, picture)
+    return {**summary(folder), **found, "label": library.label(folder)}
 
 
 def sweep(library: RunIndex, name: str) -> dict[str, Any]:
     folder = library.folder(name)
-    for file in (SETTINGS, RESULTS):
-        inside(folder, file)
-    found = Sweep(folder)
-    settings = found.settings
-    rows: dict[object, dict[int | None, dict[str, Any]]] = {}
-    for result in found.results.values():
-        rows.setdefault((result.suite, result.task), {})[result.seed] = {
-            **result.model_dump(include={"episode", "ending", "reason", "error"}),
-            "id": library.part(folder, EPISODES, result.episode),
-        }
+    grid = _grid(library, folder, version(folder, SETTINGS, RESULTS, SUMMARY, EPISODES))
+    return {**summary(folder), **grid, "label": library.label(folder)}
 
-    def row(suite: str | None, task: int | str | None) -> dict[str, Any]:
-        cells = [rows.get((suite, task), {}).get(seed) for seed in settings.seeds]
-        shown = next((cell["id"] for cell in cells if cell and cell["id"]), None)
-        title = summary(library.folder(shown)).get("title") if shown else None
-        return {"task": task, "title": title, "cells": cells}
 
-    suites = [
-        {
-            "suite": suite,
-            "rows": [row(suite, task) for task in settings.tasks],
-            **tally([result for result in found.results.values() if result.suite == suite]),
-        }
-        for suite in settings.suites
-    ]
-    return {**summary(folder), "folder": folder.name, "seeds": settings.seeds, "suites": suites}
+@functools.lru_cache(maxsize=8)
+def _grid(library: RunIndex, folder: Path, version: object) -> dict[str, Any]:
+    def instruction(episode: Path) -> str | None:
+        return summary(inside(folder, episode)).get("title")
+
+    return sweep_details(Sweep(folder), functools.partial(library.part, folder), instruction)
+
+
+def _start_of(folder: Path) -> str:
+    """The first event has the time of the start, to the millisecond."""
+    with contextlib.suppress(FileNotFoundError), inside(folder, EVENTS).open("rb") as events:
+        return hashlib.sha256(events.readline()).hexdigest()[:16]
+    return ""
 
 
 def _lines_after(path: Path, offset: int) -> tuple[list[Any], int]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -12,16 +14,18 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from rpent.episode.env_process import load_task, start_env
 from rpent.errors import Fault
 from rpent.geometry.vectors import vector
 from rpent.records import VIDEO
 from rpent.records.frames import image_path, save_frame
 from rpent.records.run import Attempt, Run
 from rpent.rpc.remote_robot import RemoteRobot
-from rpent.spec import EnvSpec, RobotOptions
+from rpent.spec import EnvSpec
+from rpent_apps.evaluation.sweep.worker import WarmEnv
 
 Rgb = NDArray[np.uint8]
+Progress = Callable[[int, int], None]
+"""Is told how many of a run's control steps have been replayed, and of how many."""
 
 FPS = 10
 MAX_FRAMES = 240
@@ -32,35 +36,53 @@ _CAPTION_PX = 32
 def make_video(
     run: Run, spec: EnvSpec, progress: Callable[[str], None], python: str | None = None
 ) -> Path | None:
-    """Write `episode.mp4`, and any step images that nobody asked for during the run."""
-    if not (run.steps and run.last("ready").get("cameras")):
-        return None
-    options = run.options(spec.options)
-    if not (options.simulated() and run.attempts):
-        return encode_video(run.folder / VIDEO, _slides(run))
-    # A run folder may come from someone else, so the interpreter that it names is never run.
-    options = options.model_copy(update={"env_endpoint": None, "env_python": python})
-    return encode_video(run.folder / VIDEO, _resimulated(run, spec, options, progress))
+    """`Renderer.video` for one run, with its progress in words."""
+    with rendering(spec, python) as renderer:
+        return renderer.video(run, lambda done, total: progress(in_words(done, total)))
 
 
-def _resimulated(
-    run: Run, spec: EnvSpec, options: RobotOptions, progress: Callable[[str], None]
-) -> Iterator[Rgb]:
-    options.check()
-    progress("starting the simulator for the video")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        start_env(spec, options, Path(scratch, "env.log")) as service,
-    ):
-        for attempt in run.attempts:
-            if attempt.start:
-                load_task(service.connect(), options)
-            yield from _replayed(run, attempt, RemoteRobot(service.connect()), progress)
+def in_words(done: int, total: int) -> str:
+    return f"rendering the video: control step {done} of {total}"
 
 
-def _replayed(
-    run: Run, attempt: Attempt, robot: RemoteRobot, progress: Callable[[str], None]
-) -> Iterator[Rgb]:
+@contextlib.contextmanager
+def rendering(spec: EnvSpec, python: str | None = None) -> Iterator[Renderer]:
+    """A renderer whose simulator, in the interpreter `python`, lasts for the block."""
+    with tempfile.TemporaryDirectory() as scratch:
+        env = WarmEnv(spec, Path(scratch, "env.log"))
+        try:
+            yield Renderer(spec, env, python)
+        finally:
+            env.stop()
+
+
+@dataclass(frozen=True)
+class Renderer:
+    """Makes the videos of runs that differ only in their task, such as a sweep's episodes."""
+
+    spec: EnvSpec
+    env: WarmEnv
+    python: str | None
+
+    def video(self, run: Run, progress: Progress) -> Path | None:
+        """Write `episode.mp4`, and any step images that nobody asked for during the run."""
+        if not (run.steps and run.last("ready").get("cameras")):
+            return None
+        options = run.options(self.spec.options)
+        if not (options.simulated() and run.attempts):
+            return encode_video(run.folder / VIDEO, _slides(run))
+        # A run folder may come from someone else, so the interpreter that it names is never run.
+        options = options.model_copy(update={"env_endpoint": None, "env_python": self.python})
+        options.check()
+        shots = (
+            shot
+            for attempt in run.attempts
+            for shot in _replayed(run, attempt, RemoteRobot(self.env.load(options)), progress)
+        )
+        return encode_video(run.folder / VIDEO, shots)
+
+
+def _replayed(run: Run, attempt: Attempt, robot: RemoteRobot, progress: Progress) -> Iterator[Rgb]:
     info, total = robot.info(), len(attempt.actions)
     steps = [s | {"actions": s["actions"] - attempt.earlier_actions} for s in attempt.steps]
     which = f"attempt {attempt.number}, " * (len(run.attempts) > 1)
@@ -74,8 +96,10 @@ def _replayed(
             robot.halt()
         if count % stride and not ending and count < total:
             continue
-        progress(f"rendering the video: control step {count} of {total}")
+        progress(attempt.earlier_actions + count, len(run.actions))
         frames = robot.capture(info.cameras)
+        if run.is_replaced():
+            raise Fault(f"{run.folder} was moved or started again while it was being rendered.")
         for step in ending:
             for camera, frame in frames.items():
                 if not image_path(run.folder, step, camera).exists():

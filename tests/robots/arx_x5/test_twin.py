@@ -14,6 +14,7 @@ from rpent.robot import Setpoint
 from skills.manipulation import by_colour as carrying
 from tests.support.arx import decoded, lifting_calls, served, twin_env
 from tests.support.processes import rpent
+from tests.support.reports import content_of
 from tests.support.scripted_vision import scripted_molmo, scripted_sam
 
 
@@ -243,5 +244,5 @@ async def test_a_recipe_is_swept_and_reported(env, tmp_path):
     lines = map(json.loads, (tmp_path / "s/results.jsonl").read_text().splitlines())
     assert {line["task"]: line["success"] for line in lines} == {0: True, 1: False}, done.stderr
     assert rpent("report", tmp_path / "run").returncode == 0
-    assert "Solved" in (tmp_path / "run/report.html").read_text()
+    assert content_of(tmp_path / "run")["ending"] == "solved"
     assert (tmp_path / "run/episode.mp4").exists()

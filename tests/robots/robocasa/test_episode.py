@@ -9,6 +9,7 @@ import pytest
 from rpent.records.run import Run
 from tests.support.careless import over_stdio
 from tests.support.processes import rpent
+from tests.support.reports import content_of
 from tests.support.robocasa import drive_and_lift, served
 
 LIFT = ["--robot", "robocasa", "--task-name", "Lift"]
@@ -91,7 +92,7 @@ def test_its_recipe_can_be_swept_verified_and_filmed(folder, tmp_path):
     assert "2 of 2 episodes confirmed" in rpent("verify", tmp_path).stdout
     assert rpent("report", folder).returncode == 0
     assert (folder / "episode.mp4").stat().st_size > 10_000
-    assert "Solved" in (folder / "report.html").read_text()
+    assert content_of(folder)["ending"] == "solved"
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """`rpent run --planner replay` and `rpent report`, on the real simulator."""
 
 import json
-import re
 import signal
 
 import imageio_ffmpeg
@@ -13,6 +12,7 @@ from rpent_apps.cli import main
 from tests.support.careless import CRAWL, NEARBY, strict_lines, under_way
 from tests.support.libero import BASKET, DEMO, DEMO_FLAGS, SAUCE
 from tests.support.processes import ROOT, started
+from tests.support.reports import content_of
 
 MOVE = {"action": "move_to", "xyz": NEARBY}
 
@@ -37,8 +37,8 @@ def test_the_demo_is_solved_and_reported(libero_env, tmp_path, capfd):
 
     assert main(["report", str(folder)]) == 0
     assert imageio_ffmpeg.count_frames_and_secs(folder / "episode.mp4")[0] > 20
-    page = (folder / "report.html").read_text()
-    links = re.findall(r'src="([^"]+)"', page)
+    page = content_of(folder)
+    links = [page["video_file"], *(link for step in page["images"] for link in step.values())]
     assert len(links) == 1 + 2 * len(Run(folder).steps)
     assert all((folder / link).is_file() for link in links)
 

@@ -25,6 +25,7 @@ from tests.support.careless import (
 )
 from tests.support.libero import DEMO, DEMO_FLAGS
 from tests.support.processes import has_ended, rpent, started, until, url_of, wait_until
+from tests.support.reports import content_of
 
 
 def serve(folder, flags, *more, **variables):
@@ -131,7 +132,7 @@ async def test_after_kill_9_the_env_ends_and_a_report_can_be_made(tmp_path):
 
     done = rpent("report", tmp_path, "--no-video")
     assert done.returncode == 0, done.stderr
-    assert "The record ends during" in (tmp_path / "report.html").read_text()
+    assert content_of(tmp_path)["ending"] == "unfinished"
     audit = json.loads((tmp_path / f"{DEMO.tag()}.json").read_text())
     assert not audit["success"] and audit["control_steps"] > 3
 

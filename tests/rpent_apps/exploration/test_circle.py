@@ -12,6 +12,7 @@ from rpent_apps.cli import main
 from tests.support.agents import GIVE_UP, PLANNERS
 from tests.support.libero import BASKET, DEMO, FLOOR, SAUCE
 from tests.support.memory import TAG, lesson, published
+from tests.support.reports import content_of
 from tests.support.scripted_model import ScriptedReply, calls, text_in
 from tests.support.terminal import Terminal
 
@@ -84,12 +85,11 @@ def assert_the_other_commands_read(out, memory, capsys, *, video):
     assert published(plans).items() <= published(memory / "flash").items()
     assert main(["report", str(out), *["--no-video"] * (not video)]) == 0
     assert len(list(out.rglob("episode.mp4"))) == 2 * video
-    page = (out / "report.html").read_text()
-    assert "I put it on the floor." in page
-    assert all((out / path).is_file() for path in re.findall(r'(?:href|src)="([^"#]+)', page))
-    page = (out / "sessions/session_002/report.html").read_text()
-    folded_prompt = page.partition("The prompt</summary>")[2].partition("</details>")[0]
-    assert "Attempt 2 begins" in page and "Closing the hand did nothing." in folded_prompt
+    sessions = content_of(out)["sessions"]
+    assert "I put it on the floor." in str(sessions)
+    images = [attempt["image"] for session in sessions for attempt in session["attempts"]]
+    assert all((out / link).is_file() for link in [*(s["id"] for s in sessions), *images])
+    assert "Closing the hand did nothing." in str(content_of(out / "sessions/session_002"))
     assert main(["verify", str(out)]) == 0
     assert re.search("session_002: confirmed, solved .* of attempt 2", capsys.readouterr().out)
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import signal
 import subprocess
 import threading
@@ -21,6 +20,7 @@ from rpent_apps.evaluation.sweep import local
 from tests.support import slider
 from tests.support.netns import loopback_only
 from tests.support.processes import ROOT, RPENT, has_ended, started, wait_until
+from tests.support.reports import content_of
 from tests.support.scripted_model import INPUT_TOKENS, ScriptedModel, ScriptedReply, calls
 
 
@@ -94,7 +94,8 @@ def test_a_sweep_scores_every_episode_in_warm_envs(bench, capsys):
     assert (summary["complete"], summary["max_episode_steps"]) == (True, 100)
     assert summary["versions"]["rail"] == "1.0"
     page = (bench.out / "report.html").read_text()
-    links = set(re.findall(r'href="(.*?)"', page))
+    (suite,) = content_of(bench.out)["suites"]
+    links = {cell["id"] for row in suite["rows"] for cell in row["cells"]}
     assert len(links) == 6
     assert all((bench.out / link).is_file() for link in links)
 
@@ -140,7 +141,7 @@ def test_an_agents_tokens_are_added_up_and_its_providers_outage_is_a_fault(bench
     assert bench.column("ending") == {"t1_s0": "solved", "t2_s0": "fault"}
     assert "503" in bench.results()["t2_s0"]["error"]
     assert bench.summary()["stats"]["input_tokens"] == 2 * INPUT_TOKENS
-    assert f"<td>{2 * INPUT_TOKENS:,}</td>" in (bench.out / "report.html").read_text()
+    assert content_of(bench.out)["stats"]["input_tokens"] == 2 * INPUT_TOKENS
 
 
 @pytest.mark.parametrize(

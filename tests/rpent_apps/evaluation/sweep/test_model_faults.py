@@ -11,6 +11,7 @@ from rpent_apps.evaluation.sweep.grid import Job
 from rpent_apps.evaluation.sweep.results import read_result
 from rpent_apps.viewer.report.page import write_page
 from tests.support import slider
+from tests.support.reports import content_of
 
 
 @pytest.mark.parametrize(("start", "said"), [("crash", "no device"), ("refuse", "no such task")])
@@ -28,4 +29,4 @@ def test_an_episode_that_a_model_let_down_is_a_fault(tmp_path, start, said):
     result = read_result(Job("t1_s0", None, 1, 0, options), run)
     assert result.ending == "fault"
     assert result.error.startswith("The vla model failed.") and said in result.error
-    assert "The vla model failed." in write_page(run).read_text()
+    assert run.last("model_fault") in content_of(write_page(run).parent)["events"]

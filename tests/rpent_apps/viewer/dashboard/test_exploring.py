@@ -18,6 +18,7 @@ from tests.support.browser import (
     look,
     opened,
     pictures,
+    report_in,
     shows,
     stands,
 )
@@ -158,8 +159,17 @@ def read_the_reports(browser, folder):
         first: ["reason", "expected", "set", "thought", "steering", "question", "fell", "summary"],
     }
     for each, fields in wanted.items():
-        with browser.new_page() as page:
-            page.goto((each / "report.html").as_uri())
+        with report_in(browser, each) as page:
+            shows(page, marked("summary"), "main")
+            look(page, f"report_{each.name}")
             text = page.locator("body").text_content()
             assert [field for field in fields if marked(field) not in text] == []
             assert_only_text(page)
+    with report_in(browser, folder) as page:
+        expect(page.locator(".trial img")).to_have_count(3)
+        assert all(pictures(page, ".trial"))
+        page.get_by_role("link", name="Attempt 2").click()
+        shows(page, "Attempt 2 begins", ".feed")
+        shows(page, "The agent's prompt", ".feed")
+        page.get_by_role("link", name="All sessions").click()
+        shows(page, "rim.md", "main")

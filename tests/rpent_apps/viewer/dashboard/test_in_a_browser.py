@@ -1,9 +1,7 @@
 """`rpent dashboard` and `serve --dashboard` in a browser. The twin can stand in for real arms."""
 
 import asyncio
-import contextlib
 import json
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,21 +22,21 @@ from tests.support.browser import (
     MARKUP,
     assert_only_text,
     click,
-    link_from,
+    frozen,
     look,
     opened,
     pictures,
     shows,
     stands,
+    watching,
 )
 from tests.support.processes import started, url_of, wait_until
-from tests.support.stored_sweep import stored_sweep
 from tests.support.twin import LONG_MOVE
 
 NUDGE = {"arm": "left", "delta_xyz": [0, 0, 0.01]}
 LIVE = ".cameras[data-kind=live]"
-PATIENT = "import rpent_apps.viewer.dashboard.page_connection as page; page.PATIENCE_S = 120"
-"""On a loaded machine, a page that is well may be silent for longer than the product allows."""
+
+pytestmark = pytest.mark.usefixtures("listed_with_the_dashboard")
 
 
 @dataclass
@@ -83,36 +81,6 @@ def cell(arms, tmp_path, request):
         started(*words, RPENT_SERVICE_TOKEN=arms._token) as server,
     ):
         yield Cell(server, url_of(server), tmp_path / "run", threads)
-
-
-@pytest.fixture(scope="module")
-def dashboard(offline, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("logs")
-    with watching(folder) as process:
-        yield process
-
-
-@pytest.fixture(autouse=True)
-def own_state_dir(dashboard, monkeypatch):
-    """These tests share a dashboard, and so the list in which it finds their servers."""
-    monkeypatch.setenv("RPENT_STATE_DIR", str(dashboard.folder / ".state"))
-
-
-@contextlib.contextmanager
-def watching(folder):
-    state = str(folder / ".state")
-    with started("dashboard", folder, first=PATIENT, RPENT_STATE_DIR=state) as process:
-        process.link, process.folder = link_from(process.stdout), folder
-        yield process
-
-
-@contextlib.contextmanager
-def frozen(process):
-    process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("cell", ["real"], indirect=True)
@@ -268,24 +236,3 @@ def test_serve_on_stdio_with_no_task_keeps_its_streams_clean(browser, tmp_path, 
             stands(page, "Dashboard closed")
     assert (rest, server.returncode) == ("", 0)
     assert "--show-access" in errors and link.partition("=")[2] not in errors
-
-
-def test_from_the_list_to_a_sweep_to_an_episode_and_back(browser, dashboard):
-    stored_sweep(dashboard.folder / "sweep")
-    with opened(browser, dashboard.link) as page:
-        page.get_by_role("link", name="Earlier runs").click()
-        page.locator(".entries a", has_text="2 / 4 · 50.0%").click()
-        shows(page, "95% interval 15.0% to 85.0%", ".figures")
-        expect(page.locator(".grid .square")).to_have_text(["✓", "✗", "✓", "!", "∅", ""])
-        assert_only_text(page)
-        page.get_by_role("link", name="✗").click()
-        shows(page, f"claim {MARKUP}", ".feed")
-        shows(page, "Not solved", ".title")
-        assert_only_text(page)
-        page.get_by_role("link", name="The whole sweep").click()
-        shows(page, "4 of 6 episodes scored")
-        look(page, "sweep")
-    with browser.new_page() as page:
-        page.goto((dashboard.folder / "sweep" / "report.html").as_uri())
-        assert page.locator("body").text_content().count(MARKUP) == 4
-        assert_only_text(page)

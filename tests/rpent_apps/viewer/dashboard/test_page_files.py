@@ -6,7 +6,7 @@ import typing
 
 from rpent.operator.operator import ANSWERS
 from rpent_apps.evaluation.sweep.results import Ending
-from rpent_apps.viewer.dashboard.app import PAGE
+from rpent_apps.viewer import PAGE
 from rpent_apps.viewer.dashboard.launch import Language
 from tests.support.processes import ROOT
 

@@ -1,0 +1,12 @@
+"""What the page is told of a run, an exploration or a sweep. Nothing here writes to a folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rpent.errors import BadInput
+
+Link = Callable[[Path], str | None]
+"""Gives the id by which the page leads to a run's folder, or None if it cannot be opened."""
+
+DAMAGE = (BadInput, OSError, LookupError, TypeError, ValueError)
+"""What reading a damaged folder can raise."""
