@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from bridges.heartbeat import call_with_heartbeat
 from bridges.tasks import running
 from rpent.api.client import RobotClient, connected
 from rpent.errors import BadInput, Fault, Refused, RpentError, unknown
@@ -124,9 +125,12 @@ class Console:
 
     async def _attend(self) -> None:
         """Attend each episode in turn, since every session of an exploration is a new one."""
-        with contextlib.suppress(RpentError):
-            while (await self._server.call("attend", images=False)).data["exploration"]:
-                await asyncio.sleep(0.05)
+        try:
+            with contextlib.suppress(Refused, Fault):
+                while (await call_with_heartbeat(self._server, "attend")).data["exploration"]:
+                    await asyncio.sleep(0.05)
+        except BadInput as error:
+            self._say(f"The server does not let this console keep watch. {error}")
 
     async def _follow(self) -> None:
         while True:

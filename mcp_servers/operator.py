@@ -14,7 +14,9 @@ from pydantic import Field
 
 from mcp_servers import SERVER_NAME
 from mcp_servers.agent import HostedTools, ToolHost
+from mcp_servers.heartbeats import HEARTBEAT, Timeout, WatchId, watch
 from mcp_servers.watching import view_cameras, watch_over
+from rpent.api.protocol import HEARTBEAT_TIMEOUT_S
 from rpent.arguments import Number, between
 from rpent.episode.caller import Caller
 from rpent.episode.context import Context
@@ -136,20 +138,26 @@ def steer(context: Context, text: Annotated[Note, Field(min_length=1)]) -> dict[
     Args:
         text: The message.
     """
+    context.episode.operator.check_open()
     context.episode.steering.send(text)
     return _status(context.episode)
 
 
 @tool("writes")
-def attend(context: Context) -> dict[str, Any]:
+def attend(
+    context: Context, watch_id: WatchId | None = None, timeout_s: Timeout = HEARTBEAT_TIMEOUT_S
+) -> dict[str, Any]:
     """Keep watch: this call lasts until the episode ends, and aborts it if your client goes away.
 
     A success or failure that you have already given stays.
+
+    Args:
+        watch_id: An id of your own. With one, the robot stops unless you call heartbeat.
+        timeout_s: The longest gap between two heartbeats.
     """
     episode = context.episode
-    with episode.operator.attending():
-        while not (episode.closed or context.caller.stop_reason):
-            time.sleep(_POLL_S)
+    with watch(watch_id, timeout_s) as current:
+        current.keep(episode.operator, lambda: episode.closed or context.caller.stop_reason)
     episode.operator.abort_unattended()
     return _status(episode)
 
@@ -172,8 +180,8 @@ class _OperatorHost:
     """A `ToolHost` that runs the operator's tools on the agent's current episode."""
 
     def __init__(self, host: ToolHost) -> None:
-        self._host, self._watch = host, watch_over(host)
-        self.toolkit = Toolkit([*_TOOLS, self._watch], arms=[], cameras=[])
+        self._host, self._without_episode = host, (watch_over(host), HEARTBEAT)
+        self.toolkit = Toolkit([*_TOOLS, *self._without_episode], arms=[], cameras=[])
 
     @property
     def episode(self) -> Episode | None:
@@ -182,7 +190,7 @@ class _OperatorHost:
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> Reply:
         found, episode = self.toolkit.get(name), self.episode
         parsed = self.toolkit.parse(found, arguments)
-        if found is self._watch:
+        if found in self._without_episode:
             return found.run(caller or Caller(), parsed)
         if episode is None:
             raise Refused("No task is running.")
@@ -200,7 +208,9 @@ def _status(episode: Episode) -> dict[str, Any]:
     try:
         safety = asdict(operator.safety())
     except Fault as error:
-        safety, fault = {"motion_enabled": False, "stopped": operator.stopped}, fault or error
+        safety = {"motion_enabled": False, "stopped": operator.stopped}
+        # A closed episode has ended its env process on purpose.
+        fault = fault or (None if episode.closed else error)
     asked = None
     if request is not None:
         asked = {name: getattr(request, name) for name in ("id", "kind", "question", "step")}
@@ -215,7 +225,7 @@ def _status(episode: Episode) -> dict[str, Any]:
         "output_dir": episode.run.folder,
         "simulated": episode.options.simulated(),
         "judged_by_operator": episode.spec.judged_by_operator,
-        "steerable": episode.steering.heard,
+        "steerable": episode.steering.heard and operator.final is None,
         "moving": episode.mover is not None,
         **safety,
         "request": asked,
@@ -224,5 +234,6 @@ def _status(episode: Episode) -> dict[str, Any]:
         "aborted": operator.aborted,
         "attended": operator.attended,
         "finished": episode.finished,
+        "closed": episode.closed,
         "fault": fault and str(fault),
     }

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from typing import Any
 
 from mcp_servers.agent import ToolHost
+from mcp_servers.heartbeats import POLL_S, Timeout, WatchId, watch
+from rpent.api.protocol import HEARTBEAT_TIMEOUT_S
 from rpent.arguments import Count
 from rpent.episode.caller import Caller
 from rpent.episode.context import Context
 from rpent.records.frames import jpeg, saved_images
 from rpent.tool import Reply, Tool, tool
-
-_POLL_S = 0.05
 
 
 @tool()
@@ -40,16 +39,25 @@ def view_cameras(context: Context, step: Count | None = None) -> Reply:
 def watch_over(host: ToolHost) -> Tool:
     """Make the `keep_watch` tool. It outlasts an episode, so it takes a caller and no context."""
 
-    def keep_watch(caller: Caller) -> dict[str, Any]:
+    def keep_watch(
+        caller: Caller, watch_id: WatchId | None = None, timeout_s: Timeout = HEARTBEAT_TIMEOUT_S
+    ) -> dict[str, Any]:
         """Like attend, but for all episodes to come, and your client's going only stops the robot.
 
         It does not if someone else is still keeping watch.
+
+        Args:
+            watch_id: An id of your own. With one, the robot stops unless you call heartbeat.
+            timeout_s: The longest gap between two heartbeats.
         """
-        while not caller.stop_reason:
-            episode = host.episode
-            with episode.operator.attending() if episode else contextlib.nullcontext():
-                while host.episode is episode and not caller.stop_reason:
-                    time.sleep(_POLL_S)
+        with watch(watch_id, timeout_s) as current:
+            while not caller.stop_reason:
+                if (episode := host.episode) is None:
+                    time.sleep(POLL_S)
+                    continue
+                current.keep(
+                    episode.operator, lambda: caller.stop_reason or host.episode is not episode
+                )
         if (episode := host.episode) is not None:
             episode.operator.stop_unattended()
         return {}

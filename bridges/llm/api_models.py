@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import importlib
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
@@ -33,6 +35,8 @@ class ApiModel:
             # Otherwise LiteLLM downloads a price list and reads any .env file that it finds.
             os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
             os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+            # The import takes seconds, in which this loop must still serve the operator.
+            await asyncio.to_thread(importlib.import_module, "litellm")
             import litellm
             from agents.extensions.models.litellm_model import LitellmModel
 

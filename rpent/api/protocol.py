@@ -5,3 +5,6 @@ IMAGES_KEY = "rpent/images"
 """In a request's `_meta`: false asks for a result with no images, so nothing is rendered."""
 ERROR_KEY = "rpent/error"
 """In an error result's `_meta`: "bad_input", "refused" or "fault"."""
+
+HEARTBEAT_TIMEOUT_S = 5.0
+"""How long an operator's client that keeps watch may be silent before the robot is stopped."""

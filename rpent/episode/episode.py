@@ -133,6 +133,7 @@ class Episode(EpisodeStatus):
             self.operator.settle()
             self.stop_motion("shutdown")
             self.run.event("outcome", success=self.success)
+            self.recorded = True
             write_views(Run(self.run.folder), self.spec)
         finally:
             if self._owns_models:

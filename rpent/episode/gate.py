@@ -37,7 +37,8 @@ class Gate:
             tool = self.toolkit.get(name)
             parsed = self.toolkit.parse(tool, arguments)
             run = self._move if tool.effect == "moves" else self._read
-            return self.episode.steering.attach_to(run(tool, parsed, caller), caller)
+            reply = self.episode.operator.notes.attach_to(run(tool, parsed, caller), caller)
+            return self.episode.steering.attach_to(reply, caller)
         except BadInput as error:
             with contextlib.suppress(Fault):
                 self.episode.run.event("refusal", tool=name, arguments=arguments, error=str(error))

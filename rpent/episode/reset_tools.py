@@ -123,6 +123,8 @@ def _begun(context: Context) -> dict[str, Any]:
     number, most = attempts.number + 1, attempts.session.max_attempts
     report = {"reached": True, "stop_reason": "reached", "attempt": number}
     report["attempts_left"] = most - number if most else None
+    if request and not context.caller.stop_reason:
+        context.episode.operator.notes.delivered(request.id)
     return report | ({"operator_notes": request.note} if request else {})
 
 

@@ -42,6 +42,8 @@ class EpisodeStatus:
         self.mover: Caller | None = None
         """Who holds the motion lock."""
         self.closed = False
+        self.recorded = False
+        """Whether the outcome is written. The env process then ends, which is no fault."""
         self.started = False
         """Whether the robot has started successfully."""
         self.attempt = 1
@@ -55,7 +57,7 @@ class EpisodeStatus:
 
     def fail(self, error: RpentError) -> None:
         """Note a fault. From here on the robot's state is uncertain, and it may not move."""
-        if self.failure is None:
+        if self.failure is None and not self.recorded:
             self.failure = error
             with contextlib.suppress(Fault):
                 self.run.event("fault", error=str(error))

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rpent.errors import BadInput, Fault, Refused
+from rpent.operator.notes import Notes
 from rpent.safety import Safety
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 ANSWERS = {"verdict": ("success", "failure", "continue", "abort"), "reset": ("done", "abort")}
 """The valid answers to each kind of request."""
+_PAGE_GONE = "The operator's page was closed, or lost its connection."
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Operator:
         self.request: Request | None = None
         """The latest request, until the robot moves on."""
         self.last_answered: Request | None = None
+        self.notes = Notes(episode)
         self._episode = episode
         self._attendants = 0
         self._lock = threading.RLock()
@@ -149,11 +152,13 @@ class Operator:
                 raise BadInput(f"A {request.kind} request takes {valid}; not {answer!r}.")
             if answer == "done":
                 self.note("reset_response", response=answer, request_id=request.id, notes=note)
+                self.notes.add(request.id, answer, note)
                 self._close(request, answer, note)
                 return
             if answer != "abort":
                 # Written first: a success that cannot be recorded does not count.
                 self.note("verdict", verdict=answer, **_about(request), notes=note)
+                self.notes.add(request.id, answer, note)
                 self.verdict = None if answer == "continue" else answer
                 self._close(request, answer, note)
                 return
@@ -183,16 +188,19 @@ class Operator:
         finally:
             if replaces:
                 self.note("verdict", verdict="abort", **_about(request), notes=note)
+            if not keep_verdict:
+                self.notes.add(request.id if request else None, "abort", note)
+            if request is not None and request.delivered:
+                self.notes.delivered(request.id)
 
     def abort_unattended(self) -> None:
         """Abort because the console has closed. A verdict that it gave still holds."""
         self.abort("The console was closed.", keep_verdict=True)
 
-    def stop_unattended(self) -> None:
+    def stop_unattended(self, reason: str = _PAGE_GONE) -> None:
         """Stop the robot because a watching page has gone, unless someone else is attending."""
         if self.attended:
             return
-        reason = "The operator's page was closed, or lost its connection."
         if self._episode.closed:
             # This episode's record is closed, but the next episode inherits the stop.
             self.stopped = self.stopped or reason

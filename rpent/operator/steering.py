@@ -28,7 +28,7 @@ class Steering:
     @property
     def heard(self) -> bool:
         """Whether there is an agent to steer."""
-        return self._hear is not None and not self._episode.closed
+        return self._hear is not None and not self._episode.finished
 
     @contextlib.contextmanager
     def passed_to(self, hear: Callable[[str], None]) -> Iterator[None]:
@@ -41,6 +41,8 @@ class Steering:
 
     def send(self, text: str) -> None:
         with self._lock:
+            if self._episode.claim is not None:
+                raise Refused("The agent has finished, so the message was not kept.")
             if (hear := self._hear) is None or self._episode.closed:
                 raise Refused("No agent is listening, so the message was not kept.")
             self._episode.note_operator_event("message", notes=text)

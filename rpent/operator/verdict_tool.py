@@ -47,6 +47,8 @@ def request_operator_verdict(
         return Reply(about | {"status": "withdrawn, because the robot moved", "verdict": None})
     view = context.episode.observations.view(request.step, images=context.caller.wants_images)
     request.delivered = not context.caller.stop_reason
+    if request.delivered:
+        context.episode.operator.notes.delivered(request.id)
     said = {"verdict": request.answer, "notes": request.note, "next": _NEXT_STEPS[request.answer]}
     return Reply(about | {"status": "answered"} | said | view.data, view.images)
 

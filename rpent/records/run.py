@@ -121,9 +121,16 @@ class Run:
 
     @property
     def success(self) -> bool:
-        """The measured outcome. After a crash it is the simulator's check at the last step."""
+        """The measured outcome.
+
+        Before it is written, as after a crash, this is the operator's standing verdict or the
+        simulator's check at the last step.
+        """
         if outcome := self.last("outcome"):
             return bool(outcome["success"])
+        judged = [e for e in self.all("operator") if e["kind"] in ("verdict", "verdict_cleared")]
+        if judged and (judged[-1]["kind"], judged[-1]["verdict"]) == ("verdict", "success"):
+            return True
         return bool(self.steps and self.steps[-1]["terminated"])
 
     @property

@@ -101,6 +101,44 @@ async def test_the_last_watcher_to_leave_stops_the_robot_and_aborts_nothing(twin
     assert Run(tmp_path).events[-1]["event"] == "outcome"
 
 
+@pytest.mark.parametrize("tool", ["keep_watch", "attend"])
+async def test_a_watcher_with_no_heartbeat_stops_the_robot_until_it_is_back(
+    twin_env, tmp_path, tool
+):
+    async with twin(twin_env, tmp_path) as robot:
+        operator = robot.episode.operator
+        assert not (await robot.tell("heartbeat", watch_id="mine"))["watching"]
+        watch = asyncio.create_task(robot.tell(tool, watch_id="mine", timeout_s=0.5))
+        assert "heartbeat" in await until(lambda: operator.stopped)
+        assert not (operator.attended or operator.aborted)
+        while not operator.attended:
+            assert (await robot.tell("heartbeat", watch_id="mine"))["watching"]
+        watch.cancel()
+
+
+async def test_a_note_comes_once_and_only_a_standing_success_outlasts_a_crash(twin_env, tmp_path):
+    async def answer(word, note=""):
+        await robot.tell("answer_request", request_id=await robot.ask(), answer=word, note=note)
+
+    async with twin(twin_env, tmp_path) as robot:
+        await answer("success", "Good.")
+        heard = await robot.data("request_operator_verdict", wait_s=0)
+        assert heard["notes"] == "Good." and "operator_answers" not in heard
+        assert Run(tmp_path).success
+        assert "operator_answers" not in await robot.data("move_delta", **NUDGE)
+        assert not Run(tmp_path).success
+
+        await answer("failure", "It fell.")
+        with pytest.raises(BadInput):
+            await robot.data("move_delta", arm="third")
+        assert (await robot.data("view_env_state"))["operator_answers"][0]["notes"] == "It fell."
+        await robot.data("request_operator_verdict", wait_s=0)
+        await answer("success")
+        await robot.tell("abort")
+        assert not Run(tmp_path).success
+    assert [note["delivered"] for note in Run(tmp_path).all("note")] == [False, True] * 2
+
+
 async def test_an_outside_agent_gets_each_message_once_and_a_plan_gets_none(twin_env, tmp_path):
     async with twin(twin_env, tmp_path / "served") as robot:
         for text in ("Slower.", "左手"):

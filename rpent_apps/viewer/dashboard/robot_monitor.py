@@ -9,8 +9,10 @@ from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from bridges.heartbeat import call_with_heartbeat
 from bridges.tasks import running
 from rpent.api.client import RobotClient, connected
+from rpent.api.protocol import HEARTBEAT_TIMEOUT_S
 from rpent.errors import BadInput, Refused, RpentError
 from rpent_apps.viewer.dashboard.run_index import RunIndex, data_url
 from rpent_apps.viewer.dashboard.servers import LOST, Server, Servers
@@ -133,12 +135,12 @@ class RobotMonitor:
         return not status["moving"]
 
     async def _keep_watch(self) -> None:
-        """Keep a `keep_watch` call open. The server stops the robot when the connection drops."""
+        """Keep a `keep_watch` call open. The server stops the robot if it drops or falls silent."""
         await self.keeps_watch.wait()
         while True:
             with contextlib.suppress(*LOST, BadInput):
                 async with connected(self.server.url, operator=True) as client:
-                    await client.call("keep_watch", images=False)
+                    await call_with_heartbeat(client, "keep_watch", HEARTBEAT_TIMEOUT_S)
             await asyncio.sleep(_RETRY_S)
 
 

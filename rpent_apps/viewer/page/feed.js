@@ -138,7 +138,7 @@ export class Feed {
       this.#unheard.push({ notes, mark });
       return speech("user", [t("operator"), mark], notes);
     }
-    if (notes) this.#marks.set(id, mark);
+    if (notes) this.#marks.set(id ?? null, mark);
     if (kind === "verdict")
       return line(TONES[verdict], [t("verdict_is", { verdict: term(verdict) }), mark], notes);
     const cause = kind === "stop_cleared" ? null : said(question ?? reason ?? result);

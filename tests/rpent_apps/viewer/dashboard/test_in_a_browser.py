@@ -1,65 +1,40 @@
 """`rpent dashboard` and `serve --dashboard` in a browser. The twin can stand in for real arms."""
 
-import asyncio
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from subprocess import Popen
 
 import pytest
 from playwright.sync_api import expect
 
 from robots._shared.cell.robot_file import EXAMPLE
-from rpent.api.client import connected
 from rpent.errors import Refused
 from rpent.records.run import Run
 from rpent.rpc.service import Service
 from rpent_apps.cli import main
 from tests.support.browser import (
     MARKUP,
+    NARROW,
     assert_only_text,
     click,
     frozen,
     look,
     opened,
     pictures,
+    report_in,
     shows,
     stands,
     watching,
 )
-from tests.support.processes import started, url_of, wait_until
+from tests.support.processes import started, wait_until
+from tests.support.served_cell import served
+from tests.support.stored_run import stored_run
 from tests.support.twin import LONG_MOVE
 
 NUDGE = {"arm": "left", "delta_xyz": [0, 0, 0.01]}
 LIVE = ".cameras[data-kind=live]"
 
 pytestmark = pytest.mark.usefixtures("listed_with_the_dashboard")
-
-
-@dataclass
-class Cell:
-    server: Popen
-    url: str
-    folder: Path
-    threads: ThreadPoolExecutor
-
-    def begin(self, tool, *, operator=False, **arguments):
-        """A call of the agent's, on another thread, since Playwright has this one's event loop."""
-
-        async def call():
-            async with connected(self.url, operator=operator) as client:
-                return (await client.call(tool, arguments, images=False)).data
-
-        return self.threads.submit(asyncio.run, call())
-
-    def call(self, tool, **arguments):
-        return self.begin(tool, **arguments).result()
-
-    def status(self):
-        return self.call("view_status", operator=True)
 
 
 @pytest.fixture(scope="module")
@@ -75,12 +50,8 @@ def cell(arms, tmp_path, request):
     arms.call("test.begin", 1, 0, not real)
     flags = ["--robot", "dual_franka", "--task-id", "1", "--env-endpoint", arms.endpoint]
     flags += ["--robot-config", EXAMPLE] * real
-    words = ["serve", *flags, "--http", "0", "--output-dir", tmp_path / "run"]
-    with (
-        ThreadPoolExecutor() as threads,
-        started(*words, RPENT_SERVICE_TOKEN=arms._token) as server,
-    ):
-        yield Cell(server, url_of(server), tmp_path / "run", threads)
+    with served(tmp_path / "run", *flags, RPENT_SERVICE_TOKEN=arms._token) as running:
+        yield running
 
 
 @pytest.mark.parametrize("cell", ["real"], indirect=True)
@@ -162,8 +133,147 @@ def test_a_lost_connection_is_said_and_nothing_stays_live(browser, dashboard, ce
             shows(page, "NOT LIVE", ".scene > .cameras")
             expect(page.locator(".desk")).to_be_hidden()
             look(page, "lost")
-        stands(page, "At rest")
+            # Its connection is still open, so only the missing heartbeat can tell the server.
+            wait_until(lambda: cell.status()["stopped"])
+            with pytest.raises(Refused, match="stopped sending its heartbeat"):
+                cell.call("move_delta", **NUDGE)
+        stands(page, "Stopped")
+        shows(page, "You are keeping watch")
         expect(page.locator(LIVE)).to_be_visible()
+        click(page, "Clear the stop")
+        stands(page, "At rest")
+        assert cell.call("move_delta", **NUDGE)["log"]["result"]["reached"]
+
+
+def test_the_page_tells_the_truth_from_a_stop_to_a_killed_server(browser, dashboard, cell):
+    with opened(browser, dashboard.link) as page:
+        stands(page, "At rest")
+        for _ in range(12):
+            cell.call("view_env_state")
+        escape_on_an_old_run_stops_nothing(page, dashboard, cell)
+        refusal_stays_with_its_call(page, cell)
+        feed_follows_after_the_stop(page, cell)
+        late_note_reaches_the_agent(page, cell)
+
+        asking = cell.begin("request_operator_verdict", wait_s=280)
+        click(page, "Success")
+        asking.result()
+        shows(page, "Verdict: Success", ".feed")
+        expect(page.locator(".title .chip")).to_have_count(0)
+        cell.call("finish", status="success", summary="Done.")
+        expect(page.locator(".title .chip")).to_have_text("Solved")
+
+        expect(page.get_by_role("button", name="Send")).to_be_disabled()
+        with pytest.raises(Refused, match="The agent has finished"):
+            cell.call("steer", operator=True, text="Too late.")
+
+        cell.server.kill()
+        stands(page, "No robot is running")
+        expect(page.locator(".title .chip")).to_have_text("Solved")
+    assert main(["report", str(cell.folder), "--no-video"]) == 0
+    run = Run(cell.folder)
+    assert not run.last("outcome") and json.loads(run.audit_path.read_text())["success"] is True
+    with report_in(browser, cell.folder) as page:
+        expect(page.locator(".title .chip")).to_have_text("Solved")
+
+
+def escape_on_an_old_run_stops_nothing(page, dashboard, cell):
+    stored_run(dashboard.folder / "earlier", motions=1)
+    page.get_by_role("link", name="Earlier runs").click()
+    page.locator(".entries a", has_text="earlier").click()
+    page.locator("figure button").first.click()
+    expect(page.locator(".enlarged")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.locator(".enlarged")).to_have_count(0)
+    page.get_by_role("link", name="Live", exact=True).click()
+    expect(page.locator(LIVE)).to_be_visible()
+    assert cell.status()["stopped"] is None
+
+
+def refusal_stays_with_its_call(page, cell):
+    cell.call("move_delta", **NUDGE)
+    click(page, "STOP")
+    stands(page, "Stopped")
+    with pytest.raises(Refused):
+        cell.call("move_delta", **NUDGE)
+    for _ in ("as it happens", "after a reload"):
+        ending = page.locator(".feed > li:nth-last-child(-n+3)")
+        expect(ending).to_contain_text(["reached", "Stop", "The robot is stopped"])
+        expect(page.locator(".feed .error")).to_have_count(1)
+        page.reload()
+
+
+def feed_follows_after_the_stop(page, cell):
+    stands(page, "Stopped")
+    click(page, "Clear the stop")
+    stands(page, "At rest")
+    page.keyboard.press("Escape")
+    click(page, "Clear the stop")
+    stands(page, "At rest")
+    for _ in range(2):
+        step = cell.call("move_delta", **NUDGE)["step"]
+    expect(page.locator(".feed > li").last).to_contain_text(f"Step {step}")
+    expect(page.locator(".feed > li").last).to_be_in_viewport(ratio=0.9)
+    expect(page.locator(".feed > li").first).not_to_be_in_viewport()
+
+
+def late_note_reaches_the_agent(page, cell):
+    asked = cell.call("request_operator_verdict", wait_s=0)
+    page.locator(".request input").fill("The cup is still out.")
+    click(page, "Not yet: go on")
+    mark = page.locator(".feed .line", has_text="The cup is still out.").locator("small")
+    expect(mark).to_have_text("not delivered yet")
+    assert cell.call("move_delta", **NUDGE)["operator_answers"] == [
+        {"request_id": asked["request_id"], "answer": "continue", "notes": "The cup is still out."}
+    ]
+    expect(mark).to_have_text("delivered")
+    assert "operator_answers" not in cell.call("view_env_state")
+
+
+LINGERING = """
+import time
+from rpent.rpc.service import Service
+stop = Service.stop
+Service.stop = lambda self: (stop(self), time.sleep(3))
+"""
+"""Code that lets a page see the moment between the end of the env process and the server's."""
+LOG_STATES = """() => {
+  window.states = new Set();
+  new MutationObserver(() => states.add(document.querySelector(".pill").textContent))
+    .observe(document.querySelector(".state"), {childList: true});
+}"""
+
+
+def test_a_typed_note_is_kept_and_a_server_that_is_ended_is_no_fault(browser, dashboard, tmp_path):
+    flags = ["--robot", "dual_franka", "--task-id", "1"]
+    with (
+        served(tmp_path, *flags, first=LINGERING) as cell,
+        opened(browser, dashboard.link, NARROW) as page,
+    ):
+        cell.call("request_operator_verdict", question="Is every piece in? " * 60, wait_s=0)
+        hint, note = page.locator(".request .more"), page.locator(".request input")
+        expect(hint).to_be_visible()
+        look(page, "long_question")
+        page.locator(".question").evaluate("text => text.scrollTo(0, text.scrollHeight)")
+        expect(hint).to_be_hidden()
+
+        note.fill("杯子 is cracked")
+        for label in ("中文", "English"):
+            click(page, label)
+            expect(note).to_have_value("杯子 is cracked")
+        page.get_by_role("link", name="Earlier runs").click()
+        page.get_by_role("link", name="Live", exact=True).click()
+        expect(note).to_have_value("杯子 is cracked")
+        click(page, "Abort")
+        click(page, "Abort? Click again")
+        stands(page, "Aborted")
+        assert Run(tmp_path).verdicts[-1]["notes"] == "杯子 is cracked"
+        assert cell.call("view_env_state")["operator_answers"][0]["notes"] == "杯子 is cracked"
+
+        page.evaluate(LOG_STATES)
+        cell.server.terminate()
+        stands(page, "No robot is running")
+        assert page.evaluate("[...states]") == ["Closed", "No robot is running"]
 
 
 @pytest.mark.slow
