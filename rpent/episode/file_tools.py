@@ -13,7 +13,7 @@ from rpent.memory import INBOXES, WIP
 from rpent.memory.folder import Memory
 from rpent.memory.merge import check_draft
 from rpent.memory.search import search_memory
-from rpent.records import FRAMES, GROUND_TRUTH
+from rpent.records import FRAMES, GROUND_TRUTH, REPORT
 from rpent.rpc.directory import servers_dir
 from rpent.tool import tool
 
@@ -126,7 +126,8 @@ def _readable(context: Context, path: str) -> Path:
     if not any(file.is_relative_to(root) for root in roots):
         raise Refused(f"{path} is outside what may be read: {' and '.join(map(str, roots))}.")
     below = [file.relative_to(root).parts for root in roots if file.is_relative_to(root)]
-    if any(GROUND_TRUTH in parts for parts in below) or _is_task_file(context, file):
+    # A run's page shows its diagnosis.
+    if any({GROUND_TRUTH, REPORT} & set(parts) for parts in below) or _is_task_file(context, file):
         raise Refused(f"{path} holds the simulator's own knowledge, which a robot would not have.")
     unpublished = memory and any(file.is_relative_to(memory / inbox) for inbox in INBOXES)
     if unpublished and not ((own := _inbox(context)) and file.is_relative_to(own)):

@@ -4,7 +4,8 @@ Like a robot from another package, it is found through an entry point. It has a 
 seed, and no suites. The mark is `task_id + seed % 2` control steps away.
 
 Its env notes each episode in `<stage>/starts`. It waits before a step while `<stage>/<tag>.hold`
-exists, and dies there if `<stage>/<tag>.crash` does.
+exists, and dies there if `<stage>/<tag>.crash` does. An env that waits for long is a fault, so
+`<stage>/<tag>.pause` makes the tool itself wait.
 """
 
 import os
@@ -77,6 +78,8 @@ def slide(context: Context, steps: int) -> dict[str, Any]:
         about = context.use_model("vla", lambda rpc: rpc.call("test.about"))
         with (Path(context.episode.options.stage) / "models").open("a") as models:
             models.write(f"{about['pid']}\n")
+    while Path(context.episode.options.stage, f"{context.episode.run.tag}.pause").exists():
+        time.sleep(0.02)
     for _ in range(steps):
         context.act(np.array([STEP_M]))
     return {"reached": True, "stop_reason": "reached"}

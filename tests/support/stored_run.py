@@ -17,23 +17,26 @@ SCENE = {
     "camera": "front",
     "things": [
         {"id": 3, "point": BOWL, "world_xyz": [0.1, 0.2, 0.03], "size": [0.1, 0.1, 0.05]}
-        | {"colour": "red", "on": "table", "parts": []},
+        | {"colour": "red and white", "on": "table"},
         {"id": 4, "point": [120, 80], "world_xyz": [0, -0.2, 0.1], "size": [0.2, 0.2, 0.2]}
-        | {"colour": MARKUP, "in": 3, "parts": [{"id": 7, "kind": "handle", "point": HANDLE}]},
+        | {"colour": MARKUP, "in": 3, "parts": [{"id": 7, "kind": "drawer", "point": HANDLE}]},
     ],
-    "unseen": [f"behind the cabinet {MARKUP}"],
+    "unseen": ["Thing 4 goes on beyond the images, so it may be larger.", MARKUP],
 }
 RESULTS = [
     {"blocked_by": {"part": "link6", "xyz": [0.1, 0.2, 0.3], "id": 3}, "disturbed": []},
     {"blocked_by": {"part": "joint 7"}, "disturbed": None, "placed": None},
     {"blocked_by": {"part": "load", "xyz": [0, 0, 0.1]}, "placed": False},
     {"disturbed": [{"id": 3, "moved_m": 0.04, "xyz": [0.1, 0, 0]}, {"id": 4, "moved_m": None}]},
+    {"blocked_by": {"part": "arm", "reason": "No way to hold it is within the arm's reach."}},
+    {"disturbed": [{"id": 3, "moved_m": 0.01, "tipped": True}]},
     {"placed": True, "disturbed": []},
 ]
 
 
-def begun(folder, *, cameras=(), tag="t1", task=None, planner=None, language="Slide."):
-    header = {"robot": "slider", "task": task or {}, "options": {"task_id": 1}, "planner": planner}
+def begun(folder, *, cameras=(), tag="t1", task=None, planner=None, language="Slide.", **options):
+    options["task_id"] = 1
+    header = {"robot": "slider", "task": task or {}, "options": options, "planner": planner}
     run = RunWriter(folder, tag, header)
     run.event("start")
     add_step(run, 0, cameras=cameras)
@@ -60,10 +63,10 @@ def add_motion(run, step, *, cameras=(), **result):
     add_step(run, step, command, cameras=cameras, **result)
 
 
-def stored_run(folder, motions=40):
+def stored_run(folder, motions=40, **options):
     """An outside agent looks at the scene and moves. Its first motions end as in `RESULTS`."""
     cameras = ["front", "wrist"]
-    run = begun(folder, cameras=cameras, language=f"Slide. {MARKUP}")
+    run = begun(folder, cameras=cameras, language=f"Slide. {MARKUP}", **options)
     run.event("reading", step=0, tool="view_scene", arguments={}, result=SCENE)
     for step, result in enumerate([*RESULTS, *[{}] * motions][:motions], 1):
         add_motion(run, step, cameras=cameras, **result)

@@ -20,14 +20,18 @@ _WHY = {
 
 
 def stored_sweep(folder, endings=ENDINGS, *, axes=None, pages=True, **planner):
-    """Its grid is two tasks by three seeds, of which `endings` fills the first."""
+    """Its grid is two tasks by three seeds, of which `endings` fills the first.
+
+    An ending may also be a result's fields.
+    """
     axes = axes or {"suites": ["short"], "tasks": [1, 2], "seeds": [10, 11, 12]}
     flags = {"planner": "api", **planner}
     settings = Settings(robot="slider", **axes, options={}, planner=flags, files={})
     with claimed(folder, settings) as (sweep, _):
         grid = itertools.product(*axes.values())
         for index, (ending, point) in enumerate(zip(endings, grid, strict=False)):
-            name, success = f"e{index}", ending == "solved"
+            fields = ending if isinstance(ending, dict) else {"ending": ending}
+            name, success = f"e{index}", fields["ending"] == "solved"
             place = dict(zip(("suite", "task", "seed"), point, strict=True))
             about = {"tag": name, "task": place, "planner": "api", "language": f"Slide. {MARKUP}"}
             run = begun(sweep.run_folder(name), **about)
@@ -36,7 +40,7 @@ def stored_sweep(folder, endings=ENDINGS, *, axes=None, pages=True, **planner):
             backdate(run.folder, STARTED)
             if pages:
                 write_page(Run(run.folder))
-            why = _WHY.get(ending, {})
-            sweep.add(Result(episode=name, **place, ending=ending, success=success, **why))
+            fields = _WHY.get(fields["ending"], {}) | fields
+            sweep.add(Result(episode=name, **place, success=success, **fields))
         write_report(sweep)
     return folder

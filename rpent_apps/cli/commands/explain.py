@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rpent.records import REPORT
 from rpent.records.exploration import deciding_run
 from rpent.registry import load_robot
 from rpent_apps.cli.commands.report import report_sweep
@@ -20,6 +21,7 @@ def command(folder: Path, /, *, env_python: str | None = None) -> None:
     """
     from rpent_apps.evaluation.sweep.diagnosing import diagnose_sweep
     from rpent_apps.evaluation.sweep.summary import failures_by_cause
+    from rpent_apps.viewer.report.page import write_page
 
     if is_sweep(folder):
         with locked(folder.absolute()) as sweep:
@@ -32,3 +34,5 @@ def command(folder: Path, /, *, env_python: str | None = None) -> None:
     run = deciding_run(folder)
     with Diagnoses(load_robot(run.robot).get_env_spec()) as diagnoses:
         print(*account(diagnoses.write(run, env_python)), sep="\n")
+    if (run.folder / REPORT).exists():
+        write_page(run)

@@ -40,9 +40,9 @@ class Settings(BaseModel):
 
     def differences(self, wanted: Settings) -> list[str]:
         """How `wanted` departs from these settings, in terms of flags."""
-        old, new = self._flags(), wanted._flags()
+        old, new = self.flags(), wanted.flags()
         if self.robot == wanted.robot and new.keys() - old.keys():
-            old = _defaults(self.robot) | old
+            old = flag_defaults(self.robot) | old
         found = [
             f"--{name.replace('_', '-')} was {dumps(old[name]):.80}, not {dumps(value):.80}"
             for name, value in new.items()
@@ -57,13 +57,14 @@ class Settings(BaseModel):
             found.append(f"rpent-mcp was {self.rpent}, not {wanted.rpent}")
         return found
 
-    def _flags(self) -> dict[str, Any]:
+    def flags(self) -> dict[str, Any]:
+        """Every flag by its name, the grid's too."""
         axes = self.model_dump(include={"suites", "tasks", "seeds"})
         ordered = {name: sorted(values, key=str) for name, values in axes.items()}
         return {"robot": self.robot, **ordered, **self.options, **self.planner}
 
 
-def _defaults(robot: str) -> dict[str, Any]:
+def flag_defaults(robot: str) -> dict[str, Any]:
     """A sweep that is older than a flag ran as the flag's default does."""
     models = (load_robot(robot).get_env_spec().options, PlannerFlags)
     fields = {name: field for model in models for name, field in model.model_fields.items()}

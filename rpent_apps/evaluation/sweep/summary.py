@@ -20,7 +20,7 @@ from rpent_apps.evaluation.sweep.results import UNSCORED, Result
 _Z_95 = statistics.NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(solved: int, scored: int) -> tuple[float, float]:
+def wilson_interval(solved: float, scored: float) -> tuple[float, float]:
     """The 95% interval of a success rate. Unlike the normal one, it holds near 0 and 1."""
     square = _Z_95**2
     centre = (solved + square / 2) / (scored + square)

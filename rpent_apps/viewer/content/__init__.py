@@ -6,7 +6,7 @@ from pathlib import Path
 from rpent.errors import BadInput
 
 Link = Callable[[Path], str | None]
-"""Gives the id by which the page leads to a run's folder, or None if it cannot be opened."""
+"""Gives the id by which the page leads to a run or a sweep, or None if it cannot be opened."""
 
 DAMAGE = (BadInput, OSError, LookupError, TypeError, ValueError)
 """What reading a damaged folder can raise."""

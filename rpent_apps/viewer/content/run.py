@@ -25,6 +25,7 @@ def details(run: Run) -> dict[str, Any]:
         "header": {key: run.header.get(key) for key in ("tag", "robot", "planner", "rpent")},
         "session": run.header.get("exploration", {}).get("session"),
         "outcome_known": run.outcome_known,
+        "diagnosis": run.diagnosis,
         "folder": run.folder.name,
         "video": (run.folder / VIDEO).is_file(),
     }

@@ -17,7 +17,7 @@ from rpent_apps.evaluation.sweep.summary import tally
 from rpent_apps.viewer.content import DAMAGE, Link
 from rpent_apps.viewer.content.run import origin
 
-_CELL = {"episode", "ending", "reason", "error", "steps", "seconds"}
+_CELL = {"episode", "ending", "reason", "error", "steps", "seconds", "clean", "cause", "why"}
 
 
 def summary(sweep: Sweep) -> dict[str, Any]:
@@ -32,6 +32,7 @@ def summary(sweep: Sweep) -> dict[str, Any]:
         "title": ", ".join(filter(None, settings.suites)) or settings.robot,
         "ending": ending if len(sweep.results) >= settings.episodes else "unfinished",
         "episodes": settings.episodes,
+        "suite_names": settings.suites,
         "settings": settings.planner | settings.options,
         **counts,
     }

@@ -56,6 +56,8 @@ class _Command(BaseModel):
 class _Query(BaseModel):
     id: str = ""
     """A folder's id in the `RunIndex`. No request names a path."""
+    other: str = ""
+    """The sweep that it is compared with."""
     events: NonNegativeInt = 0
     steps: NonNegativeInt = 0
     start: str | None = None
@@ -87,6 +89,7 @@ class Dashboard:
             "run": self._run,
             "images": lambda asked: views.images(library.folder(asked.id), asked.step),
             "sweep": lambda asked: views.sweep(library, asked.id),
+            "comparison": lambda asked: views.comparison(library, asked.id, asked.other),
             "exploration": lambda asked: views.exploration(library, asked.id),
             "video": lambda asked: _video(library.folder(asked.id)),
         }

@@ -83,6 +83,17 @@ class RunIndex:
         ]
         return {"roots": self._roots, "entries": entries, "more": len(found) > limit}
 
+    def comparable(self, folder: Path) -> list[dict[str, str]]:
+        """The other sweeps of this sweep's robot that share a suite with it."""
+
+        def scenes(each: Path) -> set[object]:
+            line = summary(each)
+            return {(line["robot"], suite) for suite in line.get("suite_names", ())}
+
+        others = (each for each in self._found() - {folder} if _kind(each) == "sweep")
+        alike = sorted(each for each in others if scenes(each) & scenes(folder))
+        return [{"id": self._name(each), "label": self.label(each)} for each in alike]
+
     def _found(self) -> set[Path]:
         return {each for root in (*self._roots, *self._noticed) for each in _under(root, _DEPTH)}
 

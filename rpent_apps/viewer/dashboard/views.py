@@ -1,4 +1,4 @@
-"""The dashboard's answers about one run, exploration or sweep. They read only inside its folder."""
+"""The dashboard's answers about runs, explorations and sweeps. Each reads only its folders."""
 
 from __future__ import annotations
 
@@ -10,17 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from rpent.errors import BadInput
-from rpent.records import EVENTS, EXPLORATION, HEADER, STEPS
+from rpent.records import DIAGNOSIS, EVENTS, EXPLORATION, HEADER, STEPS
 from rpent.records.exploration import Exploration
 from rpent.records.frames import image_path
 from rpent.records.run import Run
+from rpent_apps.evaluation.comparison.pairing import compare
 from rpent_apps.evaluation.sweep import EPISODES, RESULTS, SETTINGS, SUMMARY
 from rpent_apps.evaluation.sweep.folder import Sweep
 from rpent_apps.viewer.content import DAMAGE
+from rpent_apps.viewer.content.comparison import details as comparison_details
 from rpent_apps.viewer.content.exploration import details as exploration_details
 from rpent_apps.viewer.content.run import details as run_details
 from rpent_apps.viewer.content.sweep import details as sweep_details
 from rpent_apps.viewer.dashboard.run_index import RunIndex, data_url, inside, summary, version
+
+_SWEEP_FILES = (SETTINGS, RESULTS, SUMMARY, EPISODES)
 
 
 def run(
@@ -32,7 +36,8 @@ def run(
     `next`, is no longer the current one, the answer has `afresh` and holds every line.
     """
     folder = library.folder(name)
-    inside(folder, HEADER)
+    for file in (HEADER, DIAGNOSIS):
+        inside(folder, file)
     found, current = Run(folder), _start_of(folder)
     if afresh := start not in (None, current):
         events_from = steps_from = 0
@@ -78,8 +83,23 @@ def exploration(library: RunIndex, name: str) -> dict[str, Any]:
 
 def sweep(library: RunIndex, name: str) -> dict[str, Any]:
     folder = library.folder(name)
-    grid = _grid(library, folder, version(folder, SETTINGS, RESULTS, SUMMARY, EPISODES))
-    return {**summary(folder), **grid, "label": library.label(folder)}
+    grid = _grid(library, folder, version(folder, *_SWEEP_FILES))
+    found = {**summary(folder), **grid, "label": library.label(folder)}
+    return found | {"comparable": library.comparable(folder)}
+
+
+def comparison(library: RunIndex, name: str, other: str) -> dict[str, Any]:
+    a, b = library.folder(name), library.folder(other)
+    return _comparison(library, a, b, (version(a, *_SWEEP_FILES), version(b, *_SWEEP_FILES)))
+
+
+@functools.lru_cache(maxsize=8)
+def _comparison(library: RunIndex, a: Path, b: Path, version: object) -> dict[str, Any]:
+    def link(folder: Path) -> str | None:
+        whole = a if folder.is_relative_to(a) else b
+        return library.notice(whole) if folder == whole else library.part(whole, folder)
+
+    return comparison_details(compare(Sweep(a), Sweep(b)), link)
 
 
 @functools.lru_cache(maxsize=8)

@@ -10,6 +10,7 @@ import { oversight } from "./live/oversight.js";
 import { connect, live, subscription } from "./live/socket.js";
 import { recall, remember } from "./memory.js";
 import { source } from "./source.js";
+import { comparisonView } from "./views/comparison.js";
 import { explorationView } from "./views/exploration.js";
 import { runView } from "./views/run.js";
 import { sweepView } from "./views/sweep.js";
@@ -17,7 +18,7 @@ import { LANGUAGES, language, t, useWords } from "./words.js";
 
 const REFRESH_MS = 300;
 const SETTLED_REFRESH_MS = 3000;
-const ROUTES = ["runs", "run", "sweep", "exploration"];
+const ROUTES = ["runs", "run", "sweep", "exploration", "comparison"];
 
 let bar;
 let view;
@@ -36,6 +37,7 @@ function build({ name, id, step }) {
     return runView(id, { step: /^\d+$/.test(step) ? Number(step) : null, onChoose, isRunning });
   }
   if (name === "sweep") return sweepView(id);
+  if (name === "comparison") return comparisonView(id, { other: step });
   if (name === "exploration") return explorationView(id);
   if (name === "runs") return libraryView();
   if (live.run) {

@@ -67,6 +67,17 @@ export function fields(values, ...hidden) {
   );
 }
 
+/** Each column is its heading, and a function that gives its cell for a row. */
+export function table(columns, rows) {
+  const head = columns.map(([name]) => h("th", name));
+  const cells = (row) => columns.map(([, value]) => h("td", value(row)));
+  return h(
+    "table.rows",
+    h("tr", head),
+    rows.map((row) => h("tr", cells(row))),
+  );
+}
+
 /** JSON on one line, with numbers to a tenth of a millimetre. */
 export function compact(value) {
   if (typeof value === "number") return String(Number(value.toFixed(4)));

@@ -1,7 +1,7 @@
 // What the tools found out about the scene: the things that `view_scene` marked, and what a motion
 // ran into, disturbed or put down.
 
-import { compact, h } from "./dom.js";
+import { compact, h, table } from "./dom.js";
 import { said, t, term } from "./words.js";
 
 /** The latest result of `view_scene` for each camera at this step. */
@@ -28,35 +28,22 @@ export function marksOf(record, step) {
 }
 
 export function thingsTable({ camera, things = [], unseen = [] }) {
-  const head = ["mark", "colour", "stands", "position", "size", "parts"];
-  const row = (thing) => [
-    h("b", thing.id),
-    thing.colour && term(thing.colour),
-    support(thing),
-    thing.world_xyz && h("code", compact(thing.world_xyz)),
-    thing.size && h("code", compact(thing.size)),
-    (thing.parts ?? []).map(({ id, kind }) => `${term(kind)} ${id}`).join(", "),
+  const columns = [
+    [t("thing_mark"), ({ id }) => h("b", id)],
+    [t("thing_colour"), ({ colour }) => colour?.split(" and ").map(term).join(" / ")],
+    [t("thing_stands"), support],
+    [t("thing_position"), ({ world_xyz: xyz }) => xyz && h("code", compact(xyz))],
+    [t("thing_size"), ({ size }) => size && h("code", compact(size))],
+    [
+      t("thing_parts"),
+      ({ parts }) => parts?.map(({ id, kind }) => `${term(kind)} ${id}`).join(", "),
+    ],
   ];
   return h(
     "div.things",
     h("h3", t("things_seen", { camera })),
-    h(
-      "div.wide",
-      h(
-        "table.rows",
-        h(
-          "tr",
-          head.map((name) => h("th", t(`thing_${name}`))),
-        ),
-        things.map((thing) =>
-          h(
-            "tr",
-            row(thing).map((cell) => h("td", cell)),
-          ),
-        ),
-      ),
-    ),
-    unseen.map((text) => h("p.quiet", t("unseen", { what: said(text) }))),
+    h("div.wide", table(columns, things)),
+    unseen.map((text) => h("p.quiet", said(text))),
   );
 }
 
@@ -82,18 +69,19 @@ function support(thing) {
   return t(`stands_${relation}`, { what: below === "table" ? t("table") : nameOf(below) });
 }
 
-function obstacle({ part, xyz, id }) {
+function obstacle({ part, xyz, id, reason }) {
+  if (reason) return t("blocked_because", { reason: said(reason) });
   const [, word, number = ""] = String(part).match(/^(.*?) ?(\d+)?$/s);
   const named = `${term(word)} ${number}`.trim();
   if (word === "joint") return t("blocked_joint", { part: named });
   return [t("blocked", { part: named, what: nameOf(id) }), place(xyz)];
 }
 
-function movement({ id, moved_m: metres, xyz }) {
+function movement({ id, moved_m: metres, xyz, tipped }) {
   const what = nameOf(id);
   const text =
     metres == null ? t("moved", { what }) : t("moved_by", { what, cm: (100 * metres).toFixed(1) });
-  return [text, place(xyz)];
+  return [text, tipped && ` · ${t("tipped")}`, place(xyz)];
 }
 
 const nameOf = (id) => (id == null ? t("something") : t("thing_n", { id }));

@@ -2,9 +2,9 @@
 // report.js with what the report's own file holds.
 
 export const source = {
-  /** `get(name, query)` gives a run, its images at a step, a sweep or an exploration. */
+  /** `get(name, query)` gives a run, its images at a step, a sweep, an exploration or a comparison. */
   get: null,
-  /** `address(kind, id, step)` is the link to a run, a sweep or an exploration. */
+  /** `address(kind, id, step)` is the link to one. A comparison's `step` is its second sweep. */
   address: null,
   /** `video(id)` gives the address of a run's video. */
   video: null,

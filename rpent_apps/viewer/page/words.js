@@ -32,17 +32,20 @@ export function term(word) {
 
 /**
  * A sentence that a server wrote. One that the language does not know stays in English.
- * In a translation, `$1` is a part of the sentence as it is, and `@1` that part translated in turn.
+ * In a translation, `$1` is a part of the sentence as it is, `@1` that part translated in turn, and
+ * `#1` that part as a term.
  */
 export function said(sentence) {
   const text = String(sentence ?? "");
   for (const [pattern, translation] of book.sentences) {
     const parts = text.match(pattern);
-    const fill = (_, how, n) => (how === "@" ? said(parts[n]) : (parts[n] ?? ""));
-    if (parts) return translation.replace(/([$@])(\d)/g, fill);
+    const fill = (_, how, n) => FILLS[how](parts[n] ?? "");
+    if (parts) return translation.replace(/([$@#])(\d)/g, fill);
   }
   return text;
 }
+
+const FILLS = { $: String, "@": said, "#": (words) => term(words.replaceAll(" ", "_")) };
 
 export const count = (number) => number.toLocaleString("en");
 

@@ -6,6 +6,7 @@ import base64
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from rpent_apps.viewer.content.run import details, part_of, summary
 from rpent_apps.viewer.report.bundle import script
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True)
-_STYLES = ("base", "bar", "cameras", "feed", "run", "lists")
+_STYLES = ("base", "bar", "cameras", "feed", "run", "lists", "comparison")
 
 
 def render(template: str, **values: Any) -> str:
@@ -55,12 +56,12 @@ def write_page(run: Run) -> Path:
 
 
 def address(path: Path, base: Path) -> str:
-    """How a report in the folder `base` refers to a file below it."""
-    return quote(path.relative_to(base).as_posix())
+    """How a report in the folder `base` refers to a file."""
+    return quote(os.path.relpath(path, base))
 
 
 def page_of(folder: Path, base: Path) -> str | None:
-    """How it refers to the report of a run below it, if that has been written."""
+    """How it refers to the report of a run or a sweep, if that has been written."""
     return address(folder / REPORT, base) if (folder / REPORT).is_file() else None
 
 

@@ -1,13 +1,14 @@
 // What the views have in common.
 
 import { h, hintAtScrolling, slot } from "../dom.js";
-import { keepScroll } from "../memory.js";
+import { keepOpen, keepScroll } from "../memory.js";
 import { source } from "../source.js";
 import { said, t, term } from "../words.js";
 
 const TONES = {
   solved: "good",
   running: "accent",
+  unclean: "warn",
   fault: "warn",
   faults_remain: "warn",
   interrupted: "warn",
@@ -58,7 +59,20 @@ export function versions(byName) {
 export function flags(settings) {
   return Object.entries(settings)
     .filter(([, value]) => value !== null && value !== false)
-    .map(([name, value]) => `--${name.replaceAll("_", "-")}${value === true ? "" : ` ${value}`}`);
+    .map(([name, value]) => flagName(name) + (value === true ? "" : ` ${value}`));
+}
+
+export const flagName = (name) => `--${name.replaceAll("_", "-")}`;
+
+/** A list that is made when it is first opened, since it may hold thousands. */
+export function foldedList(title, items, line, key, open) {
+  const details = keepOpen(h("details", h("summary", title)), key, open);
+  details.firstChild.dataset.name = key.join();
+  details.ontoggle = () => {
+    if (details.open && details.children.length < 2) details.append(h("ul", items.map(line)));
+  };
+  details.ontoggle();
+  return details;
 }
 
 /** A table that scrolls sideways, and keeps its place under `key`. */

@@ -1,6 +1,7 @@
 // One run: its cameras, timeline, video and activity. The live view adds the operator's controls.
 
 import { cameras } from "../cameras.js";
+import { diagnosisCard } from "../diagnosis.js";
 import { compact, h, hintAtScrolling, slot } from "../dom.js";
 import { Feed } from "../feed.js";
 import { keepScroll } from "../memory.js";
@@ -18,7 +19,7 @@ import { endingChip, heading, versions } from "./parts.js";
  */
 export function runView(id, { step: chosen, onChoose, isRunning = () => false, oversight }) {
   const record = Record.of(id);
-  const [title, footer] = [slot("div.title"), slot("div.footer")];
+  const [title, found, footer] = [slot("div.title"), slot("div.found"), slot("div.footer")];
   const [views, film] = [cameras(), video(record, refresh)];
   const [steps, feed] = [timeline(choose), new Feed(choose, ["feed", id])];
   const activity = h(
@@ -31,6 +32,7 @@ export function runView(id, { step: chosen, onChoose, isRunning = () => false, o
   const scene = h("div.scene", [
     title,
     oversight?.request,
+    found,
     film.offer,
     views.node,
     steps.node,
@@ -78,6 +80,8 @@ export function runView(id, { step: chosen, onChoose, isRunning = () => false, o
     const running = isRunning() && !record.closed;
     const about = describe(record, running, oversight);
     title.show(about, () => titleOf(about));
+    const diagnosis = record.about?.diagnosis;
+    found.show(diagnosis, () => diagnosis && diagnosisCard(diagnosis, choose));
     showCameras();
     steps.show(record, chosen, Boolean(oversight?.status()));
     feed.show(record, running);
@@ -106,6 +110,9 @@ function describe(record, running, oversight) {
   const intent = record.last("intent");
   const refused = events.lastIndexOf(record.last("refusal")) > events.lastIndexOf(intent);
   const cutShort = !running && !record.closed && intent?.step === steps.length && !refused;
+  // Until the agent has finished, its next motion would clear a verdict.
+  const mayChange = ending === "solved" && !record.last("claim") && !steps.at(-1)?.terminated;
+  const undecided = running && (ending === "unfinished" || mayChange);
   return {
     task: record.last("ready")?.task_language ?? header.task_language ?? header.tag,
     facts: [
@@ -114,7 +121,7 @@ function describe(record, running, oversight) {
       !oversight && began && dateAndTime(began),
       took && t("step_took", { steps: took.steps, seconds: took.seconds.toFixed(1) }),
     ].flat(),
-    ending: running && ending === "unfinished" ? null : ending,
+    ending: undecided ? null : ending,
     why: ending !== "solved" && whyNotSolved(record),
     cutShort: cutShort && intent.command,
     whole,

@@ -1,7 +1,6 @@
 // A sweep: its rates, why episodes failed, and a square for each episode that leads to the run.
 
-import { h } from "../dom.js";
-import { keepOpen } from "../memory.js";
+import { h, table } from "../dom.js";
 import { source } from "../source.js";
 import { count, dateAndTime, percent, said, t, term } from "../words.js";
 import {
@@ -9,6 +8,7 @@ import {
   fetched,
   figure,
   flags,
+  foldedList,
   heading,
   runLink,
   toneOf,
@@ -16,7 +16,7 @@ import {
   wide,
 } from "./parts.js";
 
-const MARKS = { solved: "✓", unsolved: "✗", no_plan: "∅", fault: "!" };
+const MARKS = { solved: "✓", unclean: "~", unsolved: "✗", no_plan: "∅", fault: "!" };
 /** With more failures than this, their lists begin folded so that the grid is in view. */
 const FEW_FAILURES = 10;
 
@@ -37,7 +37,8 @@ export function sweepView(id) {
     failures(sweep, id),
     sweep.unscored.length > 0 && unscored(sweep),
     sweep.suites.map((suite) => grid(suite, sweep.seeds, id)),
-    legend(),
+    legend(sweep),
+    comparisons(sweep, id),
     h(
       "section.card.session",
       h("h2", t("settings")),
@@ -57,6 +58,12 @@ function figures(sweep) {
     "div.figures",
     figure(t("success_rate"), scored ? percent(sweep.success_rate) : "–", interval(sweep)),
     figure(term("solved"), `${solved} / ${scored}`, t("scored_of", sweep)),
+    "clean" in sweep &&
+      figure(
+        `${t("clean")} · ${sweep.clean} / ${sweep.clean_scored}`,
+        percent(sweep.clean_rate),
+        interval({ interval_95: sweep.clean_interval_95 }),
+      ),
     figure(t("faults"), sweep.faults, t("faults_note")),
     figure(
       t("mean_seconds"),
@@ -81,6 +88,10 @@ function rates({ suites }, id) {
     [term("solved"), (each) => `${each.solved} / ${each.scored}`],
     [t("success_rate"), (each) => each.scored > 0 && h("b", percent(each.success_rate))],
     ["", interval],
+    suites.some((each) => "clean" in each) && [
+      t("clean"),
+      (each) => "clean" in each && `${each.clean} / ${each.clean_scored}`,
+    ],
     [t("faults"), (each) => each.faults],
     [t("mean_seconds"), (each) => each.mean_seconds?.toFixed(1)],
     [t("control_steps"), (each) => each.mean_steps?.toFixed(0)],
@@ -90,49 +101,44 @@ function rates({ suites }, id) {
         [stats.input_tokens, stats.output_tokens].map((n) => count(n ?? 0)).join(" / "),
     ],
   ];
-  const table = h(
-    "table.rows",
-    h(
-      "tr",
-      columns.map(([name]) => h("th", name)),
-    ),
-    suites.map((suite) =>
-      h(
-        "tr",
-        columns.map(([, value]) => h("td", value(suite))),
-      ),
-    ),
-  );
-  return h("section.card", wide(["rates", id], table));
+  return h("section.card", wide(["rates", id], table(columns.filter(Boolean), suites)));
 }
 
+/** By the cause that a replay found, or else by the ending. */
 function failures({ suites }, id) {
   const failed = suites
     .flatMap(({ rows }) => rows.flatMap(({ cells }) => cells))
-    .filter((cell) => cell && cell.ending !== "solved");
+    .filter((cell) => cell && kindOf(cell) !== "solved");
   if (!failed.length) return null;
-  const groups = [...Map.groupBy(failed, ({ ending }) => ending)];
+  const groups = [...Map.groupBy(failed, ({ cause, ending }) => cause ?? ending)];
   groups.sort(([, some], [, others]) => others.length - some.length);
-  const open = failed.length <= FEW_FAILURES;
-  return h(
-    "section.card.failures",
-    h("h2", t("failures")),
-    groups.map(([ending, cells]) => group(ending, cells, ["failures", id, ending], open)),
-  );
+  const line = (cell) =>
+    h(
+      "li",
+      runLink(cell.id, cell.episode),
+      h(
+        "span",
+        reasons(cell).map((reason, index) => h(index ? "p.quiet" : "p", reason)),
+      ),
+    );
+  const group = ([cause, cells]) => {
+    const count = h("span.chip", t("n_episodes", { count: cells.length }));
+    const title = [h("b", term(`cause_${cause}`)), " ", count];
+    return foldedList(title, cells, line, ["failures", id, cause], failed.length <= FEW_FAILURES);
+  };
+  return h("section.card.failures", h("h2", t("failures")), groups.map(group));
 }
 
-/** Its list is made when it is first opened, since it may hold thousands. */
-function group(ending, cells, key, open) {
-  const title = h("summary", endingChip(ending), " ", t("n_episodes", { count: cells.length }));
-  title.dataset.name = ending;
-  const details = keepOpen(h("details", title), key, open);
-  const line = (cell) =>
-    h("li", runLink(cell.id, cell.episode), h("span", said(cell.error ?? cell.reason)));
-  details.ontoggle = () => {
-    if (details.open && details.children.length < 2) details.append(h("ul", cells.map(line)));
-  };
-  details.ontoggle();
-  return details;
+const kindOf = ({ ending, clean }) => (ending === "solved" && clean === false ? "unclean" : ending);
+const reasons = ({ why, error, reason }) => [why, error ?? reason].filter(Boolean).map(said);
+
+/** Only the dashboard knows other sweeps. */
+function comparisons({ comparable = [] }, id) {
+  const link = (other) => h("a", { href: source.address("comparison", id, other.id) }, other.label);
+  return (
+    comparable.length > 0 &&
+    h("section.card.session", h("h2", t("compare_with")), h("p.flags", comparable.map(link)))
+  );
 }
 
 function unscored(sweep) {
@@ -168,22 +174,24 @@ function grid(suite, seeds, id) {
 
 function square(cell) {
   if (!cell) return h("span.square");
-  const { id, episode, ending, steps, seconds } = cell;
+  const { id, episode, steps, seconds } = cell;
+  const ending = kindOf(cell);
   const mark = MARKS[ending] ?? MARKS.unsolved;
   const classes = `square.${toneOf(ending)}`;
   if (!episode) return h(`span.${classes}`, mark);
   const ariaLabel = `${episode}: ${term(ending)}`;
   const took = t("step_took", { steps, seconds: seconds.toFixed(1) });
-  const title = [ariaLabel, took, said(cell.error ?? cell.reason)].filter(Boolean).join("\n");
+  const title = [ariaLabel, took, ...reasons(cell)].join("\n");
   return id
     ? h(`a.${classes}`, { href: source.address("run", id), title, ariaLabel }, mark)
     : h(`span.${classes}`, { role: "img", title, ariaLabel }, mark);
 }
 
-function legend() {
+function legend(sweep) {
+  const kinds = Object.keys(MARKS).filter((kind) => kind !== "unclean" || "clean" in sweep);
   return h(
     "p.legend",
-    Object.keys(MARKS).map((ending) => h("span", square({ ending }), t(`legend_${ending}`))),
+    kinds.map((ending) => h("span", square({ ending }), t(`legend_${ending}`))),
     h("span", square(null), t("not_run")),
   );
 }

@@ -5,6 +5,7 @@ import re
 import typing
 
 from rpent.operator.operator import ANSWERS
+from rpent_apps.evaluation.diagnosis import CAUSES
 from rpent_apps.evaluation.sweep.results import Ending
 from rpent_apps.viewer import PAGE
 from rpent_apps.viewer.dashboard.launch import Language
@@ -41,15 +42,16 @@ def test_every_word_of_the_records_has_a_term():
     assert "stalled" in reasons
     words = {*reasons, *typing.get_args(Ending), *ANSWERS["verdict"], *ANSWERS["reset"]}
     assert words <= BOOKS["en"]["terms"].keys()
+    assert {cause: BOOKS["en"]["terms"].get(f"cause_{cause}") for cause in CAUSES} == CAUSES
 
 
 def test_each_translated_sentence_is_still_one_that_the_product_says():
-    folders = ("rpent", "mcp_servers", "bridges", "rpent_apps", "robots/_shared")
+    folders = ("rpent", "mcp_servers", "bridges", "rpent_apps", "robots", "skills")
     files = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
     source = CODE + "".join(path.read_text(encoding="utf-8") for path in files)
     gone = []
     for pattern in BOOKS["zh-cn"]["sentences"]:
-        pieces = re.split(r"\(.*?\)|\.\*| \?|\\\.|(?<=with) |:| is $| is (?=\()", pattern)
+        pieces = re.split(r" ?\.?\(.*?\)|\.\*| \?|\\\.|(?<=with) |:| is $| is (?=\()", pattern)
         if max(pieces, key=len).replace("\\", "").strip() not in source:
             gone.append(pattern)
     assert gone == []

@@ -17,7 +17,7 @@ from tests.support.browser import (
     stands,
     watching,
 )
-from tests.support.processes import started, wait_until
+from tests.support.processes import started
 from tests.support.stored_run import backdate, begun, stored_run
 from tests.support.stored_sweep import stored_sweep
 
@@ -90,6 +90,30 @@ def test_sweeps_are_told_apart_and_one_that_is_cut_short_has_no_rate(browser, da
         page.get_by_role("link", name="The whole sweep").click()
         shows(page, "4 of 6 episodes scored")
 
+        page.get_by_role("link", name="modelB/goal").click()
+        expect(page).to_have_title("modelA/goal against modelB/goal · rpent")
+        page.reload()
+        expect(page.locator(".figures b")).to_have_text(["50.0%", "75.0%", "+25.0"])
+        page.locator(".failures").get_by_role("link", name="B", exact=True).click()
+        expect(page.locator(".title .chip")).to_have_text("Solved")
+
+
+def test_a_button_makes_a_runs_video_or_says_why_it_cannot(browser, dashboard, logs):
+    stored_run(logs / "filmed", motions=2, real=True)
+    shutil.copytree(logs / "filmed", logs / "foreign")
+    header = logs / "foreign/run.json"
+    header.write_text(header.read_text().replace("slider", "glider"))
+    with at_the_list(browser, dashboard) as page:
+        entry(page, "foreign").click()
+        click(page, "Render them")
+        shows(page, "Rendering failed. Unknown robot 'glider'", ".offer")
+        page.go_back()
+        entry(page, "filmed").click()
+        click(page, "Render them")
+        expect(page.locator(".offer progress")).to_be_visible()
+        expect(page.locator("video")).to_have_js_property("duration", 3)
+        expect(page.locator(".offer")).to_be_hidden()
+
 
 def test_the_step_and_the_places_in_the_lists_are_kept(browser, dashboard, logs):
     for number in range(130):
@@ -149,23 +173,22 @@ def test_an_episode_opens_in_a_new_tab_and_from_a_bookmark(browser, tmp_path):
             shows(page, f"claim {MARKUP}", ".feed")
 
 
+@pytest.mark.slow
 def test_a_sweep_with_workers_and_faults_from_its_start_through_a_kill_to_its_end(
     browser, dashboard, logs, tmp_path
 ):
     old = stored_run(logs / "old", motions=1).folder
-    (tmp_path / "t3_s1.crash").touch(), (hold := tmp_path / "t1_s1.hold").touch()
+    (tmp_path / "t3_s1.crash").touch(), (hold := tmp_path / "t1_s1.pause").touch()
     flags = "--tasks 1,3 --seeds 0,1 --workers 2 --retries 0"
     with at_the_list(browser, dashboard) as page:
         with sweeping(dashboard, tmp_path, flags) as sweep:
             expect(entry(page, "rail")).to_contain_text("2 of 4 episodes scored")
             expect(entry(page, "rail")).to_contain_text("Running")
-            wait_until((tmp_path / "t1_s1.held").exists)
             entry(page, old.name).click()
             page.locator("figure button").first.click()
             expect(page.locator(".enlarged")).to_be_visible()
             stands(page, "Moving")
-            for _ in range(2):
-                page.keyboard.press("Escape")
+            page.keyboard.press("Escape")
             expect(page.locator(".enlarged")).to_have_count(0)
             expect(page.locator(".stop kbd")).to_be_hidden()
 
