@@ -146,9 +146,9 @@ class Context:
             state = self.episode.state = command()
         self.ticks += 1
         self.episode.observations.advance()
-        strongest = max(state.arms.values(), key=lambda arm: arm.felt)
-        if strongest.felt > self.peak_force:
-            self.peak_force, self.touched = strongest.felt, strongest.touching
+        for arm in state.arms.values():
+            if arm.felt > self.peak_force:
+                self.peak_force, self.touched = arm.felt, arm.touching
         if state.action is not None:
             self.episode.run.action(state.action)
         if state.stopped:

@@ -117,7 +117,8 @@ class Gate:
         if "stop_reason" in result:
             result["reached"] = result["stop_reason"] in ("reached", "task_solved")
         if context.ticks and episode.info.senses_force:
-            felt = min(arm.gripper.contact_force for arm in episode.info.arms.values())
+            forces = (arm.gripper.contact_force for arm in episode.info.arms.values())
+            felt = min(forces, default=0.0)
             peak = context.peak_force
             result |= {"contact": peak > felt, "peak_force_n": round(peak, 1)}
             if peak > felt and context.touched:
