@@ -21,6 +21,7 @@ from rpent.records.views import write_views
 from rpent.rl.description import EnvDescription, read_description
 from rpent.version import __version__
 from rpent_apps.cli import main
+from rpent_apps.evaluation.comparison.wording import account
 from rpent_apps.evaluation.sweep.folder import Sweep
 from rpent_apps.evaluation.verification import verify_totals
 from rpent_apps.training.configs import read_config
@@ -119,6 +120,11 @@ def test_a_sweep_adds_up_and_resumes(samples, capsys):
     flags += ["--seeds", "11,12", "--planner", "flash", "--memory-dir", plans]
     assert main(["eval", *flags, "--output-dir", str(sweep.folder)]) == 0
     assert "2 of 2 solved" in capsys.readouterr().out
+
+
+def test_a_comparison(originals):
+    lines = list(account(json.loads((originals / "comparison/comparison.json").read_text())))
+    assert "  Only A failed: logs/replay/episodes/object_swap_t1_s11 (still_held)" in lines
 
 
 def test_a_plan(originals, caplog):
