@@ -7,7 +7,7 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test pytest test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance
+.PHONY: demo setup test pytest test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance gemini
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
@@ -46,14 +46,16 @@ test: setup
 pytest: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-all: lint models
+test-all: lint models gemini
 	$(BIN)/pytest -n 2 --dist loadfile
 
 conformance: setup .venvs/conformance/installed
 	$(BIN)/pytest -q tests/mcp_servers/test_conformance.py
 
-# The suite and the inspector need Node 22.19 or later.
-.venvs/conformance/installed: requirements/conformance.txt
+gemini: .venvs/gemini/installed
+
+# The conformance suite and the inspector need Node 22.19 or later, and Gemini CLI Node 20.
+.venvs/conformance/installed .venvs/gemini/installed: .venvs/%/installed: requirements/%.txt
 	npm install --loglevel error --engine-strict --ignore-scripts --no-package-lock \
 		--prefix $(@D) $$(cat $<)
 	@touch $@
