@@ -3,15 +3,25 @@
 import json
 import re
 
+from bridges.llm.scripted import meter
+from bridges.llm.scripted.script import unmarked
 from bridges.llm.scripted_model import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
+    ScriptedError,
     ScriptedModel,
     ScriptedReply,
     offered_tools,
 )
 
-__all__ = ["INPUT_TOKENS", "OUTPUT_TOKENS", "ScriptedModel", "ScriptedReply", "offered_tools"]
+__all__ = [
+    "INPUT_TOKENS",
+    "OUTPUT_TOKENS",
+    "ScriptedError",
+    "ScriptedModel",
+    "ScriptedReply",
+    "offered_tools",
+]
 
 
 def calls(tool, /, **arguments):
@@ -19,17 +29,14 @@ def calls(tool, /, **arguments):
 
 
 def images_in(node):
-    """The base64 of each image block, in the form that its API gives to the model as an image."""
-    if isinstance(node, list):
-        return [image for item in node for image in images_in(item)]
-    if not isinstance(node, dict) or node.get("role") == "tool":
-        return []
-    match node:
-        case {"type": "image", "source": {"type": "base64", "data": data}}:
-            return [data]
-        case {"type": "input_image", "image_url": url} | {"image_url": {"url": url}}:
-            return [url.partition(";base64,")[2]]
-    return images_in(list(node.values()))
+    """The base64 of each image."""
+    return list(meter.images_in(node))
+
+
+def extends(request, earlier):
+    """Whether a request begins with all that an earlier one held, apart from cache marks."""
+    new, old = (unmarked(list(meter.request_blocks(each))) for each in (request, earlier))
+    return len(new) > len(old) and new[: len(old)] == old
 
 
 def text_in(request):

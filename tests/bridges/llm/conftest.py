@@ -30,12 +30,17 @@ def user(offline, tmp_path):
 
 @pytest.fixture
 def script(user):
-    """Starts a scripted model, and points the user's variables at it."""
-    with contextlib.ExitStack() as stack:
+    """Starts a scripted model, and points the user's variables at it.
 
-        def start(*steps):
-            model = stack.enter_context(ScriptedModel(*steps))
-            user.uses(model)
-            return model
+    The test fails if a provider would have rejected a request, unless it clears `rejected`.
+    """
+    with contextlib.ExitStack() as stack:
+        models = []
+
+        def start(*steps, **settings):
+            models.append(stack.enter_context(ScriptedModel(*steps, **settings)))
+            user.uses(models[-1])
+            return models[-1]
 
         yield start
+    assert [reason for model in models for reason in model.rejected] == []
