@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
-import importlib
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from agents import Model, ModelSettings, OpenAIChatCompletionsModel, OpenAIResponsesModel
-from openai import AsyncOpenAI
-from openai.types.shared import Reasoning
 
+from bridges.llm.api_openai import CheckedClient, reasoning
+from bridges.llm.catalog import model_entry
 from bridges.llm.conversation import NO_KEY
 from bridges.llm.flags import PROVIDERS, LlmFlags, split_model
-from rpent.errors import BadInput
+from rpent.errors import BadInput, missing_extra
 
 
 @dataclass(frozen=True)
@@ -32,35 +29,44 @@ class ApiModel:
     async def open(self) -> AsyncIterator[Model]:
         """Open the model, with its library's own retries turned off."""
         if self.provider == "anthropic":
-            # Otherwise LiteLLM downloads a price list and reads any .env file that it finds.
-            os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-            os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-            # The import takes seconds, in which this loop must still serve the operator.
-            await asyncio.to_thread(importlib.import_module, "litellm")
-            import litellm
-            from agents.extensions.models.litellm_model import LitellmModel
+            from anthropic import AsyncAnthropic
 
-            litellm.suppress_debug_info = True
+            from bridges.llm.api_anthropic import ClaudeModel
+
             url = self.base_url and self.base_url.rstrip("/").removesuffix("/v1")
-            yield LitellmModel(f"anthropic/{self.name}", url, self.key)
+            async with AsyncAnthropic(api_key=self.key, base_url=url, max_retries=0) as claude:
+                yield ClaudeModel(self.name, claude)
             return
-        async with AsyncOpenAI(api_key=self.key, base_url=self.base_url, max_retries=0) as client:
-            kind = OpenAIResponsesModel if self.provider == "openai" else OpenAIChatCompletionsModel
-            yield kind(self.name, client)
+        async with CheckedClient(api_key=self.key, base_url=self.base_url, max_retries=0) as client:
+            if self.provider == "openai":
+                yield OpenAIResponsesModel(self.name, client)
+            else:
+                # A server that gives `reasoning_content` expects it back.
+                yield OpenAIChatCompletionsModel(
+                    self.name, client, should_replay_reasoning_content=lambda _: True
+                )
 
     def settings(self, flags: LlmFlags) -> ModelSettings:
-        effort = flags.reasoning_effort
-        max_tokens: int | None = flags.max_tokens
-        extra: dict[str, Any] = {}
+        """The limit of a reply and the effort, as this model takes them."""
         if self.provider == "anthropic":
-            effort = None if effort == "none" else effort
-            # The tools and the prompt are the part of a request that never changes.
-            extra["cache_control_injection_points"] = [{"location": "message", "role": "system"}]
-        elif self.provider == "openai-chat" and self.base_url is None:
+            try:
+                from bridges.llm.api_anthropic import thinking_arguments
+            except ModuleNotFoundError as error:
+                raise missing_extra("api", f"--model anthropic:{self.name}") from error
+            thinking = thinking_arguments(self.name, flags)
+            return ModelSettings(max_tokens=flags.max_tokens, extra_args=thinking)
+        entry = model_entry(self.name)
+        settings = ModelSettings(reasoning=reasoning(self.name, flags.reasoning_effort))
+        of_openai = self.base_url is None or entry.get("litellm_provider") == "openai"
+        if self.provider == "openai-chat" and of_openai:
             # OpenAI's reasoning models refuse `max_tokens`, which local servers expect.
-            extra["max_completion_tokens"], max_tokens = max_tokens, None
-        reasoning = Reasoning(effort=effort) if effort else None
-        return ModelSettings(max_tokens=max_tokens, reasoning=reasoning, extra_args=extra)
+            settings.extra_args = {"max_completion_tokens": flags.max_tokens}
+        else:
+            settings.max_tokens = flags.max_tokens
+        if self.provider == "openai" and entry.get("supports_reasoning", of_openai and not entry):
+            # The reasoning can then be replayed also where OpenAI stores nothing.
+            settings.response_include = ["reasoning.encrypted_content"]
+        return settings
 
 
 def api_model(flags: LlmFlags) -> ApiModel:
@@ -70,4 +76,6 @@ def api_model(flags: LlmFlags) -> ApiModel:
     key = os.environ.get(f"{prefix}_API_KEY", "").strip()
     if not key and url is None:
         raise BadInput(f"{flags.model} has no key. Set {prefix}_API_KEY, or give --base-url.")
-    return ApiModel(provider, name, url, key or NO_KEY)
+    model = ApiModel(provider, name, url, key or NO_KEY)
+    model.settings(flags)
+    return model

@@ -22,8 +22,10 @@ from bridges.llm.conversation import (
     Ask,
     Conversation,
     model_failure,
+    refusal,
 )
 from bridges.llm.flags import TOOL_TIMEOUT_S, LlmFlags
+from bridges.planners.context import GaveUp
 from mcp_servers import SERVER_NAME
 from rpent.errors import BadInput, Fault, RpentError
 from rpent.files.jsonfiles import write_json
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 _PREFIX = f"mcp__{SERVER_NAME}"
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _LAST_WORDS_TIMEOUT_S = 5.0
+# Why Claude Code ends a turn whose context it cannot make fit.
+_FULL = ("prompt_too_long", "blocking_limit", "rapid_refill_breaker")
 
 
 def prepare(
@@ -82,6 +86,7 @@ class _ClaudeCode:
         self._tools: dict[str, str] = {}
         self._replies: set[str | None] = set()
         self._busy = False
+        self._cut = False
         self.client = sdk.ClaudeSDKClient(self._options(folder))
 
     async def await_server(self) -> None:
@@ -167,6 +172,8 @@ class _ClaudeCode:
                 chat.retrying(data.get("error_status"), data.get("retry_delay_ms", 0) / 1000)
             case sdk.AssistantMessage(error=None):
                 self._note_reply(event)
+            case sdk.AssistantMessage():
+                self._cut = str(event.error) == "max_output_tokens"
             case sdk.UserMessage(content=list(blocks)):
                 for block in blocks:
                     if isinstance(block, sdk.ToolResultBlock):
@@ -208,6 +215,10 @@ class _ClaudeCode:
                 return self._chat.out_of_turns()
             case sdk.ResultMessage(subtype="error_max_budget_usd"):
                 return self._chat.out_of_money()
+            case sdk.ResultMessage(stop_reason="refusal"):
+                return refusal(event.result or "")
+            case sdk.ResultMessage(is_error=True) if self._cut or event.terminal_reason in _FULL:
+                return GaveUp(f"The model could not finish its reply. {event.result}")
             case sdk.ResultMessage(is_error=True):
                 detail = event.result or " ".join(event.errors or [event.subtype])
                 return model_failure(event.api_error_status, detail)

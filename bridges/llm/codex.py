@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import functools
 import json
+import re
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator
@@ -25,8 +26,10 @@ from bridges.llm.conversation import (
     Conversation,
     back_off_s,
     model_failure,
+    refusal,
 )
 from bridges.llm.flags import TOOL_TIMEOUT_S, LlmFlags
+from bridges.planners.context import GaveUp
 from mcp_servers import SERVER_NAME
 from rpent.errors import Fault
 
@@ -35,6 +38,11 @@ if TYPE_CHECKING:
     from rpent.toolkit import Toolkit
 
 _KEY_VARIABLE = "RPENT_CODEX_API_KEY"
+_OVERLOADED = ("serverOverloaded", "flexUnavailable", "policyCapacityUnavailable")
+_STATUSES = {"unauthorized": 401, "modelNotFound": 404, "rateLimitExceeded": 429}
+_STATUSES |= dict.fromkeys(_OVERLOADED, 503)
+# Codex passes on only the words of a filter's refusal.
+_FILTERED = re.compile(r"content_filter|invalid prompt|usage polic", re.IGNORECASE)
 _FEATURES_OFF = (
     "shell_tool shell_snapshot view_image multi_agent goals sleep_tool image_generation plugins "
     "apps hooks memories"
@@ -67,7 +75,7 @@ async def _start(settings: CodexSettings, chat: Conversation) -> AsyncIterator[A
             async with AsyncCodexClient(_process(settings, chat.flags, folder)) as client:
                 await client.initialize()
                 started = await client.thread_start(_thread(settings, chat))
-                yield _Codex(client, started.thread.id, chat).ask
+                yield _Codex(client, started.thread.id, chat, settings.service_tier).ask
         except (CodexError, BrokenPipeError) as error:
             raise Fault(f"Codex failed: {' '.join(str(error).split())[:600]}") from error
 
@@ -138,15 +146,18 @@ def _thread(settings: CodexSettings, chat: Conversation) -> dict[str, Any]:
 
 
 class _Codex:
-    def __init__(self, client: AsyncCodexClient, thread: str, chat: Conversation) -> None:
+    def __init__(
+        self, client: AsyncCodexClient, thread: str, chat: Conversation, tier: str
+    ) -> None:
         self._client = client
+        self._tier = tier
         self._thread = thread
         self._chat = chat
         self._wants_more = False
         """Whether the latest reply called a tool, so that another request will follow."""
 
     async def ask(self, message: str) -> None:
-        """Send a message, and retry after a rate limit. Codex retries outages by itself."""
+        """Send a message, and retry the errors that Codex gives up on at once."""
         chat, retry = self._chat, 0
         while True:
             turns = chat.usage.turns
@@ -155,10 +166,10 @@ class _Codex:
                 return
             retry = 0 if chat.usage.turns > turns else retry
             status = _status(error)
-            if status != 429 or retry >= chat.flags.max_retries:
-                raise model_failure(status, error["message"])
-            chat.retrying(status, back_off_s(retry))
-            await asyncio.sleep(back_off_s(retry))
+            overloaded = str(error.get("codexErrorInfo")) in _OVERLOADED
+            if not (overloaded or status == 429) or retry >= chat.flags.max_retries:
+                raise _own_failure(error) or model_failure(status, error["message"])
+            await chat.wait_to_retry(status, back_off_s(retry))
             message, retry = "Carry on.", retry + 1
 
     async def _turn(self, message: str) -> dict[str, Any] | None:
@@ -212,7 +223,7 @@ class _Codex:
         cached = total["cachedInputTokens"] - usage.cached_input_tokens
         written = total["outputTokens"] - usage.output_tokens
         if read or written or self._wants_more:
-            usage.add_turn(str(chat.transcript.model), read, cached, written)
+            usage.add_turn(str(chat.transcript.model), read, cached, written, tier=self._tier)
         # A call of an unknown tool sends no event, so check the number of turns as well.
         if self._wants_more or usage.turns > chat.flags.max_turns:
             self._wants_more = False
@@ -224,4 +235,14 @@ def _status(error: dict[str, Any]) -> int | None:
     info = error.get("codexErrorInfo")
     if isinstance(info, dict):
         return next((each.get("httpStatusCode") for each in info.values() if each), None)
-    return {"unauthorized": 401, "rateLimitExceeded": 429}.get(str(info))
+    return _STATUSES.get(str(info))
+
+
+def _own_failure(error: dict[str, Any]) -> GaveUp | None:
+    """The error of a turn that the model itself could not, or would not, finish."""
+    kind, message = str(error.get("codexErrorInfo")), error["message"]
+    if kind in ("cyberPolicy", "misalignmentPolicyViolation") or _FILTERED.search(message):
+        return refusal(message)
+    if kind == "contextWindowExceeded" or "max_output_tokens" in message:
+        return GaveUp(f"The model could not finish its reply: {message}")
+    return None

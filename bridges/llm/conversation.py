@@ -88,10 +88,12 @@ class Conversation:
         self.prompt = handover.prompt + f"\n\n{note('no_images')}" * flags.no_images
         self.begun = False
         self._warned_of_price = False
+        self._clock: asyncio.Timeout | None = None
 
     async def hold(self, ask: Ask, clock: asyncio.Timeout) -> None:
         """Prompt the agent until the episode is over. If it stops early, remind it once."""
         episode, reminded, self.begun = self.handover.episode, False, True
+        self._clock = clock
         episode.run.event("message", role="system", type="text", text=self.prompt)
         message = f"Your task: {episode.info.task_language}"
         self.transcript.text("user", message)
@@ -164,6 +166,13 @@ class Conversation:
         cause = f"answered {status}" if status else "could not be reached"
         self.transcript.text("system", f"The model {cause}. Trying again in {delay_s:.1f} s.")
 
+    async def wait_to_retry(self, status: int | None, delay_s: float) -> None:
+        """The wait is the provider's doing, so it does not count against the agent's time."""
+        assert self._clock is not None
+        self.retrying(status, delay_s)
+        async with _paused(self._clock):
+            await asyncio.sleep(delay_s)
+
     async def _person_speaks(self, clock: asyncio.Timeout) -> bool:
         """Wait for a typed line, with the agent's time limit paused."""
         if not self.typed.ended:
@@ -183,9 +192,14 @@ def back_off_s(retry: int) -> float:
     return float(min(2**retry, 60))
 
 
+def refusal(detail: str) -> GaveUp:
+    """A refusal is the model's answer to the task, so a sweep scores it and does not retry it."""
+    return GaveUp(f"The model refused{': ' * bool(detail)}{_brief(detail)}.")
+
+
 def model_failure(status: int | None, detail: str) -> RpentError:
     """The error for a model request that failed for good."""
-    detail = " ".join(detail.split())[:400].rstrip(".")
+    detail = _brief(detail)
     if status in (401, 403):
         return BadInput(f"The model's provider refused the key ({status}): {detail}.")
     if status == 404:
@@ -196,6 +210,10 @@ def model_failure(status: int | None, detail: str) -> RpentError:
             "Wait, check your quota, or raise --max-retries."
         )
     return Fault(f"The model request failed{f' ({status})' if status else ''}: {detail}.")
+
+
+def _brief(detail: str) -> str:
+    return " ".join(detail.split())[:400].rstrip(".")
 
 
 class _CallFilter(Middleware):

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import importlib.util
-import json
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+
+from bridges.llm.catalog import cost_usd
 
 
 @dataclass
@@ -24,24 +21,21 @@ class Usage:
     cost_usd: float | None = None
     """None if the model's price is unknown."""
 
-    def add_turn(self, model: str, input_tokens: int, cached: int, output_tokens: int) -> None:
+    def add_turn(
+        self,
+        model: str,
+        input_tokens: int,
+        cached: int,
+        output_tokens: int,
+        *,
+        written: int = 0,
+        tier: str | None = None,
+    ) -> None:
+        """Of the input tokens, `cached` were read from the cache and `written` were put in it."""
         self.turns += 1
         self.input_tokens += input_tokens
         self.cached_input_tokens += cached
         self.output_tokens += output_tokens
-        price = _prices().get(model, {})
-        if {"input_cost_per_token", "output_cost_per_token"} <= price.keys():
-            fresh = price["input_cost_per_token"]
-            cost = (input_tokens - cached) * fresh + output_tokens * price["output_cost_per_token"]
-            cost += cached * (price.get("cache_read_input_token_cost") or fresh)
+        fresh = input_tokens - cached - written
+        if (cost := cost_usd(model, fresh, cached, written, output_tokens, tier)) is not None:
             self.cost_usd = round((self.cost_usd or 0.0) + cost, 6)
-
-
-@functools.cache
-def _prices() -> dict[str, dict[str, Any]]:
-    """LiteLLM's list prices, if it is installed. Importing it would take seconds."""
-    package = importlib.util.find_spec("litellm")
-    if package is None or package.origin is None:
-        return {}
-    table = Path(package.origin).with_name("model_prices_and_context_window_backup.json")
-    return json.loads(table.read_bytes()) if table.exists() else {}

@@ -22,7 +22,7 @@ PLANNERS = {
     "codex": ["--planner", "codex"],
     "anthropic": ["--planner", "api", "--model", "anthropic:claude-sonnet-4-5"],
     "openai": ["--planner", "api", "--model", "openai:gpt-5.5"],
-    "openai-chat": ["--planner", "api", "--model", "openai-chat:gpt-5.5"],
+    "openai-chat": ["--planner", "api", "--model", "openai-chat:gpt-5.2"],
 }
 CLIENTS = ["claude_code", "codex", "openai"]
 """One planner for each client library."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bridges.llm.api_history import KEPT_IMAGES, drop_old_images
+from bridges.llm.api_history import drop_old_images
 from rpent.records.run import Run
 from rpent_apps.cli import main
 from tests.support.agents import GIVE_UP, PLANNERS
@@ -31,11 +31,12 @@ def test_a_careless_local_model(planner, simulator, user, script):
         "set_gripper",
         "release",
     ]
+    seen = 8 if planner == "anthropic" else 6
     first, last = model.requests[0], model.requests[-1]
-    assert first.get("max_tokens", first.get("max_output_tokens")) == 4000
+    assert [value for key, value in first.items() if key.startswith("max_")] == [4000]
     assert first.get("thinking") or '"low"' in text_in(first)
-    assert [len(images_in(request)) for request in model.requests] == [0] + [KEPT_IMAGES] * 5
-    assert "An older image is left out" in text_in(last)
+    images = [len(images_in(request)) for request in model.requests]
+    assert images == [0, 6, 6, seen, seen + 2, seen + 4]
     assert ("must be one JSON object" in text_in(last)) == (planner != "anthropic")
     assert user.transcript()["finish"]["status"] == "failure"
 

@@ -12,7 +12,7 @@ from tests.support.agents import CLIENTS, GIVE_UP, PLANNERS, SLOW_ARM, clients
 from tests.support.libero import DEMO_FLAGS
 from tests.support.marks import slow
 from tests.support.processes import wait_until
-from tests.support.scripted_model import ScriptedReply, calls, text_in
+from tests.support.scripted_model import ScriptedError, ScriptedReply, calls, text_in
 
 CRAWL = calls("move_to", xyz=[0, 0.25, 0.35], step_clip=0.001, max_steps=600)
 """Half a minute or more for the slow arm. The scripted model would ask for it again and again."""
@@ -69,6 +69,39 @@ def test_a_rate_limit_is_retried_until_it_lasts(planner, simulator, user, script
     assert len(Run(user.out).steps) == 2
 
 
+def test_codex_tries_an_overloaded_model_again_and_counts_its_tier(simulator, user, script):
+    script(ScriptedError(status=503, code="server_is_overloaded"), *GIVE_UP)
+    assert "answered 503. Trying again" in user.run(*simulator.load(), *PLANNERS["codex"], status=1)
+    assert user.transcript()["stats"]["cost_usd"] == pytest.approx(2 * (0.0125 + 50 * 75e-6))
+
+
+REFUSES = ScriptedReply("I cannot.", refuses=True)
+ENDLESS = ScriptedReply(thinking_tokens=130_000)
+FLAGGED = ScriptedError("Invalid prompt: it may violate our usage policy.", code="invalid_prompt")
+
+
+@pytest.mark.parametrize(
+    ("planner", "step", "status", "message"),
+    [
+        ("claude_code", REFUSES, 1, "The model refused"),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ("claude_code", ENDLESS, 1, "CLAUDE_CODE_MAX_OUTPUT_TOKENS"),
+                ("claude_code", ScriptedError("prompt is too long"), 1, "could not finish"),
+                ("codex", REFUSES, 1, "without calling finish"),
+                ("codex", FLAGGED, 1, "The model refused"),
+                ("codex", ENDLESS, 1, "could not finish"),
+                ("codex", ScriptedError(status=404, code="model_not_found"), 2, "Check --model"),
+            ]
+        ),
+    ],
+)
+def test_what_is_no_outage_is_no_fault(planner, step, status, message, simulator, user, script):
+    script(step)
+    assert message in user.run(*simulator.load(), *PLANNERS[planner], status=status)
+
+
 @pytest.mark.parametrize("planner", clients("codex"))
 def test_a_time_out_stops_the_arm(planner, simulator, user, script):
     script(CRAWL)
@@ -96,6 +129,7 @@ def test_ctrl_c_stops_the_arm(planner, user, script):
     [(["--max-turns", 2], "used its 2 turns"), (["--max-budget-usd", 0.007], "budget of $0.007")],
 )
 def test_limits(planner, flags, message, simulator, user, script):
+    user.env["RPENT_CODEX_SERVICE_TIER"] = "default"
     script(calls("release"))
     assert message in user.run(*simulator.load(), *PLANNERS[planner], *flags, status=1)
     assert user.transcript()["stats"]["turns"] == 2

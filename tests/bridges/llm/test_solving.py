@@ -66,7 +66,7 @@ def test_solves_a_task(planner, simulator, user, script):
     assert (stats["turns"], stats["tool_calls"]) == (turns, 4)
     assert stats["input_tokens"] == turns * INPUT_TOKENS
     assert stats["output_tokens"] == turns * OUTPUT_TOKENS
-    assert 0.01 < stats["cost_usd"] < 0.1
+    assert 0.005 < stats["cost_usd"] < 0.1
     results = [each for each in transcript["messages"] if each["type"] == "tool_result"]
     assert [(each["tool"], each["images"]) for each in results] == [
         ("view_env_state", 2),
