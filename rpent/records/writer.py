@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import logging
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -23,9 +25,12 @@ from rpent.records import (
     STEPS,
     VIDEO,
 )
+from rpent.rpc.directory import state_dir
 from rpent.version import __version__
 
 _RUN_FILES = (HEADER, STEPS, EVENTS, ACTIONS, FRAMES, REPORT, VIDEO, "states.json", "results.jsonl")
+
+log = logging.getLogger(__name__)
 
 
 class RunWriter:
@@ -75,14 +80,24 @@ def claim_folder(folder: Path | None, tag: str, name: str, header: Mapping[str, 
 
 
 def _fresh_folder(tag: str) -> Path:
-    base = f"logs/{datetime.now():%Y%m%d-%H%M%S}_{tag}"
+    """A new folder under `logs/`. Some clients start a server where nothing can be written."""
+    name = f"{datetime.now():%Y%m%d-%H%M%S}_{tag}"
+    try:
+        return _numbered_folder(Path("logs", name))
+    except OSError as error:
+        logs = state_dir() / "logs"
+        log.warning("Cannot write logs/ here (%s), so runs go to %s", error.strerror, logs)
+    try:
+        return _numbered_folder(logs / name)
+    except OSError:
+        return logs / name
+
+
+def _numbered_folder(base: Path) -> Path:
+    base.parent.mkdir(parents=True, exist_ok=True)
     for count in range(1, 1000):
-        folder = Path(base if count == 1 else f"{base}_{count}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        except OSError:
-            break
-        return folder
-    return Path(base)
+        folder = base if count == 1 else base.with_name(f"{base.name}_{count}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+    return base

@@ -11,6 +11,7 @@ from rpent.geometry.camera import Frame, pinhole
 from rpent.records.frames import load_frame, save_frame
 from rpent.records.run import Run
 from rpent.records.writer import RunWriter
+from rpent.rpc.directory import state_dir
 from tests.support.geometry import generators
 
 HEADER = {"robot": "any", "task": {}, "options": {}}
@@ -36,6 +37,15 @@ def test_a_log_cut_at_any_byte_gives_its_whole_lines(tmp_path):
 def test_runs_begun_together_get_their_own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len({RunWriter(None, "tag", HEADER).folder for _ in range(3)}) == 3
+
+
+def test_where_logs_cannot_be_made_runs_go_to_the_state_folder(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    # Permissions do not bind root, so a link to nowhere stands in for a read-only folder.
+    (tmp_path / "logs").symlink_to("gone")
+    folders = {RunWriter(None, "tag", HEADER).folder for _ in range(2)}
+    assert [each.parent for each in folders] == [state_dir() / "logs"] * 2
+    assert f"runs go to {state_dir() / 'logs'}" in caplog.text
 
 
 @pytest.mark.parametrize(
