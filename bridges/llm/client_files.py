@@ -1,4 +1,4 @@
-"""Adds the server to a user's own Claude Code or Codex, and keeps the rest of their files."""
+"""Adds the server to a user's own MCP client, and keeps the rest of their files."""
 
 from __future__ import annotations
 
@@ -6,21 +6,20 @@ import contextlib
 import json
 import math
 import shutil
-import tomllib
 from collections.abc import MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from bridges.llm.codex_settings import SERVER_OPTIONS
-from bridges.llm.flags import TOOL_TIMEOUT_S
+from bridges.llm.clients import ClientName, known_client, server_entry
 from mcp_servers import SERVER_NAME
 from rpent.errors import BadInput
-from rpent.files import bounded_json
+from rpent.files import bounded_json, jsonc
 from rpent.files.jsonfiles import json_mistake, read_config_text, read_text
-from rpent.files.tomlfiles import parse_toml
+from rpent.files.tomlfiles import parse_toml, read_toml
 
 Files = dict[Path, str]
 """The new text of each file. All are worked out before any is written."""
@@ -32,19 +31,63 @@ _CLAUDE_WAITS = {
     "MCP_CONNECT_TIMEOUT_MS": "120000",
     "MCP_TIMEOUT": "120000",
 }
-# The variables that Codex is to pass to the server. It passes almost none unless they are listed.
-_CODEX_PASSES = (
-    "CUDA_VISIBLE_DEVICES DISPLAY LD_LIBRARY_PATH LIBERO_CONFIG_PATH MUJOCO_GL PYTHONPATH "
-    "RPENT_SERVICE_TOKEN RPENT_STATE_DIR XDG_STATE_HOME"
-)
-_OF_HTTP_ENTRIES = ("type", "url", "headers", "http_headers", "bearer_token_env_var")
+_OF_HTTP_ENTRIES = ("type", "url", "httpUrl", "headers", "http_headers", "bearer_token_env_var")
+
+
+def client_files(
+    name: ClientName, config: Path, command: Sequence[str], skill: str, *, approve: bool
+) -> Files:
+    """The files that add the server to this client. `approve` pre-approves its tools, if it can."""
+    if name in ("claude", "codex"):
+        files = claude_files if name == "claude" else codex_files
+        return files(config, command, skill, approve=approve)
+    client = known_client(name)
+    servers = _member(_read_json(config, comments=client.takes_comments), client.key, {}, config)
+    old = _member(servers, SERVER_NAME, {}, config)
+    new = server_entry(name, command, approve=approve)
+    text, place = read_text(config) if config.exists() else "", [client.key, SERVER_NAME]
+    if not jsonc.strict(text).strip():
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    if not old:
+        return {config: jsonc.with_value(text, place, new)}
+    for key in old.keys() & _OF_HTTP_ENTRIES - new.keys():
+        text = jsonc.without(text, [*place, key])
+    for key, value in new.items():
+        text = text if old.get(key) == value else jsonc.with_value(text, [*place, key], value)
+    return {config: text}
+
+
+def switched_off(name: ClientName, config: Path) -> str | None:
+    """The user's own setting that keeps the client from starting the server, if there is one."""
+    client = known_client(name)
+    settings = read_toml(config) if name == "codex" else _read_json(config, comments=True)
+    entry = settings[client.key][SERVER_NAME]
+    if entry.get("enabled") is False or entry.get("disabled") is True:
+        key = "disabled" if entry.get("disabled") else "enabled"
+        return f"{config} has it turned off, with `{key}`"
+    if name == "gemini" and isinstance(lists := settings.get("mcp"), dict):
+        allowed, excluded = lists.get("allowed") or [SERVER_NAME], lists.get("excluded") or []
+        if SERVER_NAME not in _listed(allowed) or SERVER_NAME in _listed(excluded):
+            return f"{config} leaves it out, in `mcp.allowed` or `mcp.excluded`"
+    if name == "claude":
+        path = config.parent / ".claude" / "settings.local.json"
+        if SERVER_NAME in _listed(_read_json(path).get("disabledMcpjsonServers")):
+            return f"{path} lists it in `disabledMcpjsonServers`"
+    return None
+
+
+def snippet(name: ClientName | None, command: Sequence[str], *, approve: bool) -> str:
+    """Our entry as this client's file would hold it, or in the form that most clients take."""
+    key = known_client(name).key if name else "mcpServers"
+    content = {key: {SERVER_NAME: server_entry(name, command, approve=approve)}}
+    return tomlkit.dumps(content) if name == "codex" else _json_text(content)
 
 
 def claude_files(config: Path, command: Sequence[str], skill: str, *, approve: bool) -> Files:
     """The files that add the server to a project's .mcp.json. `approve` pre-approves its tools."""
     servers = _read_json(config)
-    entry = _server_entry(_member(servers, "mcpServers", {}, config), command, config)
-    entry.update(alwaysLoad=True, timeout=TOOL_TIMEOUT_S * 1000)
+    entry = _stdio_entry(_member(servers, "mcpServers", {}, config), config)
+    entry.update(server_entry("claude", command, approve=approve))
     path = config.parent / ".claude" / "settings.local.json"
     settings = _read_json(path)
     for name, value in _CLAUDE_WAITS.items():
@@ -71,9 +114,9 @@ def codex_files(config: Path, command: Sequence[str], skill: str, *, approve: bo
     with contextlib.suppress(BadInput):
         parse_toml(appended := f"{text.rstrip()}\n\n[mcp_servers.{SERVER_NAME}]\n".lstrip(), config)
         text = appended
-    with contextlib.suppress(TOMLKitError, tomllib.TOMLDecodeError):
+    with contextlib.suppress(TOMLKitError, tomli.TOMLDecodeError):
         document = _with_codex_entry(tomlkit.parse(text), config, command, approve)
-        after = tomllib.loads(merged := tomlkit.dumps(document))
+        after = tomli.loads(merged := tomlkit.dumps(document))
         if after == document.unwrap() and _not_ours(after) == _not_ours(before):
             return {config: merged} | _skill_file(config.parent, skill)
     raise BadInput(f"{config} cannot be edited safely. Give each server a [table] of its own.")
@@ -102,10 +145,11 @@ def save(path: Path, text: str) -> None:
 
 
 def _with_codex_entry(document: Any, config: Path, command: Sequence[str], approve: bool) -> Any:
-    entry = _server_entry(_member(document, "mcp_servers", {}, config), command, config)
-    entry.update(SERVER_OPTIONS, tool_timeout_sec=TOOL_TIMEOUT_S)
-    entry["default_tools_approval_mode"] = "approve" if approve else "auto"
-    for name in _CODEX_PASSES.split():
+    entry = _stdio_entry(_member(document, "mcp_servers", {}, config), config)
+    ours = server_entry("codex", command, approve=approve)
+    variables = ours.pop("env_vars")
+    entry.update(ours)
+    for name in variables:
         _include(_member(entry, "env_vars", [], config), name)
     return document
 
@@ -114,12 +158,11 @@ def _not_ours(settings: dict[str, Any]) -> dict[str, Any]:
     return settings | {"mcp_servers": settings.get("mcp_servers", {}) | {SERVER_NAME: None}}
 
 
-def _server_entry(servers: Any, command: Sequence[str], path: Path) -> Any:
-    """Our entry, set to start `command`. What the user has added to it stays."""
+def _stdio_entry(servers: Any, path: Path) -> Any:
+    """Our entry, less what made it one for HTTP. What else the user has added to it stays."""
     entry = _member(servers, SERVER_NAME, {}, path)
     for key in _OF_HTTP_ENTRIES:
         entry.pop(key, None)
-    entry.update(command=command[0], args=list(command[1:]))
     return entry
 
 
@@ -138,9 +181,14 @@ def _include(items: list[str], item: str) -> None:
         items.append(item)
 
 
-def _read_json(path: Path) -> dict[str, Any]:
-    """Parse strict JSON, as Claude Code does. A comment would be lost when the file is saved."""
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _read_json(path: Path, *, comments: bool = False) -> dict[str, Any]:
+    """Parse strict JSON, unless the client takes `comments` and trailing commas."""
     text = read_text(path) if path.exists() else ""
+    text = jsonc.strict(text) if comments else text
     try:
         content = bounded_json.loads(
             text.rstrip() or "{}", object_pairs_hook=_members, parse_float=_finite

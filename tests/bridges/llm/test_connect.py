@@ -1,16 +1,20 @@
 """`rpent connect`, and the real clients started from the files that it writes."""
 
 import json
-import tomllib
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
+import tomli
 
 from bridges.llm.client_files import claude_files
+from rpent.files import jsonc
 from rpent.records.run import Run
 from rpent_apps.cli import main
 from tests.support.agents import RPENT, SOLUTION
 from tests.support.libero import DEMO, DEMO_FLAGS
+from tests.support.processes import ROOT
 from tests.support.scripted_model import calls, images_in, offered_tools, text_in
 
 START = calls("start_task", suite=DEMO.suite, task=DEMO.task, seed=DEMO.seed)
@@ -31,6 +35,8 @@ command = "notes"
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "codex").mkdir()
     return tmp_path
 
@@ -74,6 +80,105 @@ def test_codex_solves_a_task_through_the_files(user, script):
     user.wait(user.start(*RPENT, "connect", "codex"), 0)
     user.wait(user.start(bundled_codex_path(), "exec", "--skip-git-repo-check", "Solve a task."), 0)
     assert_solved(user, model)
+
+
+@pytest.mark.slow
+def test_gemini_solves_a_task_through_the_file(user, script):
+    gemini = ROOT / ".venvs/gemini/node_modules/@google/gemini-cli/bundle/gemini.js"
+    if not gemini.exists():
+        pytest.skip("`make gemini` installs Gemini CLI")
+    model = script(START, calls("set_gripper", gripper="open"), *SOLUTION)
+    user.env |= {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.url}
+    # What a person answers when Gemini CLI first starts in a folder.
+    user.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    own = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    own |= {"privacy": {"usageStatisticsEnabled": False}}
+    (user.project / ".gemini").mkdir()
+    (user.project / ".gemini/settings.json").write_text(f"// Mine.\n{json.dumps(own)}")
+    user.wait(user.start(*RPENT, "connect", "gemini"), 0)
+    command = [shutil.which("node"), gemini, "-m", "gemini-3-pro-preview", "-p", "Solve a task."]
+    assert "Done." in user.wait(user.start(*command), 0)
+    assert "mcp_rpent_start_task" in offered_tools(model.requests[0])
+    assert "# Your job" in text_in(model.requests[0])
+    assert len(images_in(model.requests[1])) == 2
+    (folder,) = (user.project / "logs").iterdir()
+    assert Run(folder).last("outcome")["success"] and Run(folder).claim["status"] == "success"
+    assert Run(folder).steps[1]["command"]["gripper"] == -1
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "key", "more"),
+    [
+        ("gemini", ".gemini/settings.json", "mcpServers", {"timeout": 3_600_000, "trust": True}),
+        ("cursor", ".cursor/mcp.json", "mcpServers", {"type": "stdio"}),
+        ("vscode", ".vscode/mcp.json", "servers", {"type": "stdio"}),
+        ("claude-desktop", "*/**/Claude/claude_desktop_config.json", "mcpServers", {}),
+    ],
+)
+def test_each_client_gets_its_own_form(client, name, key, more, project, capsys):
+    assert main(["connect", client, "--toolset", "essential", "--print"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert not [path for path in project.rglob("*") if path.is_file()]
+    assert main(["connect", client, "--toolset", "essential"]) == 0
+    (path,) = project.glob(name)
+    arguments = [*RPENT[1:], "serve", "--robot=libero", "--toolset=essential"]
+    entry = {"command": sys.executable, "args": arguments, **more}
+    assert json.loads(path.read_text()) == printed == {key: {"rpent": entry}}
+
+
+def test_any_other_client_gets_the_usual_form(project, capsys):
+    assert main(["connect", "--print"]) == 0
+    assert json.loads(capsys.readouterr().out)["mcpServers"]["rpent"].keys() == {"command", "args"}
+    assert main(["connect", "codex", "--print"]) == 0
+    assert tomli.loads(capsys.readouterr().out)["mcp_servers"]["rpent"]["required"]
+    assert main(["connect"]) == 2 and "claude-desktop" in capsys.readouterr().err
+
+
+NOTES = '"notes": {"command": "a // b", "args": ["/* c */", ",]"]}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'{{\n  // 实验室 }}\n  "servers": {{{NOTES},}}\n}}',
+        f'/* 实验室 */ {{"inputs": [], "servers": {{ // 实验室\n\t{NOTES} // 实验室\n}},}}',
+        f'{{"servers": {{{NOTES}, "rpent": {{"type": "http", /* 实验室 */ "url": "x"}}}}}}',
+        f'{{"servers": {{"rpent": {{"url": "x" /* 实验室 */, "headers": {{}},}}, {NOTES}}}}}',
+        f'{{"servers": {{"rpent": {{\n"env": {{"A": "1"}}, // 实验室\n"args": []}}, {NOTES}}}}}',
+        '{"servers": null} // 实验室',
+        '{"servers": {"rpent": null /* 实验室 */}}',
+        "{ // 实验室\n}",
+        "// 实验室",
+    ],
+)
+def test_comments_and_settings_stay(text, project):
+    (path := project / "mcp.json").write_text(text)
+    assert main(["connect", "vscode", "--config", str(path)]) == 0
+    once = path.read_text()
+    assert main(["connect", "vscode", "--config", str(path)]) == 0
+    assert path.read_text() == once and once.count("实验室") == text.count("实验室")
+    assert (NOTES in once, '"A": "1"' in once) == (NOTES in text, '"A": "1"' in text)
+    entry = json.loads(jsonc.strict(once))["servers"]["rpent"]
+    assert entry.keys() - {"env"} == {"type", "command", "args"}
+    assert (entry["type"], entry["args"][-1]) == ("stdio", "--robot=libero")
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "text"),
+    [
+        ("codex", "codex/config.toml", '[mcp_servers.rpent]\ncommand = "old"\nenabled = false\n'),
+        ("claude", ".claude/settings.local.json", '{"disabledMcpjsonServers": ["rpent"]}'),
+        ("gemini", ".gemini/settings.json", '{"mcp": {"allowed": ["notes"]}}'),
+        ("gemini", ".gemini/settings.json", '{"mcp": {"excluded": ["rpent"]}}'),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": {"rpent": {"disabled": true}}}'),
+    ],
+)
+def test_a_server_that_the_user_turned_off_stays_off(client, name, text, project, capsys):
+    (project / name).parent.mkdir(exist_ok=True)
+    (project / name).write_text(text)
+    assert main(["connect", client]) == 0
+    said = capsys.readouterr().out
+    assert "stays disabled" in said and "will now start" not in said
 
 
 def test_claudes_files_keep_the_rest(project):
@@ -120,7 +225,7 @@ def test_codexs_config_keeps_its_comments_link_and_permissions(project):
     assert real.read_text() == once
     assert once.startswith('# 我的设置\nmodel = "gpt-5.5"  # the usual one\n')
     assert real.stat().st_mode & 0o777 == 0o600
-    servers = tomllib.loads(once)["mcp_servers"]
+    servers = tomli.loads(once)["mcp_servers"]
     assert servers["notes"] == {"command": "notes"}
     assert servers["rpent"]["env"] == {"MUJOCO_GL": "osmesa"} and "url" not in servers["rpent"]
     assert servers["rpent"]["required"] and servers["rpent"]["tool_timeout_sec"] > 300
@@ -131,6 +236,8 @@ def test_codexs_config_keeps_its_comments_link_and_permissions(project):
     [
         'mcp_servers = { notes = { command = "notes" } }\nmodel = "m"\n',
         'mcp_servers.notes.command = "notes"\nmodel = "m"\n',
+        'model = "m"\n[mcp_servers]\nnotes = {\n  command = "notes", # mine\n}\n',
+        'model = "m"\nmcp_servers = {\n  notes = { command = "notes" },\n}\n',
         'mcp_servers.rpent.command = "old"\nmodel = "m"\nmcp_servers.notes.command = "notes"\n',
         'model = "m"\n[mcp_servers]\nnotes.command = "notes"\nrpent = { command = "old" }',
         'model = "m"\n[mcp_servers.notes]\ncommand = "notes"\n[tui]\n[mcp_servers.rpent.env]',
@@ -140,7 +247,7 @@ def test_each_way_to_write_toml_is_merged(text, project):
     config = project / "codex" / "config.toml"
     config.write_text(text)
     assert main(["connect", "codex"]) == 0
-    merged = tomllib.loads(config.read_text())
+    merged = tomli.loads(config.read_text())
     assert merged["model"] == "m" and merged["mcp_servers"]["notes"] == {"command": "notes"}
     assert merged["mcp_servers"]["rpent"]["args"][-1] == "--robot=libero"
 
@@ -153,6 +260,9 @@ def test_each_way_to_write_toml_is_merged(text, project):
         ("claude", ".mcp.json", '{"mcpServers": {"a": {}}, "mcpServers": {}}', "given twice"),
         ("claude", ".mcp.json", '{"timeout": 1e999}', "too large a number"),
         ("claude", ".claude/settings.local.json", "[]", "should hold a JSON object"),
+        ("vscode", ".vscode/mcp.json", '// mine\n{"servers": {,}}', "line 2: not valid JSON"),
+        ("vscode", ".vscode/mcp.json", '{"servers": {}} /* open', "not valid JSON"),
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": {"rpent": 1}}', "rpent should be a table"),
         ("codex", "codex/config.toml", "model = gpt\n", "not valid TOML"),
     ],
 )
