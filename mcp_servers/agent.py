@@ -97,7 +97,7 @@ class HostedTools(Provider):
             parameters=self._host.toolkit.listed_schema(tool),
             annotations=ToolAnnotations(
                 read_only_hint=tool.effect == "reads",
-                destructive_hint=tool.effect == "moves",
+                destructive_hint=tool.effect in ("moves", "runs"),
                 open_world_hint=False,
             ),
         ).bind(self._start, tool.name, self._reading if tool.effect == "reads" else None)

@@ -101,8 +101,8 @@ class TaskSelector:
             before = self.episode
             if self._closed:
                 raise Refused("The server is shutting down.")
-            if before is not None and before.mover is not None:
-                raise Refused("A motion is running. Wait for its result, or call stop.")
+            if before is not None and (before.mover or before.program):
+                raise Refused("A motion or a program is running. Wait for it, or call stop.")
             if before is not None and before.operator.stopped:
                 raise Refused(f"The robot is stopped. {before.operator.stopped}")
             folder = self._fresh_folder(options.tag())

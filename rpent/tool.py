@@ -19,7 +19,7 @@ from rpent.arguments import as_json
 from rpent.errors import BadInput, unknown
 from rpent.files.validation import reason
 
-Effect = Literal["reads", "writes", "moves"]
+Effect = Literal["reads", "writes", "moves", "runs"]
 
 # Arguments that mean the same in every tool need no line in its docstring.
 SHARED_DESCRIPTIONS = {
@@ -149,8 +149,8 @@ def tool(
     """Make a tool of a function whose first parameter is a `Context`.
 
     A tool that "moves" holds the motion lock, and its call is recorded as a step. One that
-    "writes" changes something other than the robot. With `needs_robot` off, it runs without
-    waiting for the env process.
+    "writes" changes something other than the robot, and one that "runs" calls other tools.
+    With `needs_robot` off, it runs without waiting for the env process.
     """
     return lambda function: Tool(function, effect, needs_robot, model)
 

@@ -80,6 +80,8 @@ def _checked(step: Step, toolkit: Toolkit, path: Path, number: int) -> Step | No
         tool = toolkit.get(step.action)
         if step.action == LOCATE:
             return step
+        if tool.effect == "runs":
+            raise BadInput("A plan holds the calls that a program made, not the program.")
         if tool.effect != "moves":
             return None
         arguments = toolkit.parse(tool, call_arguments(step.action, step.arguments))

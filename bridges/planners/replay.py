@@ -52,6 +52,8 @@ class Replay:
 
     def add(self, call: RecipeCall, toolkit: Toolkit) -> None:
         tool, latest = toolkit.get(call.tool), len(self.moves)
+        if tool.effect == "runs":
+            raise BadInput("A recipe holds the calls that a program made, not the program.")
         if tool.effect == "moves":
             self._look_back(toolkit.parse(tool, call.arguments).get("step", -1), latest)
             self.moves.append(call)

@@ -35,12 +35,20 @@ def get_toolkit() -> Toolkit:
     from robots.arx_x5.tools import move_home
     from rpent.contracts import NATIVE
     from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.program import run_program
     from rpent.episode.tools import EPISODE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
     from skills.tools.colour import COLOUR_TOOLS
 
-    everything = [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, move_home, *FILE_TOOLS]
+    everything = [
+        *EPISODE_TOOLS,
+        *PERCEPTION_TOOLS,
+        *ARM_TOOLS,
+        move_home,
+        run_program,
+        *FILE_TOOLS,
+    ]
     absent = {tool.name: "is not offered under this observation contract." for tool in everything}
     return Toolkit(
         [*EPISODE_TOOLS, *COLOUR_TOOLS, move_home],

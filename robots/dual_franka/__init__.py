@@ -42,6 +42,7 @@ def get_toolkit() -> Toolkit:
     from robots._shared.tools import locating, moving, posture, setup
     from robots.dual_franka import vla_tools as vla
     from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.program import run_program
     from rpent.episode.tools import EPISODE_TOOLS
     from rpent.operator.verdict_tool import request_operator_verdict
     from rpent.toolkit import Toolkit
@@ -63,7 +64,7 @@ def get_toolkit() -> Toolkit:
     }
     absent["vla_grasp"] = "is now three tools: vla_right_grasp, vla_handoff and vla_left_place."
     return Toolkit(
-        [*EPISODE_TOOLS, request_operator_verdict, *own, *FILE_TOOLS],
+        [*EPISODE_TOOLS, request_operator_verdict, *own, run_program, *FILE_TOOLS],
         arms=ARMS,
         cameras=CAMERAS,
         absent=absent,

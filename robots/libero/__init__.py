@@ -42,12 +42,21 @@ def get_env_spec() -> EnvSpec:
 def get_toolkit() -> Toolkit:
     from robots.libero.vla import pi0_doubled, pi0_pick
     from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.program import run_program
     from rpent.episode.tools import EPISODE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
 
     return Toolkit(
-        [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, pi0_pick, pi0_doubled, *FILE_TOOLS],
+        [
+            *EPISODE_TOOLS,
+            *PERCEPTION_TOOLS,
+            *ARM_TOOLS,
+            pi0_pick,
+            pi0_doubled,
+            run_program,
+            *FILE_TOOLS,
+        ],
         arms=[ARM],
         cameras=list(CAMERAS),
         absent={"pi0_pick": _NEEDS_VLA, "pi0_doubled": _NEEDS_VLA},

@@ -38,12 +38,13 @@ def get_env_spec() -> EnvSpec:
 def get_toolkit() -> Toolkit:
     from robots.robocasa.tools import OWN_TOOLS
     from rpent.episode.file_tools import FILE_TOOLS
+    from rpent.episode.program import run_program
     from rpent.episode.tools import EPISODE_TOOLS
     from rpent.toolkit import Toolkit
     from skills.tools import ARM_TOOLS, PERCEPTION_TOOLS
 
     # Of two tools with one name the later wins, so RoboCasa's own replace the shared ones.
-    tools = [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, *OWN_TOOLS, *FILE_TOOLS]
+    tools = [*EPISODE_TOOLS, *PERCEPTION_TOOLS, *ARM_TOOLS, *OWN_TOOLS, run_program, *FILE_TOOLS]
     return Toolkit(tools, arms=[ARM], cameras=list(CAMERAS), absent={"reset": _NEEDS_EXPLORE})
 
 

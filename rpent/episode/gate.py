@@ -12,6 +12,7 @@ from rpent.episode.caller import Caller
 from rpent.episode.context import Context
 from rpent.episode.episode import Episode
 from rpent.episode.observations import DIGITS
+from rpent.episode.program import ProgramContext
 from rpent.errors import BadInput, Fault, ModelFault, Refused, RpentError, Stopped, describe
 from rpent.files.jsonfiles import plain
 from rpent.records import RESETS
@@ -36,6 +37,10 @@ class Gate:
             self.episode.operator.check_open()
             tool = self.toolkit.get(name)
             parsed = self.toolkit.parse(tool, arguments)
+            if tool.effect == "runs":
+                return _invoke(
+                    tool, ProgramContext(self.episode, caller, self.toolkit, self.call), parsed
+                )
             run = self._move if tool.effect == "moves" else self._read
             reply = self.episode.operator.notes.attach_to(run(tool, parsed, caller), caller)
             return self.episode.steering.attach_to(reply, caller)
@@ -66,6 +71,8 @@ class Gate:
         episode = self.episode
         if tool.consent and (waiting := tool.consent(Context(episode, caller), **arguments)):
             return waiting
+        if episode.program is not None and episode.program is not caller:
+            raise Refused("A program is running. Wait for its result, or call stop.")
         if not episode.motion_lock.acquire(blocking=False):
             raise Refused("Another motion is running. Wait for its result, or call stop.")
         try:

@@ -41,6 +41,8 @@ class EpisodeStatus:
         self.motion_lock = threading.Lock()
         self.mover: Caller | None = None
         """Who holds the motion lock."""
+        self.program: Caller | None = None
+        """Who runs a program. Between its motions, no other caller may move the robot."""
         self.closed = False
         self.recorded = False
         """Whether the outcome is written. The env process then ends, which is no fault."""
@@ -77,9 +79,10 @@ class EpisodeStatus:
 
     def interrupt(self, reason: str = "interrupted") -> bool:
         """Tell the running motion to end, without waiting. Returns whether there was one."""
-        if (mover := self.mover) is not None:
-            mover.stop(reason)
-        return mover is not None
+        callers = [each for each in (self.mover, self.program) if each is not None]
+        for caller in callers:
+            caller.stop(reason)
+        return bool(callers)
 
     def stop_motion(self, reason: str) -> bool:
         """Like `interrupt`, and wait until the motion's step is recorded."""

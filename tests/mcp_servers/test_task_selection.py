@@ -1,5 +1,6 @@
 """The server with no task, as the repository's .mcp.json starts it."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -52,6 +53,14 @@ async def test_several_tasks_in_one_session(tmp_path):
             with pytest.raises(BadInput, match=message):
                 await call("start_task", wrong)
         assert (await call("release", images=False)).data["step"] == 1
+        code = "while True:\n    view_camera_meta()\n    sum(range(10**6))"
+        program = asyncio.create_task(call("run_program", {"code": code}, images=False))
+        while not (Run(tmp_path / "goal_task_t1_s10").last("program") or program.done()):
+            await asyncio.sleep(0.01)
+        with pytest.raises(Refused, match="program is running"):
+            await call("start_task", {"suite": DEMO.suite, "task": 3})
+        await call("stop")
+        assert (await program).data["ending"] == "stopped"
 
         await call("start_task", {"suite": DEMO.suite, "task": 3, "seed": 10}, images=False)
         ended = Run(tmp_path / "goal_task_t1_s10")
