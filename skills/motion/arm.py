@@ -158,7 +158,7 @@ class Arm:
         # A hand that starts out pressed against something gets a moment to pull away.
         grace = move.window // 2 if forces[0] > min(limit, touch) else 0
         stiff = self.info.push_lead is not None
-        brakes = info.senses_depth and (servo.brakes or (stiff and not servo.clear))
+        brakes = info.senses_depth and (servo.brakes or stiff)
         brake = self.brake(wary=servo.brakes) if brakes else None
         while not (ending := move.ending(self.pose)):
             pressing = forces[-1] > min(limit, touch) or self._met_again(goal, limit)

@@ -69,6 +69,10 @@ class Brake:
         for each in self.clearances.values():
             gaps = each.distances
             closing = (gaps < min(self._near, FAR_M / 2)) & (gaps < gaps[0] - 0.001)
+            if arm.push_lead is not None:
+                # The points are too far apart to tell whether a part that grazes them closes in.
+                grazing = gaps < (self._near if self._wary else 0.001)
+                closing |= grazing & (gaps < gaps[0] + 0.001) & (_AHEAD > 0)
             if closing.any():
                 free = min(free, float(_AHEAD[closing.argmax() - 1]) / 1.5)
                 # A light thing gives way unfelt.

@@ -280,8 +280,7 @@ class Planner:
 def run(arm: Arm, route: Route, opening: float | None = None) -> None:
     """Make a route's moves. Raises `FellShort` or `Stopped`."""
     for each in route.legs:
-        clear = each.margin >= ROOMY_M
-        servo = replace(each.servo, brakes=each.servo.brakes and not clear, clear=clear)
+        servo = replace(each.servo, brakes=each.margin < ROOMY_M and each.servo.brakes)
         leg(arm, each.phase, each.goal, servo, opening, within=servo.near_enough)
 
 

@@ -38,9 +38,7 @@ class Servo:
     touches: float = math.inf
     """Stop at this many times the force at which the gripper feels a contact."""
     brakes: bool = True
-    """Whether it slows down before the surfaces that the scene predicts."""
-    clear: bool = False
-    """Whether its path is known to be well clear. If not, a stiff arm always slows down."""
+    """Whether it slows before the surfaces that the scene predicts. A stiff arm always does."""
     end_speed: float = math.inf
     """A hand that is faster than this, in metres a second, has not arrived: it would overshoot."""
 

@@ -55,7 +55,7 @@ class Box:
         return vector(np.maximum(np.abs(offset) - (high - low) / 2, 0.0))
 
     def coordinates(self, pose: Pose) -> Array:
-        turn = Rotation.from_matrix(self.base.rotation.T @ pose.rotation)
+        turn = Rotation.from_matrix(self.base.rotation.T @ pose.rotation, assume_valid=True)
         return vector([*self.base.to_local(pose.position), *turn.as_euler("xyz")])
 
     def world_bounds(self) -> tuple[Array, Array]:

@@ -55,14 +55,15 @@ async def test_a_wall_is_met_slowly_and_a_repeat_does_not_push_on(twin_env, tmp_
         for _ in range(3):
             result = await robot.result("move_to", arm="left", xyz=[x, y, 0.01])
             peaks.append(peak(twin_env))
-            heights.append(result["final_eef_pos"][2])
+            trace = robot.episode.scratch["hand/left"].trace
+            heights.append(min(state.pose.position[2] for state in trace))
             assert (result["stop_reason"], result["contact"]) == ("force_limit", True)
             assert result["peak_force_n"] == pytest.approx(peaks[-1], abs=1)
             assert result["blocked_by"]["part"] == "hand"
             assert result["blocked_by"]["xyz"][2] == pytest.approx(0.08, abs=0.01)
             assert robot.episode.state.arms["left"].force < 15
         assert LIMIT_N < peaks[0] < 1.5 * LIMIT_N and max(peaks[1:]) <= peaks[0]
-        assert min(heights) > heights[0] - 0.001
+        assert min(heights) > heights[0] - 0.0002
         assert (await robot.result("move_to", arm="left", xyz=[x, y, 0.2]))["reached"]
 
 
@@ -74,7 +75,9 @@ async def test_a_heavy_thing_can_be_pushed_and_is_reported_as_disturbed(twin_env
         beside = start * [1, 1, 0] + [-PIECES["green_bowl"].radius - 0.022, 0, 0.025]
         fist = {"approach": [0, 0, -1], "width": 0}
         await robot.result("reach", arm="right", xyz=beside.tolist(), **fist)
-        result = await robot.result("move_delta", arm="right", delta_xyz=[0.04, 0, 0])
+        result = await robot.result(
+            "move_to", arm="right", xyz=np.add(beside, [0.055, 0, 0]).tolist()
+        )
         moved = twin_env.call("truth.look")["centres"]["green_bowl"] - start
         assert result["reached"] and 20 < result["peak_force_n"] < LIMIT_N and moved[0] > 0.02
         (report,) = result["disturbed"]
