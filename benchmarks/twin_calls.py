@@ -156,7 +156,10 @@ def _run(env: RpcClient, folder: Path, seeds: range) -> None:
                     f"seed {seed}, call {number}: {call.tool} {ending} {wrong} {touched}",
                     flush=True,
                 )
-        print(f"seed {seed} done", flush=True)
+    _report(calls, peaks, judges)
+
+
+def _report(calls: list[Call], peaks: dict[str, list[float]], judges: dict[str, Judge]) -> None:
     print(f"{len(calls)} calls, of which {sum(bool(call.result) for call in calls)} moved")
     print(f"Contacts with the table or the other arm: {sum(bool(c.forbidden) for c in calls)}")
     print(f"Contacts above 20 N that went unreported: {sum(c.unreported for c in calls)}")

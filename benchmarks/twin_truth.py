@@ -13,7 +13,7 @@ from robots._shared.arms.fr3 import FINGERS
 from robots._shared.franka_twin.rig import Twin
 from robots._shared.franka_twin.tableware import BASKET, BASKET_HALVES, PIECES
 from robots._shared.simulation.mujoco_twin import advance
-from rpent.geometry.vectors import Array, length
+from rpent.geometry.vectors import Array
 from rpent.rpc.server import Methods
 
 _SETTLING_S = 2.0
@@ -26,9 +26,10 @@ class TrueTwin(Twin):
     def reset(self, seed: int) -> None:
         model = self.model
         self._bodies = [model.body(body).name for body in model.geom_bodyid]
-        self._parts = [_part(body) for body in self._bodies]
+        parts, self._part_of = np.unique([_part(b) for b in self._bodies], return_inverse=True)
+        self._parts: list[str] = parts.tolist()
         self._of_arm = np.array(["/" in body for body in self._bodies])
-        self._peaks: dict[tuple[str, str], float] = {}
+        self._peaks = np.zeros((len(parts), len(parts)))
         self.hide_basket(False)
         super().reset(seed)
 
@@ -43,10 +44,14 @@ class TrueTwin(Twin):
 
     def look(self) -> dict[str, Any]:
         """The things and grips as they are, and the peak of each contact since the last look."""
-        peaks, self._peaks = self._peaks, {}
+        peaks, self._peaks = self._peaks, np.zeros_like(self._peaks)
         bodies = {name: self.data.body(name) for name in (*PIECES, BASKET)}
         return {
-            "contacts": [[*pair, force] for pair, force in peaks.items()],
+            "contacts": [
+                [self._parts[part], self._parts[other], float(peaks[part, other])]
+                for part, other in np.argwhere(peaks)
+                if "/" in self._parts[part]
+            ],
             "centres": {name: body.xipos.copy() for name, body in bodies.items()},
             "ups": {name: body.xmat[2::3].copy() for name, body in bodies.items()},
             "held": {arm: self.held_by(arm) for arm in self._bases},
@@ -91,17 +96,17 @@ class TrueTwin(Twin):
 
     def _note_contacts(self) -> None:
         """The forces between two parts add up, so that a grip's squeeze cancels."""
-        contacts, wrench = self.data.contact, np.zeros(6)
-        totals: dict[tuple[str, str], Array] = defaultdict(lambda: np.zeros(3))
-        for index in np.flatnonzero(self._of_arm[contacts.geom].any(axis=1)).tolist():
-            mujoco.mj_contactForce(self.model, self.data, index, wrench)
-            force = wrench[:3] @ contacts.frame[index].reshape(3, 3)
-            one, other = (self._parts[geom] for geom in contacts.geom[index])
-            totals[other, one] += force
-            totals[one, other] -= force
-        for (part, other), force in totals.items():
-            if "/" in part and part != other:
-                self._peaks[part, other] = max(length(force), self._peaks.get((part, other), 0.0))
+        contacts = self.data.contact
+        own = self._of_arm[contacts.geom].any(axis=1) & (contacts.efc_address >= 0)
+        if not own.any():
+            return
+        # With elliptic cones, a contact's first three constraints are its force in its own frame.
+        local = self.data.efc_force[contacts.efc_address[own, None] + np.arange(3)]
+        forces = (local[:, None] @ contacts.frame[own].reshape(-1, 3, 3))[:, 0]
+        totals = np.zeros((*self._peaks.shape, 3))
+        np.add.at(totals, tuple(self._part_of[contacts.geom[own]].T), forces)
+        sizes = np.linalg.norm(totals - totals.transpose(1, 0, 2), axis=2)
+        np.maximum(self._peaks, sizes, out=self._peaks)
 
 
 def _part(body: str) -> str:

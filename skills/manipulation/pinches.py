@@ -68,6 +68,9 @@ def find_pinches(
     lowest, deepest = bottom + gripper.tip_beyond, gripper.palm_behind - 0.003
     levels = np.arange(top - deepest, lowest, -_LEVEL_STEP_M)
     levels = np.append(levels[:7], [top - deepest / 1.5, lowest][: 1 + (len(levels) < 4)])
+    if top - deepest < lowest:
+        # At those levels a shallow dish is all floor, and only above them is it a rim.
+        levels = np.append(levels, [top - _LEAST_BITE_M - more for more in (0.002, 0.005)])
     levels = np.unique(np.maximum(levels if depth is None else [top - depth], lowest))
     crown = fit_rectangle(plan[plan[:, 2] > top - 0.3 * (top - bottom), :2])[2]
     first = fit_rectangle(plan[:, :2])[2]

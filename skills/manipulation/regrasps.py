@@ -118,4 +118,7 @@ def _level_grasps(shape: Shape, info: ArmInfo) -> Iterator[Regrasp]:
                 yield from pinch(slab, vector([*middle[:2], height]), way, across, deepest + 0.006)
     for way in ways if top < widest else ():
         slab = points[np.abs((points - middle) @ np.cross(UP, way)) < pad]
-        yield from pinch(slab, middle, way, UP, _BITE_M if shape.hollow else deepest)
+        inwards = slab @ way - (slab @ way).min(initial=np.inf)
+        edge, inner = slab[inwards < _BITE_M, 2], slab[np.abs(inwards - deepest) < pad / 2, 2]
+        rim = inner.max(initial=0.0) < 0.7 * edge.max(initial=0.0)
+        yield from pinch(slab, middle, way, UP, _BITE_M if rim or shape.hollow else deepest)
