@@ -5,6 +5,8 @@ Only benchmarks and tests start it.
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,6 +32,9 @@ class Oracle:
         scene = self._env.robot.scene
         self._task, self._model, self._data = scene.env.env, scene.model, scene.data
         self._judge = CleanJudge(scene.env, scene.step)
+        self._touched: set[tuple[str, str]] = set()
+        if not isinstance(scene.step, functools.partial):
+            scene.step = functools.partial(self._step, scene.step)
         goals = [list(goal) for goal in self._judge.goals.predicates]
         filled = [goal[2] for goal in goals if goal[0] == "in"]
         for region in dict.fromkeys(filled):
@@ -69,19 +74,22 @@ class Oracle:
         return found | {"to": pixel, "relation": "under" if shelf_floor else kind}
 
     def state(self) -> dict[str, Any]:
-        """Where each thing is, which ones both fingers touch, and what the robot touches."""
+        """Where each thing is, which both fingers touch, and what was touched since last asked."""
         things, model = self._judge.goals.things, self._model
         fingers = [model.body(f"gripper0_{side}finger").id for side in ("left", "right")]
         pairs = {(a, b) for a, b, _ in touching(model, self._data)}
         held = [t.name for b, t in things.items() if all((f, b) in pairs for f in fingers)]
         places = {t.name: [*t.position, t.tilt_rad()] for t in things.values() if t.loose}
-        robot = model.body_rootid[fingers[0]]
-        touched = [
-            [model.body(a).name, model.body(b).name]
-            for a, b in pairs
-            if model.body_rootid[a] == robot
-        ]
+        touched, self._touched = sorted(self._touched), set()
         return {"held": held, "places": places, "touched": touched}
+
+    def _step(self, step: Callable[[Any], bool], action: Any) -> bool:
+        solved, model = step(action), self._model
+        robot = model.body_rootid[model.body("robot0_link0").id]
+        for own, other, _ in touching(model, self._data):
+            if model.body_rootid[own] == robot != model.body_rootid[other]:
+                self._touched.add((model.body(own).name, model.body(other).name))
+        return solved
 
     def riders(self, name: str) -> list[str]:
         """The loose things that lie in a drawer, and so move with it."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import csv
 import math
+import re
 import shutil
 import tempfile
 import time
@@ -30,6 +31,17 @@ from rpent.rpc.service import Service
 
 # Between these two, a thing may or may not be reported as disturbed.
 _STILL_M, _MOVED_M = 0.005, 0.02
+_TECHNIQUES = {
+    "door": "(open|close) microwave",
+    "slope": "wine_rack",
+    "shelf": r"shelf_\d_\w+_region",
+    "drawer": r"cabinet_\d_\w+_region",
+    "knob": "turno",
+    "compartment": "caddy_1_",
+    "handle": "frypan|moka",
+    "stacking": r"bowl_\d \w+bowl_\d\b",
+    "beside": "(front|back|left|right)_region",
+}
 _TOOLS = {"open": "open_part", "close": "close_part", "turnon": "turn_knob", "turnoff": "turn_knob"}
 
 
@@ -94,6 +106,12 @@ class Trial:
         self.calls[-1] += f" [{name}: {word}]" * (word != "right")
 
 
+def technique(goals: list[list[str]]) -> str:
+    """The hardest that a task needs, by the words in its goals."""
+    words = " ".join(word for goal in goals for word in goal)
+    return next((name for name, cue in _TECHNIQUES.items() if re.search(cue, words)), "from above")
+
+
 def run(
     env: RpcClient, options: LiberoOptions, folder: Path, claims: Counter[Any], images: bool
 ) -> dict[str, Any]:
@@ -111,16 +129,12 @@ def run(
     row = {
         "task": options.tag().rpartition("_s")[0],
         "seed": options.seed,
+        "depth_noise": options.depth_noise or "",
+        "technique": technique(goals),
         "solved": int(episode.success),
         "clean": int(clean),
-    }
-    row |= {
         "steps": episode.run.action_count,
-        "cause": ""
-        if clean
-        else trial.cause
-        if not episode.success
-        else " ".join(verdict["reasons"]),
+        "cause": " ".join(verdict["reasons"]) if episode.success else trial.cause,
     }
     print(*row.values(), f"{time.monotonic() - started:.0f} s", flush=True)
     (folder / "calls.txt").write_text("\n".join(trial.calls) + "\n")
@@ -165,6 +179,11 @@ def main() -> None:
         *(f"{sum(row[key] for row in rows)} {key}," for key in ("solved", "clean")),
         f"of {len(rows)}.",
     )
+    for name in sorted({row["technique"] for row in rows}):
+        own = [row for row in rows if row["technique"] == name]
+        print(
+            f"  {name}:", *(sum(row[key] for row in own) for key in ("solved", "clean")), len(own)
+        )
     for cause, count in Counter(row["cause"] for row in rows if not row["solved"]).most_common():
         print(f"  {count} {cause}")
     for (name, word), count in sorted(claims.items()):

@@ -167,11 +167,12 @@ def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: G
         return found * np.isfinite(low[found])
 
     before, after = beside(0, -2), beside(0, 2)
-    whole = (before > 0) & (after > 0)
-    before, after = np.where(whole, before, own), np.where(whole, after, own)
+    sides = (before > 0).astype(int) + (after > 0)
+    before, after = np.where(before > 0, before, own), np.where(after > 0, after, own)
     pad = [own, before, after]
-    slants = np.abs([low[after] - low[before], high[after] - high[before]]) / (4 * _CELL_M)
-    slant = np.where(whole, slants.mean(axis=0), _MOST_SLANT)
+    slants = np.abs([low[after] - low[before], high[after] - high[before]]).mean(axis=0)
+    # The pad may overhang the end of a thin part, but it slips off a corner.
+    slant = np.maximum(slants / (2 * _CELL_M * np.maximum(sides, 1)), _MOST_SLANT * (sides < 2))
     start, end = np.min(low[pad], axis=0), np.max(high[pad], axis=0)
     u, v, z = (strip + first[0]) * _CELL_M, (start + end) / 2, levels[level]
     bite = top[own] - z

@@ -248,9 +248,11 @@ class Fitting:
             margin: (tops[cells] - under).max(axis=1) for margin, tops in self._under_load.items()
         }
         rest, tightness = heights[0], np.full(len(origins), _MARGINS[-1][1])
+        roomy = np.ones(len(origins), bool)
         for margin, cost in _MARGINS[-2::-1]:
             # A sloping wall lifts the load by about its margin, and an upright one by far more.
-            tightness[heights[margin] < rest + 0.006 + 1.5 * margin * _CELL_M] = cost
+            roomy &= heights[margin] < rest + 0.006 + 1.5 * margin * _CELL_M
+            tightness[roomy] = cost
         return vector(rest), tightness
 
     def _drops(self, shapes: Shapes, hands: Array, gaps: Array) -> Array:

@@ -23,7 +23,6 @@ from skills.motion.planner import TIGHT_M, Planner, run
 from skills.motion.route import attempt, leg
 from skills.motion.servo import Servo
 from skills.perception.scene.registration import register
-from skills.perception.scene.segmentation import within_outline
 from skills.perception.scene.senses import look
 
 _SET_DOWN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012, touches=1, brakes=False)
@@ -142,14 +141,7 @@ class Place:
 
     def _floor(self, plan: Delivery) -> float:
         """Where the load's lowest point will rest."""
-        corners, space = plan.rest.to_world(self._load.known_shape.hull.vertices), self._scene.space
-        floor = float(corners[:, 2].min())
-        if self._destination.spot and space.free(plan.rest.position[None] - 0.015 * UP)[0]:
-            # The spot is in mid-air.
-            points = space.cloud.xyz[space.cloud.xyz[:, 2] < floor]
-            under = points[within_outline(points, corners, -0.004), 2]
-            return float(under.max(initial=space.table_z(plan.rest.position)))
-        return floor
+        return float(plan.rest.to_world(self._load.known_shape.hull.vertices)[:, 2].min())
 
     def _check(self, plan: Delivery, site: Site, lay: Pose) -> bool | None:
         """Whether the load is seen where it was sent. None if no camera can see that place."""

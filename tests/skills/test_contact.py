@@ -56,7 +56,8 @@ async def test_a_guarded_push_stops_at_the_table(libero_env, tmp_path):
         assert not over["contact"]
         with pytest.raises(Refused, match="below the work surface"):
             await robot.result("push", direction=[0, 0, -1], distance=0.2)
-        down = {"direction": [0, 0, -1], "distance": 0.045, "step_clip": 0.01, "max_force": 12}
+        way = over["final_eef_pos"][2] - TABLE_Z - 0.002
+        down = {"direction": [0, 0, -1], "distance": way, "step_clip": 0.01, "max_force": 12}
         touch = await robot.result("push", **down)
         assert touch["stop_reason"] in ("force_limit", "stalled") or touch["contact"]
         assert touch["final_eef_pos"][2] == pytest.approx(TABLE_Z + 0.009, abs=0.005)
@@ -91,4 +92,4 @@ async def test_a_knob_is_turned_with_an_opening_that_the_tool_chooses(libero_env
             await robot.result("grasp", xyz=[0, 0, 1], approach=[0, 0, -1], finger_axis=[0, 0, 1])
         knob = await robot.result("grasp", xyz=[-0.059, 0.132, 0.942], finger_axis=[0, 1, 0])
         assert knob["holding"]
-        assert (await robot.data("move_arc", angle=1.5))["terminated"]
+        assert (await robot.data("move_arc", angle=1.5, max_force=100))["terminated"]

@@ -24,8 +24,8 @@ async def test_an_object_is_set_down_where_asked_and_located_there(libero_env, t
         assert found["world_xyz"] == pytest.approx([0, 0.01, before["z_top"]], abs=0.012)
 
         # The first image still shows it in its old place, where there is now only air.
-        missed = await robot.result("pick", point=SAUCE, step=0)
-        assert (missed["stop_reason"], missed["holding"]) == ("empty_grasp", False)
+        with pytest.raises(Refused, match="no longer there"):
+            await robot.result("pick", point=SAUCE, step=0)
 
 
 async def test_what_cannot_be_picked_or_placed_is_refused_before_moving(libero_env, tmp_path):

@@ -78,7 +78,7 @@ class Occupancy:
 
         A camera sees a thing's top and front. Its other sides are taken to be there.
         """
-        above = HeightMap(points, 0.006)
+        above = HeightMap(points, 0.006, border=0.018)
         lowest = np.maximum(
             ndimage.minimum_filter(ndimage.grey_closing(above.heights, 3), 3), floor
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -76,7 +77,21 @@ def segment(space: Occupancy, known: Sequence[SetDown] = ()) -> list[Segment]:
                     Segment(np.setdiff1d(piece, np.concatenate([[], *upper])).astype(np.intp))
                 )
                 rest += upper
-    return [each for each in found if _substantial(cloud, heights, each.indices)]
+    return [
+        each for each in _with_floors(cloud, found) if _substantial(cloud, heights, each.indices)
+    ]
+
+
+def _with_floors(cloud: Cloud, found: list[Segment]) -> list[Segment]:
+    """What shows of a vessel's floor may be cut off from its wall. It is part of the vessel."""
+    for piece, vessel in itertools.permutations(found, 2):
+        if piece.rim is None and vessel.rim is not None and len(piece.indices):
+            radii, depths = below_rim(cloud.xyz[piece.indices], vessel.rim)
+            inside = radii.max() < vessel.rim.radius and depths.min() > 0
+            if inside and np.ptp(depths) < _STANDING_M:
+                vessel.indices = np.concatenate([vessel.indices, piece.indices])
+                piece.indices = piece.indices[:0]
+    return found
 
 
 def level_surfaces(
@@ -168,7 +183,7 @@ def _vessel(
     others, rest = [], np.flatnonzero(~inside)
     for group in (rest[each] for each in clusters(own.xyz[rest], _GAP_M)):
         lowest = depths[group].max() > floor - slack or heights[piece[group]].min() < 2 * slack
-        touches = radii[group].min() < rim.radius + 0.015 + 8 * own.error
+        touches = radii[group].min() < rim.radius + (0.015 if lowest else _JOINED_WITHIN_M + 0.01)
         within = radii[group].max() < rim.radius + 0.012 and depths[group].min() > -0.012
         thin = fit_rectangle(own.xyz[group, :2])[1][1] < 0.04 and depths[group].min() > -0.04
         # A bowl's wall may go on below what shows of its floor.

@@ -1,5 +1,6 @@
 """Flash on the real simulator. The tests move objects behind its back to see what it does."""
 
+import itertools
 import json
 import shutil
 import sys
@@ -9,9 +10,10 @@ import pytest
 
 from benchmarks import truth_env
 from bridges import planners
-from rpent.episode.gate import Gate
 from rpent.errors import BadInput
 from skills.flash.generate import generate, generate_from_run
+from skills.manipulation import picking
+from skills.motion.arm import Arm
 from tests.support.flash import PLANS, flash, load, motions
 
 FAR_AWAY = [3.0, 3.0]
@@ -25,15 +27,15 @@ def env(tmp_path_factory):
     service.stop()
 
 
-def before_each_pick(monkeypatch, meddle):
-    call = Gate.call
+def before_each_grasp(monkeypatch, meddle):
+    grip = Arm.grip
 
-    def meddling(self, name, arguments, caller=None):
-        if name == "pick":
+    def meddling(self, opening, *args, **settings):
+        if opening == 0:
             meddle()
-        return call(self, name, arguments, caller)
+        return grip(self, opening, *args, **settings)
 
-    monkeypatch.setattr(Gate, "call", meddling)
+    monkeypatch.setattr(Arm, "grip", meddling)
 
 
 def test_a_replayed_recipe_becomes_a_plan_that_solves_another_state(env, tmp_path):
@@ -65,19 +67,20 @@ def test_a_plan_finds_its_object_where_blind_replay_does_not(env, tmp_path):
 def test_a_missed_grasp_is_tried_again_after_another_look(env, tmp_path, monkeypatch):
     options = load(env, "object_swap", 3, 12)
     places = [[0.0, -0.24]]
-    before_each_pick(
+    before_each_grasp(
         monkeypatch, lambda: places and env.call("truth.move_goal_object", places.pop())
     )
     outcome = flash(env, options, tmp_path)
     picks = [s["result"] for s in outcome.run.steps[1:] if s["command"]["action"] == "pick"]
-    assert [pick["holding"] for pick in picks] == [False, True]
+    assert [(pick["holding"], pick["tries"]) for pick in picks] == [(True, 2)]
     assert outcome.run.success
 
 
 def test_a_grasp_that_keeps_missing_stops_the_plan_and_names_the_step(env, tmp_path, monkeypatch):
     options = load(env, "object_swap", 3, 12)
-    places = [[0.0, -0.24], [-0.12, -0.24], [0.0, -0.24]]
-    before_each_pick(monkeypatch, lambda: env.call("truth.move_goal_object", places.pop()))
+    places = itertools.cycle([[0.0, -0.24], [-0.12, -0.24]])
+    monkeypatch.setattr(picking, "TRIES", 1)
+    before_each_grasp(monkeypatch, lambda: env.call("truth.move_goal_object", next(places)))
     outcome = flash(env, options, tmp_path)
     assert outcome.exit_status == 1
     assert "step 3 of 4 (pick, bbq sauce): the hand holds nothing" in str(outcome.error)
@@ -105,7 +108,7 @@ def test_the_fallback_planner_gets_the_live_episode_and_the_failure(env, tmp_pat
     monkeypatch.setitem(sys.modules, "scripted_planner", scripted)
     monkeypatch.setitem(planners.PLANNERS, "api", "scripted_planner")
     options = load(env, "object_swap", 3, 12)
-    before_each_pick(monkeypatch, lambda: env.call("truth.move_goal_object", FAR_AWAY))
+    before_each_grasp(monkeypatch, lambda: env.call("truth.move_goal_object", FAR_AWAY))
     outcome = flash(env, options, tmp_path, fallback_planner="api")
     assert "(pick, bbq sauce): 'bbq sauce' is not in view" in seen["prompt"]
     assert seen["state"]["step"] == len(motions(outcome)) > 0

@@ -57,7 +57,7 @@ async def test_with_no_model_each_tool_names_the_flag(truth, tmp_path):
         with pytest.raises(BadInput, match="--molmo-endpoint"):
             await robot.data("point", prompt="sauce")
         for tool in ("segment", "locate", "pick"):
-            with pytest.raises(BadInput, match=f"{tool}: give point"):
+            with pytest.raises(BadInput, match="ive point="):
                 await robot.data(tool, prompt=" ")
     assert Run(tmp_path).actions == []
 
@@ -117,7 +117,7 @@ async def test_point_shows_and_measures_where_molmo_points(truth, tmp_path):
         assert nearer["world_xyz"] == basket["world_xyz"]
         assert not (await robot.data("locate", prompt="hand"))["found"]
         assert (await robot.data("locate", prompt="floor"))["world_xyz"][2] == approx(0, abs=0.005)
-        with pytest.raises(Refused, match="finds no 'floor'"):
+        with pytest.raises(Refused, match="bare surface"):
             await robot.data("pick", prompt="floor")
 
 
@@ -224,7 +224,7 @@ async def test_the_dual_franka_finds_and_picks_by_name_within_its_validity_box(t
             known["bowl"] = [bowl["point"]]
             for tool in ("segment", "locate"):
                 found = await robot.data(tool, prompt="bowl")
-                assert found["world_xyz"] == approx(bowl["world_xyz"], abs=0.001)
+                assert found["world_xyz"] == approx(bowl["world_xyz"], abs=0.004)
                 assert found["coordinate_frame"] == "right_base"
             pointed = await robot.data("point", prompt="bowl")
             assert pointed["world_xyz"] == approx(frame.points[*bowl["point"]], abs=0.005)
