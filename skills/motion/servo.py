@@ -63,6 +63,9 @@ class StraightMove:
         self._share = 1.0
         self._passes, self._stride = 0, np.zeros(3)
         self._last, self._end_stride = start.position, servo.end_speed * tick_s
+        if arm.push_lead is not None:
+            # A stiff arm stops where it is told to.
+            self._end_stride = math.inf
 
     def ending(self, pose: Pose) -> str | None:
         """Why the move is over with the hand here, if it is. Call it once before each step."""

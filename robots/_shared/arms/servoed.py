@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from robots._shared.arms.kinematics import Kinematics
+from robots._shared.arms.prediction import Moves
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
 
 Command = Callable[[Pose, Array, Pose], Array]
 """From the hand's pose, the joints and a setpoint to the joints' targets. It may refuse."""
+
+
+def undamped(moves: Moves) -> Moves:
+    """A `ServoedArm` has no momentum, and a move that allowed for some would make it swing."""
+    return [(goal, {**servo, "end_speed": math.inf}) for goal, servo in moves]
 
 
 class ServoedArm:

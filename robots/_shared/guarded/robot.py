@@ -11,7 +11,7 @@ import numpy as np
 from robots._shared.arms.kinematics import Kinematics
 from robots._shared.arms.link_contact import link_contact
 from robots._shared.arms.prediction import Moves, predict
-from robots._shared.arms.servoed import ServoedArm
+from robots._shared.arms.servoed import ServoedArm, undamped
 from robots._shared.cell.robot_file import RobotFile
 from robots._shared.drivers.rig import Reading, Rig, Target, give_of
 from robots._shared.guarded import actions
@@ -132,7 +132,7 @@ class GuardedRobot:
 
         model = ServoedArm(self._kinematics, arm, joints, command)
         with self.guard.interlock.serving():
-            return predict(model, moves, info, self._rig.tick_s, admit)
+            return predict(model, undamped(moves), info, self._rig.tick_s, admit)
 
     def tick(self, setpoints: Mapping[str, Setpoint]) -> RobotState:
         check_names("arm", setpoints, self._arms)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from robots._shared.arms.prediction import Moves, predict
-from robots._shared.arms.servoed import ServoedArm
+from robots._shared.arms.servoed import ServoedArm, undamped
 from robots._shared.refusals import check_names
 from robots.arx_x5.embodiment import MAX_OPENING_M, TICK_S
 from robots.arx_x5.names import ARMS, CAMERAS
@@ -61,7 +61,7 @@ class NativeRobot(ScoredRobot):
 
         check_names("arm", [arm], ARMS)
         model = ServoedArm(self._kinematics, arm, joints, command)
-        return predict(model, moves, self._infos[arm], TICK_S)
+        return predict(model, undamped(moves), self._infos[arm], TICK_S)
 
     def state(self) -> RobotState:
         spent = not self._solved and len(self.actions()) >= self._max_steps
