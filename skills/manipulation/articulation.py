@@ -31,7 +31,7 @@ _STEP_M = 0.025
 _LEAST_PULL_M, _USUAL_PULL_M, _LONGEST_PULL_M = 0.05, 0.15, 0.45
 # A part is pushed this far past where it should end, so that it meets its stop.
 _PAST_M = 0.025
-_WIDE_OPEN_RAD = 1.6
+_WIDE_OPEN_RAD, _HINGE_ERROR_M = 1.6, 0.06
 # A hook is led this far below its path, so that it stays behind the bar.
 _HOOK_PRESS_M = 0.006
 _STROKES = 5
@@ -55,6 +55,11 @@ class MovePart:
         self._report = {"id": self._target.thing.id, "part": front.id, "kind": front.kind, key: 0.0}
         if not self._opening and not front.is_open:
             return {"stop_reason": "reached", "open": False}
+        inside = (t for t in self._scene.things if t.base and t.base.id == self._report["id"])
+        if contents := [
+            t.id for t in inside if part_of(front, np.append(t.centre, t.bottom + 0.01)[None])[0]
+        ]:
+            self._report["contents"] = contents
         done, used, began, looked = False, [], arm.pose, False
         for _ in range(_STROKES):
             options, enough = self._options(front, used)
@@ -284,7 +289,8 @@ class MovePart:
             turn = math.atan2(
                 np.cross(front.outward, door.outward)[2], front.outward @ door.outward
             )
-            if abs((found := swung(front, way * turn)).opened - guess.opened) < 0.5:
+            found = swung(front, way * turn)
+            if length((found.position - door.position)[:2]) < _HINGE_ERROR_M:
                 return found
         points = self._scene.space.cloud.xyz
         angles = np.arange(-0.1, 2.4, 0.04) - front.opened

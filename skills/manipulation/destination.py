@@ -12,6 +12,7 @@ from skills.manipulation.sites import NotSeen, Relation, Site, at_spot, find_sit
 from skills.motion.arm import Arm
 from skills.perception.scene.fronts import facings
 from skills.perception.scene.model import Scene
+from skills.perception.scene.part import Front
 from skills.perception.scene.target import Target
 
 
@@ -74,6 +75,11 @@ class Destination:
             np.append(thing.footprint[0], thing.bottom + 0.4 * thing.height),
             thing.cloud,
         )
+        parts = self.scene.parts(thing)
+        drawers = [p for p in parts if isinstance(p, Front) and p.kind == "drawer" and p.is_open]
+        for drawer in drawers[:1]:
+            look_from_above(arm, drawer.position - drawer.opened / 2 * drawer.outward, 0.25)
+            return self.site()
         roofed = (cloud.normals[cloud.xyz[:, 2] > thing.top - 0.01, 2] > 0.9).sum() > 400
         sides = list(facings(thing))[:4] * bool(roofed)
         # The side that faces the rest of the scene, and shows least wall, is likeliest to be open.

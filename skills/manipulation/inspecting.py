@@ -14,6 +14,8 @@ from skills.motion.planner import PASS, Planner, Route, run
 from skills.perception.scene.senses import look
 
 _TRIES = 4
+# A look is not worth a posture from which the arm may not come back.
+_MOST_STRAIN = 1.2
 
 
 def wrist_camera(arm: Arm) -> Pose | None:
@@ -57,6 +59,7 @@ def _look(arm: Arm, xyz: Array, size: float, ways: Sequence[Array], yaws: Sequen
     planner = Planner.now(arm)
     hands = vector([pose.matrix for pose in _viewpoints(camera, xyz, size, ways, yaws)])
     fit, strain = planner.screen(hands)
+    fit &= strain < _MOST_STRAIN
     ranks = np.arange(len(hands)) / len(hands) + 0.5 * strain
     for index in np.flatnonzero(fit)[np.argsort(ranks[fit])][: 3 * _TRIES]:
         if (

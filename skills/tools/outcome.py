@@ -53,6 +53,7 @@ def observed(motion: Motion) -> Motion:
             if not context.moved:
                 return result | {"disturbed": []}
             meant = {result.get("id"), *(load.shape.id for load in loads if load and load.shape)}
+            meant |= set(result.get("contents", ()))
             return result | {"disturbed": _disturbed(context, arms, obstacles, meant)}
 
     return run

@@ -93,3 +93,12 @@ async def test_a_knob_is_turned_with_an_opening_that_the_tool_chooses(libero_env
         knob = await robot.result("grasp", xyz=[-0.059, 0.132, 0.942], finger_axis=[0, 1, 0])
         assert knob["holding"]
         assert (await robot.data("move_arc", angle=1.5, max_force=100))["terminated"]
+
+
+async def test_a_grip_that_is_lost_on_an_arc_is_called_dropped(libero_env, tmp_path):
+    async with served(libero_env, tmp_path, STOVE) as robot:
+        knob = await robot.result("grasp", xyz=[-0.059, 0.132, 0.95], finger_axis=[0, 1, 0])
+        assert knob["holding"]
+        upwards = {"pivot": [0.4, 0.132, 0.95], "axis": [0, 1, 0], "turn_hand": False}
+        swung = await robot.result("move_arc", **upwards, angle=0.3, max_force=200)
+        assert (swung["stop_reason"], swung["holding"]) == ("dropped", False)

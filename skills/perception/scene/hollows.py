@@ -18,7 +18,7 @@ from skills.perception.scene.rims import below_rim
 from skills.perception.scene.segmentation import level_surfaces, within_outline
 from skills.perception.scene.thing import Thing
 
-_CELL_M = 0.006
+_CELL_M, _PROBE_M = 0.006, 0.01
 _LEAST_SIDE_M, _LEAST_DEPTH_M, _LEAST_HEADROOM_M = 0.03, 0.018, 0.04
 # An unseen floor is taken to be this thick.
 _FLOOR_M = 0.01
@@ -58,6 +58,7 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
         level = np.column_stack([places, np.full(len(places), thing.top)])
         unseen = ~thing.space.covered(level).reshape(everywhere.shape)
     found: list[tuple[Mask, float]] = []
+    sky = np.full(everywhere.shape, np.nan)
     for level in np.arange(thing.bottom + _LEAST_DEPTH_M, thing.top - 0.003, 0.008):
         walls = ndimage.binary_closing(above.heights > level, np.ones((3, 3)))
         labels, count = ndimage.label(ndimage.binary_fill_holes(walls | unseen) & ~walls & ~unseen)
@@ -65,7 +66,10 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
             cells = labels == label
             if cells.sum() * _CELL_M**2 < _LEAST_SIDE_M**2 or own[cells].mean() < 0.9:
                 continue
-            if not _open_above(thing, above.places(cells), level):
+            # A shadow on a closed top, or on a drawer's floor, is no basin.
+            fresh = cells & np.isnan(sky)
+            sky[fresh] = _seen_down_to(thing, above.places(fresh))
+            if (sky[cells] < level).mean() < 0.3:
                 continue
             inner = [index for index, (lower, _) in enumerate(found) if (lower & cells).any()]
             if len(inner) == 1 and cells.sum() < 1.6 * found[inner[0]][0].sum() + 100:
@@ -81,11 +85,15 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
             yield Hollow("opening", middle, above.places(cells), size, heading, floor_seen)
 
 
-def _open_above(thing: Thing, places: Array, level: float) -> bool:
-    """Whether a camera has seen down to this level. A shadow on a closed top is no basin."""
-    some = places[:: 1 + len(places) // 60]
-    probes = [np.column_stack([some, np.full(len(some), z - 0.006)]) for z in (level, thing.top)]
-    return bool((thing.space.free(probes[0]) & thing.space.free(probes[1])).mean() > 0.3)
+def _seen_down_to(thing: Thing, places: Array) -> Array:
+    """Over each place (N, 2), how far down from the thing's top all has been seen to be free."""
+    lowest, open_ = np.full(len(places), np.inf), np.ones(len(places), bool)
+    for height in np.arange(thing.top - 0.006, thing.bottom, -_PROBE_M):
+        open_[open_] = thing.space.free(
+            np.column_stack([places[open_], np.full(open_.sum(), height)])
+        )
+        lowest[open_] = height
+    return lowest
 
 
 def _floor(thing: Thing, above: HeightMap, cells: Mask) -> tuple[float, bool]:

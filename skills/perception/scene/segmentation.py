@@ -77,20 +77,28 @@ def segment(space: Occupancy, known: Sequence[SetDown] = ()) -> list[Segment]:
                     Segment(np.setdiff1d(piece, np.concatenate([[], *upper])).astype(np.intp))
                 )
                 rest += upper
-    return [
-        each for each in _with_floors(cloud, found) if _substantial(cloud, heights, each.indices)
-    ]
+    return [each for each in _rejoined(cloud, found) if _substantial(cloud, heights, each.indices)]
 
 
-def _with_floors(cloud: Cloud, found: list[Segment]) -> list[Segment]:
-    """What shows of a vessel's floor may be cut off from its wall. It is part of the vessel."""
-    for piece, vessel in itertools.permutations(found, 2):
-        if piece.rim is None and vessel.rim is not None and len(piece.indices):
-            radii, depths = below_rim(cloud.xyz[piece.indices], vessel.rim)
-            inside = radii.max() < vessel.rim.radius and depths.min() > 0
-            if inside and np.ptp(depths) < _STANDING_M:
-                vessel.indices = np.concatenate([vessel.indices, piece.indices])
-                piece.indices = piece.indices[:0]
+def _rejoined(cloud: Cloud, found: list[Segment]) -> list[Segment]:
+    """A patch of a vessel's floor, or of a cabinet's side, may show apart from the rest of it."""
+    for piece, whole in itertools.permutations(found, 2):
+        if piece.rim is not None or not 0 < len(piece.indices) < len(whole.indices) / 2:
+            continue
+        own = cloud[piece.indices]
+        if whole.rim is not None:
+            radii, depths = below_rim(own.xyz, whole.rim)
+            belongs = radii.max() < whole.rim.radius and depths.min() > 0
+            belongs = belongs and np.ptp(depths) < _STANDING_M
+        else:
+            outline = cloud.xyz[whole.indices[::5]]
+            topless = (own.normals[:, 2] > 0.7).sum() < 3 and own.xyz[:, 2].max() < outline[
+                :, 2
+            ].max()
+            belongs = topless and within_outline(own.xyz, outline, 0.015).all()
+        if belongs:
+            whole.indices = np.concatenate([whole.indices, piece.indices])
+            piece.indices = piece.indices[:0]
     return found
 
 

@@ -105,10 +105,10 @@ class Thing:
 
     @cached_property
     def colour(self) -> str:
-        """The names of its one or two main colours."""
+        """The names of up to three main colours."""
         names = [_colour_name(rgb) for rgb in self.cloud.rgb[:: 1 + len(self.cloud) // 200] / 255]
         found, counts = np.unique(names, return_counts=True)
-        main = [found[i] for i in np.argsort(-counts)[:2] if counts[i] > 0.2 * len(names)]
+        main = [found[i] for i in np.argsort(-counts)[:3] if counts[i] > 0.12 * len(names)]
         return " and ".join(main or found[[counts.argmax()]])
 
     def distance(self, xyz: Array) -> float:
