@@ -1,7 +1,8 @@
 """Random tool calls on the dual Franka's twin: `python -m benchmarks.twin_calls --seeds 100 140`.
 
 Each seed is an episode of 25 moving calls, many of them aimed at the table, the tableware and the
-other arm. Odd seeds have depth noise. With seeds that end in 8 or 9, no camera sees the basket.
+other arm. Odd seeds have depth noise. With seeds that end in 2 or 3, no camera sees the basket.
+Ctrl-C reports on the calls so far.
 """
 
 from __future__ import annotations
@@ -127,35 +128,39 @@ def random_calls(
 
 
 def _hides_basket(seed: int) -> bool:
-    return seed % 10 >= 8
+    return seed % 10 in (2, 3)
 
 
 def _run(env: RpcClient, folder: Path, seeds: range) -> None:
     judges, calls = {"without": Judge(), "with": Judge()}, []
     peaks: dict[str, list[float]] = {"seen": [], "unseen": []}
-    for seed in seeds:
-        hidden = _hides_basket(seed)
-        judge = Judge() if hidden else judges["with" if seed % 2 else "without"]
-        for number, (call, check) in enumerate(random_calls(env, folder / str(seed), seed)):
-            calls.append(call)
-            wrong = judge.judge(call, env)
-            if check is not None:
-                arrived = bool(call.result.get("reached")) and call.peak_force < _TOUCH_N
-                verdict = verdict_of(not check["clear"], not arrived)
-                judge.counts["check_pose"][verdict] += 1
-                wrong += [f"check_pose: {verdict}"] * (verdict != "right")
-            # What the arm pushes may hit the basket too.
-            if call.peak_force > _TOUCH_N:
-                unseen = hidden and any(other != "table" for _, other, _ in call.contacts)
-                peaks["unseen" if unseen else "seen"].append(call.peak_force)
-            wrong += ["forbidden contact"] * bool(call.forbidden) + ["unreported"] * call.unreported
-            if wrong or call.peak_force > 60:
-                touched = [(part, other, round(force)) for part, other, force in call.contacts]
-                ending = call.result.get("stop_reason")
-                print(
-                    f"seed {seed}, call {number}: {call.tool} {ending} {wrong} {touched}",
-                    flush=True,
-                )
+    with contextlib.suppress(KeyboardInterrupt):
+        for seed in seeds:
+            hidden = _hides_basket(seed)
+            print(f"seed {seed}", flush=True)
+            judge = Judge() if hidden else judges["with" if seed % 2 else "without"]
+            for number, (call, check) in enumerate(random_calls(env, folder / str(seed), seed)):
+                calls.append(call)
+                wrong = judge.judge(call, env)
+                if check is not None:
+                    arrived = bool(call.result.get("reached")) and call.peak_force < _TOUCH_N
+                    verdict = verdict_of(not check["clear"], not arrived)
+                    judge.counts["check_pose"][verdict] += 1
+                    wrong += [f"check_pose: {verdict}"] * (verdict != "right")
+                # What the arm pushes may hit the basket too.
+                if call.peak_force > _TOUCH_N:
+                    unseen = hidden and any(other != "table" for _, other, _ in call.contacts)
+                    peaks["unseen" if unseen else "seen"].append(call.peak_force)
+                wrong += ["forbidden contact"] * bool(call.forbidden) + [
+                    "unreported"
+                ] * call.unreported
+                if wrong or call.peak_force > 60:
+                    touched = [(part, other, round(force)) for part, other, force in call.contacts]
+                    ending = call.result.get("stop_reason")
+                    print(
+                        f"seed {seed}, call {number}: {call.tool} {ending} {wrong} {touched}",
+                        flush=True,
+                    )
     _report(calls, peaks, judges)
 
 

@@ -123,7 +123,7 @@ async def test_stop_overtakes_sixty_reads(twin_env, tmp_path, read):
         assert (await stop)["stopped"] and len(await asyncio.gather(*reads)) == 60
 
 
-@pytest.mark.parametrize("seed", [0, *slow(1, 2, 3, 8)])
+@pytest.mark.parametrize("seed", [0, *slow(1, 2, 3, 4)])
 def test_random_calls_touch_nothing_forbidden_and_hide_no_contact(twin_env, tmp_path, seed):
     twin_env.call("test.begin", 1, 0, True)
     calls = [call for call, _ in random_calls(twin_env, tmp_path, seed, 25 if seed else 16)]
