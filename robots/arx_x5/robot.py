@@ -41,7 +41,7 @@ class ArxRobot:
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
         self._kinematics = Kinematics()
-        self._clearance = ClearanceCheck(self._kinematics, Fixtures(embodiment.TABLE_Z))
+        self._clearance = ClearanceCheck(self._kinematics, Fixtures(embodiment.TABLE_Z), folds=True)
         self._infos = {arm: embodiment.arm_info(arm) for arm in ARMS}
         self._postures = self._read()
         self._targets = {arm: _within_limits(now) for arm, now in self._postures.items()}

@@ -1,4 +1,4 @@
-"""Keeps every link above the table, out of the keep-out boxes and clear of the other arms."""
+"""Keeps every link above the table, out of the keep-out boxes and clear of every other."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _ROUNDING = 1e-6
 _MOUNTED = (BASE, "link1", "link2")
 # Fingers come close to the other hand when they pass something over.
 _FINGERS_SHARE = 1 / 3
+# An arm's own links pass close to each other by design.
+_OWN_GAP_M = 0.003
 
 Shapes = Mapping[str, Mapping[str, Array]]
 """The corners (N, 3) of each part of each arm."""
@@ -27,8 +29,9 @@ class ClearanceCheck:
     """Refuses a change of posture that leaves a part too close to something, and closer than it
     was. So an arm that starts too close can always move away."""
 
-    def __init__(self, kinematics: Kinematics, fixtures: Fixtures) -> None:
-        self._kinematics, self._fixtures = kinematics, fixtures
+    def __init__(self, kinematics: Kinematics, fixtures: Fixtures, *, folds: bool = False) -> None:
+        """An arm that `folds` rests with its links together, so they are not kept apart."""
+        self._kinematics, self._fixtures, self._folds = kinematics, fixtures, folds
 
     def check(
         self,
@@ -42,7 +45,9 @@ class ClearanceCheck:
         def too_close(joints: Mapping[str, Array]) -> dict[str, float]:
             shapes = {n: self._kinematics.shapes(n, joints[n], openings[n]) for n in joints}
             checks = self._between_arms, self._over_table, self._from_boxes
-            return {problem: gap for check in checks for problem, gap in check(shapes, limits)}
+            found = {problem: gap for check in checks for problem, gap in check(shapes, limits)}
+            moving = (arm for arm in after if after[arm] is not before[arm] and not self._folds)
+            return found | {p: gap for arm in moving for p, gap in _within_arm(arm, shapes[arm])}
 
         if found := too_close(after):
             earlier = too_close(before)
@@ -89,3 +94,13 @@ class ClearanceCheck:
                     f"{low.tolist()} to {high.tolist()}; min_clearance_m is {least:g}. Go round it."
                 )
                 yield problem, gap
+
+
+def _within_arm(arm: str, parts: Mapping[str, Array]) -> Iterator[tuple[str, float]]:
+    """The forearm and all beyond it against the mounting, and the hand against the forearm."""
+    *_, forearm, _, _, _, _ = names = list(parts)
+    for ones, others in ((_MOUNTED, names[-5:]), ([forearm], names[-3:])):
+        shapes = ({name: parts[name] for name in group} for group in (ones, others))
+        for part, other, gap in near_pairs(next(shapes), next(shapes), _OWN_GAP_M):
+            problem = f"The {arm} arm's {other} would run into its own {part}."
+            yield f"{problem} Move back, or call recover_joint_posture.", gap

@@ -77,3 +77,21 @@ def test_a_robotiq_has_its_own_shape_for_the_guard_and_in_depth_images():
         else:
             with pytest.raises(Refused, match=r"right arm's hand .* keep-out box 'lamp'"):
                 check(*postures, {"right": 0.0}, Limits())
+
+
+def test_the_postures_in_which_an_arm_hits_itself_are_refused_and_few_others():
+    bases = {"right": FILE.bases()["right"]}
+    kinematics, model = Kinematics(bases, {"right": REST}), fr3.FR3.build(bases).compile()
+    check, data = ClearanceCheck(kinematics, Fixtures()).check, mujoco.MjData(model)
+    hits, refusals = [], []
+    for joints in np.random.default_rng(0).uniform(*kinematics.joint_ranges.T, (600, 7)):
+        data.qpos[:] = [*joints, 0.04, 0.04]
+        mujoco.mj_forward(model, data)
+        hits.append(data.ncon > 0)
+        try:
+            check({"right": joints}, {"right": REST}, {"right": 0.08}, Limits())
+            refusals.append(False)
+        except Refused as refusal:
+            refusals.append("its own" in str(refusal))
+    hit, refused = np.array([hits, refusals])
+    assert hit.sum() > 10 and refused[hit].all() and refused[~hit].mean() < 0.03
