@@ -12,6 +12,7 @@ from rpent.records.run import Run
 from rpent_apps.cli import main
 from tests.support.flash import flash, load
 from tests.support.libero import BASKET, DEMO, DEMO_FLAGS, SAUCE, served
+from tests.support.processes import ROOT
 from tests.support.twin import LONG_MOVE, twin
 
 
@@ -109,6 +110,18 @@ async def test_what_a_program_cannot_do(libero_env, tmp_path, monkeypatch):
         flood = await run(robot, "for _ in range(50): print('x' * 1000)")
         assert flood["printed"].endswith("(cut)") and len(flood["printed"]) < 10_100
     assert own.read_text() == "mine" and len(Run(tmp_path / "run").steps) == 1
+
+
+@pytest.mark.slow
+async def test_the_manuals_program_clears_the_twins_desk_in_one_call(twin_env, tmp_path):
+    code = (ROOT / "docs/programs.md").read_text().split("```python\n")[1].partition("```")[0]
+    async with twin(twin_env, tmp_path, seed=10) as robot:
+        data = await run(robot, code)
+    assert data["ending"] == "done", data
+    tools = [each["tool"] for each in data["calls"]]
+    assert tools == ["view_scene", *["pick", "handoff", "place", "move_delta"] * 5], data["calls"]
+    assert [step["command"]["action"] for step in Run(tmp_path).steps[1:]] == tools[1:]
+    assert [piece["in_basket"] for piece in twin_env.call("truth.pieces").values()] == [True] * 5
 
 
 STUBBORN = f"""
