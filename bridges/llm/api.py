@@ -106,6 +106,7 @@ class _Loop(agents.RunHooks[None]):
             instructions=chat.prompt,
             tools=tools,
             tool_use_behavior="stop_on_first_tool",
+            reset_tool_choice=False,
         )
         self._history: list[Any] = []
         self._told: list[str] = []

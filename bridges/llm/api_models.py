@@ -53,10 +53,13 @@ class ApiModel:
                 from bridges.llm.api_anthropic import thinking_arguments
             except ModuleNotFoundError as error:
                 raise missing_extra("api", f"--model anthropic:{self.name}") from error
+            if flags.tool_choice != "auto":
+                raise BadInput("--tool-choice is for openai: and openai-chat: models.")
             thinking = thinking_arguments(self.name, flags)
             return ModelSettings(max_tokens=flags.max_tokens, extra_args=thinking)
         entry = model_entry(self.name)
         settings = ModelSettings(reasoning=reasoning(self.name, flags.reasoning_effort))
+        settings.tool_choice = None if flags.tool_choice == "auto" else flags.tool_choice
         of_openai = self.base_url is None or entry.get("litellm_provider") == "openai"
         if self.provider == "openai-chat" and of_openai:
             # OpenAI's reasoning models refuse `max_tokens`, which local servers expect.

@@ -33,6 +33,8 @@ class LlmFlags(BaseModel):
     max_tokens: Annotated[int, Field(ge=1)] = 8192
     """For api: the most tokens in one reply, thinking included. If you leave it out, a reply that
     is cut is asked for again with more."""
+    tool_choice: Literal["auto", "required"] = "auto"
+    """For api, on OpenAI's APIs: required makes each reply call a tool, for small models."""
     max_retries: Annotated[int, Field(ge=0)] = 5
     """How often a model request is tried again after a rate limit or an outage."""
     reasoning_effort: Effort | None = None

@@ -177,6 +177,13 @@ def test_a_model_that_takes_no_tools_on_chat_completions(name, effort, run):
     assert len(images_in(endpoint.requests[-1]["input"])) == 2
 
 
+def test_a_small_model_can_be_made_to_call_tools(run):
+    requests = run("openai-chat:local", LOOK, FINISH, tool_choice="required").requests
+    assert [each["tool_choice"] for each in requests] == ["required"] * 2
+    with pytest.raises(BadInput, match="--tool-choice is for openai"):
+        api_model(PlannerFlags(model=CLAUDE, base_url="http://x", tool_choice="required"))
+
+
 def test_gemini_accepts_the_schemas(run):
     assert run("openai-chat:gemini-3-pro", FINISH).outcome.error is None
 
