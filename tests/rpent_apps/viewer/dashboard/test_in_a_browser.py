@@ -244,6 +244,7 @@ LOG_STATES = """() => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_typed_note_is_kept_and_a_server_that_is_ended_is_no_fault(browser, dashboard, tmp_path):
     flags = ["--robot", "dual_franka", "--task-id", "1"]
     with (

@@ -98,6 +98,7 @@ def test_sweeps_are_told_apart_and_one_that_is_cut_short_has_no_rate(browser, da
         expect(page.locator(".title .chip")).to_have_text("Solved")
 
 
+@pytest.mark.slow
 def test_a_button_makes_a_runs_video_or_says_why_it_cannot(browser, dashboard, logs):
     stored_run(logs / "filmed", motions=2, real=True)
     shutil.copytree(logs / "filmed", logs / "foreign")
@@ -115,6 +116,7 @@ def test_a_button_makes_a_runs_video_or_says_why_it_cannot(browser, dashboard, l
         expect(page.locator(".offer")).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_the_step_and_the_places_in_the_lists_are_kept(browser, dashboard, logs):
     for number in range(130):
         begun(logs / f"run{number}")
@@ -145,6 +147,7 @@ def test_the_step_and_the_places_in_the_lists_are_kept(browser, dashboard, logs)
         is_as_left()
 
 
+@pytest.mark.slow
 def test_an_episode_opens_in_a_new_tab_and_from_a_bookmark(browser, tmp_path):
     stored_sweep(tmp_path / "goal")
     with watching(tmp_path) as first, at_the_list(browser, first) as page:
