@@ -15,7 +15,7 @@ from rpent.geometry.vectors import UP, Array, length, vector
 from skills.manipulation.placements import Fitting
 from skills.manipulation.sites import Site
 from skills.motion.arm import Arm
-from skills.motion.collision import LOAD, Blocked
+from skills.motion.collision import LOAD, Blocked, Surroundings
 from skills.motion.load import Load, Shape
 from skills.motion.planner import ROOMY_M, TIGHT_M, Leg, Planner, Route, named
 from skills.motion.servo import Servo
@@ -24,7 +24,8 @@ _ENTER = Servo(0.003, 0.04, lead=0.03, touches=2.5, brakes=False, end_speed=0.08
 # The load is brought this near to where it should rest, and then lowered until it touches.
 _HOVER_M = 0.008
 _PLACEMENTS, _DOORS = 7, 2
-_BRUSH_M = 0.008
+# A load needs the first of these at its sides to be sure of a gap, and may brush by the second.
+_PLAY_M, _BRUSH_M = 0.004, 0.008
 # To get under an overhang, the last move may begin this far to one side.
 _UNDER_M = 0.08
 _HIGHEST_RELEASE_M = 0.18
@@ -42,8 +43,6 @@ class Delivery:
     rest: Pose
     """Of the load's shape."""
     door: Pose
-    by_touch: bool = False
-    """Whether the load may touch down anywhere on the last leg."""
 
 
 class DeliveryPlanner:
@@ -79,10 +78,11 @@ class DeliveryPlanner:
                 blocked = found if blocked.reason else blocked
         return named(arm, blocked)
 
-    def exact(self, entry: Array | None, *, may_touch: bool) -> Delivery | Blocked:
+    def exact(self, entry: Array | None = None, avoided: Array | None = None) -> Delivery | Blocked:
         """To the site's very spot, with the hand as it is or as it was told.
 
-        `entry` is the last move. With `may_touch`, the load may meet things on that move.
+        `entry` is the last move. On that move the load keeps clear of only the points `avoided`,
+        if they are given.
         """
         rotation = self._arm.pose.rotation if self._rotation is None else self._rotation
         place = self._load.sag or self._load.place
@@ -99,8 +99,15 @@ class DeliveryPlanner:
             (up for up in rises if not self._planner.at(hover.moved(up * UP), ROOMY_M)), 0.1
         )
         doors = self._doors(hover, rise)
-        found = self._enter(doors, hover, self._bare if may_touch else self._slim, release, rest)
-        return replace(found, by_touch=True) if isinstance(found, Delivery) else found
+        sideways = _PLAY_M * directions(np.arange(4) * np.pi / 2) @ rotation[:2]
+        wide = Hull((self._load.hull.vertices[:, None] + sideways).reshape(-1, 3))
+        if avoided is not None:
+            around = Surroundings(avoided, lambda points: np.full(points.shape[:-1], -1.0))
+            carrying = Planner(self._arm, around, self._planner.opening, wide)
+            if blocked := carrying.sweep(doors[0], [Leg("descend", hover, _ENTER, TIGHT_M)]):
+                return blocked
+        entering = self._carrying(wide) if avoided is None else self._bare
+        return self._enter(doors, hover, entering, release, rest)
 
     def _carrying(self, hull: Hull | None) -> Planner:
         return Planner(self._arm, self._planner.around, self._planner.opening, hull)

@@ -39,8 +39,10 @@ LIFT = replace(PASS, tolerance=0.012, turn_tolerance=0.15, touches=4, brakes=Fal
 TRIES = 3
 
 _ROUTES = 6
+# A grasp is poor if it costs this much more than the firmest pinch.
+_POOR = 0.05
 # Fingertips that are to end this near the surface go the last of the way slowly.
-_GENTLY_M = 0.018
+_GENTLY_M, _GENTLE_LEAD_M = 0.022, 0.012
 # Where the side that was asked for has no room, one this near to it is taken.
 _OFF_SIDE_RAD, _COST_OFF_SIDE = 0.7, 0.3
 _TOO_WIDE = Blocked("fingers", reason="No side, rim or handle of it fits the gripper.")
@@ -195,13 +197,13 @@ class Pick:
             if isinstance(grasps, Blocked):
                 reasons.append(grasps)
                 continue
-            suited, extra = self._suiting(grasps, site, planner) if site else (grasps, 0.0)
+            suited, extra = self._suiting(grasps, site, planner) if site else (grasps, _POOR)
             unsuited += [(grasps, False)] * bool(site)
             # A tilted hand is tried only where one from above does poorly.
             if (
                 tilted
                 or from_above
-                or (len(suited) and suited.costs[0] < pinches.costs[0] + extra + 0.05)
+                or (len(suited) and suited.costs[0] < pinches.costs[0] + extra + _POOR)
             ):
                 yield suited, True
             else:
@@ -243,7 +245,9 @@ class Pick:
         inward = [Leg("descend", pose, CLOSE_IN, TIGHT_M)]
         if pose.position[2] - self._thing.bottom < arm.info.gripper.tip_beyond + _GENTLY_M:
             near = pose.moved(-_GENTLY_M * pose.rotation[:, 2])
-            gently = replace(CLOSE_IN, lead=arm.info.touch_lead * 2)
+            gently = replace(
+                CLOSE_IN, lead=min(CLOSE_IN.lead, max(_GENTLE_LEAD_M, 2 * arm.info.give[0]))
+            )
             inward = [
                 Leg("descend", near, replace(CLOSE_IN, tolerance=0.006), TIGHT_M),
                 Leg("descend", pose, gently, TIGHT_M),

@@ -63,7 +63,7 @@ def find_pinches(
 ) -> Pinches:
     """For a thing's points (N, 3), the best first. `depth` fixes how far below its top they are."""
     plan = solid[np.argsort(-solid[:, 2])]
-    plan = plan[one_per_cell(plan[:, :2], 0.002)]
+    plan = plan[one_per_cell(plan[:, :2], 0.0025)]
     top, middle = float(np.quantile(solid[:, 2], 0.995)), centre_of_mass(solid)
     lowest, deepest = bottom + gripper.tip_beyond, gripper.palm_behind - 0.003
     levels = np.arange(top - deepest, lowest, -_LEVEL_STEP_M)
@@ -134,6 +134,12 @@ def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: G
     axis = vector([math.cos(heading), math.sin(heading)])
     across = vector([-axis[1], axis[0]])
     u, v = (plan[:, :2] - middle[:2]) @ across, (plan[:, :2] - middle[:2]) @ axis
+    # A far camera's rows of points are farther apart than the strips.
+    u, v, plan = (
+        np.concatenate([u - _CELL_M / 2, u + _CELL_M / 2]),
+        np.tile(v, 2),
+        np.tile(plan, (2, 1)),
+    )
     cells = np.rint(np.column_stack([u, v]) / _CELL_M).astype(int)
     first = cells.min(axis=0) - 3
     cells -= first

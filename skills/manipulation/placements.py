@@ -28,7 +28,7 @@ _PLACES, _KEPT_PLACES = 90, 3
 _MARGINS = ((4, 0.0), (2, 0.012), (1, 0.025), (0, 0.05))
 _COST_OF_LYING, _COST_OF_STICKING_OUT = 0.07, 0.2
 _COST_PER_M_HIGHER, _COST_PER_M_DROPPED = 1.0, 1.5
-_HIGHEST_DROP_M = 0.14
+_HIGHEST_DROP_M = 0.18
 # What would lift the hand by more than this may only overhang it.
 _OVERHUNG_M = 0.05
 _HEADROOM_M, _LEAST_INSIDE_M = 0.003, 0.03
@@ -179,7 +179,7 @@ class Fitting:
         """A load may lie on what a container holds, and on nothing else."""
         site = self.site
         if site.hollow is None:
-            return 0.012 if site.pull < 2 else 0.1
+            return 0.012 if site.pull < 2 else 0.03
         vessel = site.thing is not None and site.thing.rim is not None
         return float(site.hollow.size[2]) + 0.01 if vessel else 0.75 * float(site.hollow.size[2])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,9 @@ from skills.motion.servo import Servo
 from skills.perception.scene.registration import register
 from skills.perception.scene.senses import look
 
-_SET_DOWN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012, touches=1, brakes=False)
+_SET_DOWN = Servo(
+    tolerance=0.002, turn_tolerance=0.1, lead=0.012, max_steps=40, touches=1, brakes=False
+)
 # It is lowered this far past where it should rest, so that it touches.
 _PAST_M = 0.004
 _SHORT_M, _PLACED_WITHIN_M = 0.03, 0.03
@@ -83,8 +86,10 @@ class Place:
         )
         *carry, inward = plan.route.legs
         run(arm, replace(plan.route, legs=carry))
-        servo = replace(inward.servo, touches=1.5) if plan.by_touch else inward.servo
-        leg(arm, inward.phase, inward.goal, servo, within=np.inf if plan.by_touch else _SHORT_M)
+        # On its way down to a spot that the caller chose, the load stays on whatever it meets.
+        by_touch = self._destination.spot and self._entry is None
+        servo = replace(inward.servo, touches=1.5) if by_touch else inward.servo
+        leg(arm, inward.phase, inward.goal, servo, within=np.inf if by_touch else _SHORT_M)
         if not arm.holding:
             return {"stop_reason": "dropped"}
         self._lower(plan, site)
@@ -101,14 +106,16 @@ class Place:
     def _plan(self, site: Site) -> Delivery | Blocked:
         planner = DeliveryPlanner(self._arm, self._load, site, self._rotation)
         if self._entry is not None:
-            return planner.exact(self._entry, may_touch=True)
+            return planner.exact(self._entry)
         if not self._destination.spot:
             return planner.fitted()
-        if isinstance(exact := planner.exact(None, may_touch=False), Delivery):
+        if isinstance(exact := planner.exact(), Delivery):
             return exact
-        if isinstance(fitted := planner.fitted(), Delivery):
-            return fitted
-        return planner.exact(None, may_touch=True)
+        # The load may brush what it is put on or in. Failing that, and a better fit, anything.
+        ways = [planner.fitted, partial(planner.exact, avoided=np.zeros((0, 3)))]
+        if site.thing is not None:
+            ways.insert(0, partial(planner.exact, avoided=self._scene.obstacles(site.thing)))
+        return next((found for way in ways if isinstance(found := way(), Delivery)), exact)
 
     def _lower(self, plan: Delivery, site: Site) -> None:
         """Go down until the load touches, or the hand has no more room."""

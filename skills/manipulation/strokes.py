@@ -10,7 +10,7 @@ import numpy as np
 
 from rpent.body import FINGERS
 from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import UP, Mask, vector
+from rpent.geometry.vectors import UP, Mask, length, vector
 from skills.manipulation.grasps import STANDOFF_M
 from skills.manipulation.picking import CLOSE_IN, LIFT
 from skills.motion.arm import Arm
@@ -156,6 +156,9 @@ def make(arm: Arm, checked: Checked, servo: Servo = _FOLLOW) -> Followed:
     if stroke.technique == "hook":
         poses = [pose.moved((start.position - stroke.poses[0].position) * UP) for pose in poses]
     for pose in poses if ending == "end" else ():
+        if length(pose.position - stroke.poses[0].position) < 1e-6:
+            # A knob's own axis holds the hand in place.
+            pose = pose.at([*arm.pose.position[:2], pose.position[2]])
         last = replace(servo, tolerance=0.004, turn_tolerance=0.05)
         motion = leg(
             arm, stroke.technique, pose, last if pose is poses[-1] else servo, within=np.inf

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rpent.errors import Refused
 from rpent.geometry.pose import Pose, from_axes, turn_between, turned
-from rpent.geometry.vectors import UP, length, vector
+from rpent.geometry.vectors import UP, Array, Mask, length, vector
 from skills.manipulation import strokes
 from skills.manipulation.inspecting import look_from_above
 from skills.manipulation.strokes import Stroke
@@ -24,7 +25,7 @@ from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Knob
 from skills.perception.scene.target import Target
 
-_TWISTS = 4
+_TWISTS, _NEAR_RAD = 5, 0.1
 _KNOB_STEP_RAD, _KNOB_ON_RAD, _KNOB_RANGE_RAD = 0.2, 1.2, 3.2
 # A knob resists with a torque, which the wrist feels as a large force.
 _TWIST = Servo(tolerance=0.01, turn_tolerance=0.12, lead=0.02, brakes=False)
@@ -52,35 +53,43 @@ def turn_knob(
         return ridge_of(points, float(points[:, 2].min()))
 
     def twists() -> dict[str, Any]:
-        knob = find()
+        knob, stopped = find(), False
         if look_from_above(arm, knob.position, 0.1):
             knob = find()
         for _ in range(_TWISTS):
             left = wanted - report["turned_rad"]
-            options = list(_twists(knob, knob.heading + report["turned_rad"], left, arm))
+            options = list(_twists(knob, knob.heading, left, arm))
             near = np.linalg.norm((scene.obstacles() - knob.position)[:, :2], axis=1) < 0.06
             chosen = strokes.choose(arm, options, near, min(len(options[0].poses), 12))
             if isinstance(chosen, Blocked):
                 if not arm.context.moved:
                     raise Refused(f"The knob cannot be turned. {chosen} Nothing moved.")
                 return {"stop_reason": "blocked", "blocked_by": chosen.report()}
+            scene.forget(_above_foot(knob, scene.space.cloud.xyz))
             followed = strokes.make(arm, chosen, _TWIST)
-            report["turned_rad"] += float(
-                turn_between(followed.start.rotation, followed.end.rotation)[2]
-            )
+            gained = float(turn_between(followed.start.rotation, followed.end.rotation)[2])
+            report["turned_rad"] += gained
             if followed.ending == "slipped":
                 return {"stop_reason": "dropped"}
-            if followed.ending == "missed":
+            if abs(wanted - report["turned_rad"]) < _NEAR_RAD:
+                return {"stop_reason": "reached"}
+            # Fingers that sit askew jam as a stop does, so a stop counts when it is met again.
+            if followed.ending == "stop" and stopped and abs(gained) < 2 * _NEAR_RAD:
+                on_enough = not on or report["turned_rad"] > _KNOB_ON_RAD / 2
+                return {"stop_reason": "reached" if angle is None and on_enough else "stalled"}
+            stopped = followed.ending == "stop"
+            knob = replace(knob, heading=knob.heading + gained)
+            if look_from_above(arm, knob.position, 0.1):
                 knob = find()
-                continue
-            if abs(wanted - report["turned_rad"]) < 0.1 or followed.ending == "stop":
-                break
-        enough = abs(wanted - report["turned_rad"]) < 0.1 or (
-            angle is None and followed.ending == "stop"
-        )
-        return {"stop_reason": "reached" if enough else "stalled"}
+        return {"stop_reason": "stalled"}
 
     return attempt(twists) | report
+
+
+def _above_foot(knob: Knob, points: Array) -> Mask:
+    """Which points are of the ridge, and so turn."""
+    near = np.linalg.norm((points - knob.position)[:, :2], axis=1) < 0.06
+    return np.asarray(near & (points[:, 2] > knob.position[2] - knob.height / 2))
 
 
 def _twists(knob: Knob, heading: float, angle: float, arm: Arm) -> Iterator[Stroke]:

@@ -68,4 +68,6 @@ def solve(body: ArmBody, hands: Array, start: Array | None = None) -> Postures:
     reached = (np.linalg.norm(errors, axis=1) < _WITHIN_M) & (room[:, -1] > _LIMIT_MARGIN_RAD)
     weakest = np.linalg.eigvalsh(jacobians @ jacobians.transpose(0, 2, 1))[:, 0]
     stretched = (weakest < _SINGULAR**2) & (room[:, :-1].min(axis=1) < _NEAR_LIMIT_RAD)
+    span = np.linalg.norm(body.offsets[1:, :3, 3], axis=1).sum()
+    stretched &= np.linalg.norm(hands[:, :3, 3] - body.offsets[0, :3, 3], axis=1) > span / 2
     return Postures(joints, reached & ~stretched, room)

@@ -60,6 +60,12 @@ def test_things_that_touch_or_are_stacked_are_told_apart(noisy):
     assert (upper.bottom, upper.base.top) == approx((0.03, 0.03), abs=0.006)
 
 
+def test_boxes_that_touch_are_told_apart_by_their_tops(noisy):
+    boxes = [Box((0, -0.03, 0), (0.06, 0.06, 0.09)), Box((0, 0.04, 0), (0.05, 0.08, 0.03))]
+    tall, flat = sorted(scene_with(boxes, noisy=noisy).things, key=lambda thing: -thing.top)
+    assert [*tall.centre, *flat.centre] == approx([0, -0.03, 0, 0.04], abs=0.008)
+
+
 def test_a_square_tray_has_an_opening_and_no_round_rim(noisy):
     scene = scene_with(open_box((0, 0, 0), (0.14, 0.14, 0.06)), noisy=noisy)
     (tray,), (opening,) = scene.things, parts(scene, Hollow)

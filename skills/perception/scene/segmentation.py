@@ -23,7 +23,7 @@ _LEAST_POINTS = 30
 _LEAST_HEIGHT_M = 0.006
 # A piece that begins this far above the surface is part of something, if anything is this near.
 _FLOATING_M, _JOINED_WITHIN_M = 0.012, 0.035
-_LEVEL_AREA_M2 = 0.002
+_LEVEL_AREA_M2, _TOP_AREA_M2 = 0.002, 0.0012
 _OBJECT_M = 0.12
 # Less relief than this on a surface is a pattern, like a burner's.
 _STANDING_M = 0.013
@@ -64,13 +64,15 @@ def segment(space: Occupancy, known: Sequence[SetDown] = ()) -> list[Segment]:
             found.append(Segment(np.flatnonzero(inside), each.rim))
             free &= ~inside
     pieces = [np.flatnonzero(free)[group] for group in clusters(cloud.xyz[free], _GAP_M)]
-    for group in _grounded(cloud, heights, pieces):
+    for group in _grounded(space, heights, pieces):
         rest = [group]
         while rest:
             piece = rest.pop()
             if vessel := _vessel(space, heights, piece):
                 found.append(vessel[0])
                 rest += vessel[1]
+            elif len(row := _side_by_side(cloud[piece])) > 1:
+                found += [Segment(piece[each]) for each in row]
             else:
                 upper = [piece[each] for each in _standing(cloud[piece])]
                 found.append(
@@ -127,9 +129,9 @@ def _substantial(cloud: Cloud, heights: Array, indices: Indices) -> bool:
     return bool(heights[indices].max() > _LEAST_HEIGHT_M + 3 * cloud[indices].error and not sliver)
 
 
-def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indices]:
+def _grounded(space: Occupancy, heights: Array, pieces: list[Indices]) -> list[Indices]:
     """Hidden stretches cut a thing into pieces. Each piece that floats joins the nearest."""
-    pieces = sorted(pieces, key=len)
+    cloud, pieces = space.cloud, sorted(pieces, key=len)
     labels = np.zeros(len(cloud), np.intp) - 1
     for number, piece in enumerate(pieces):
         labels[piece] = number
@@ -141,13 +143,18 @@ def _grounded(cloud: Cloud, heights: Array, pieces: list[Indices]) -> list[Indic
             axis=1
         )
         others = np.flatnonzero(near & (labels != number) & (labels >= 0))
-        if floats and np.ptp(own[:, :2], axis=0).min() > _OBJECT_M:
+        large = np.ptp(own[:, :2], axis=0).min() > _OBJECT_M
+        if floats and large:
             # Furniture is held up from below, and not by its neighbour.
             others = others[within_outline(cloud.xyz[others], own[::3], 0.008)]
         if not len(others):
             continue
-        gaps = KDTree(own).query(cloud.xyz[others], distance_upper_bound=reach)[0]
+        gaps, nearest = KDTree(own).query(cloud.xyz[others], distance_upper_bound=reach)
         close = cloud.xyz[others[gaps < reach]]
+        if len(close) and floats and not large:
+            # A thing whose sides are hidden floats too, but there is air between it and the next.
+            some = np.argsort(gaps)[: min(10, len(close))]
+            floats = space.free((own[nearest[some]] + cloud.xyz[others[some]]) / 2).mean() < 0.7
         if len(close) and (floats or len(own) < 2 * _LEAST_POINTS or _edge_of(own, close, cloud)):
             labels[labels == number] = labels[others[gaps.argmin()]]
     groups = sorted((np.flatnonzero(labels == n) for n in np.unique(labels[labels >= 0])), key=len)
@@ -203,7 +210,7 @@ def _vessel(
             inside[group] = True
         else:
             others.append(piece[group])
-    return Segment(piece[inside], rim), _grounded(cloud, heights, others)
+    return Segment(piece[inside], rim), _grounded(space, heights, others)
 
 
 def _depth_of(cloud: Cloud, radii: Array, depths: Array, rim: Rim) -> float:
@@ -213,6 +220,29 @@ def _depth_of(cloud: Cloud, radii: Array, depths: Array, rim: Rim) -> float:
         return float(np.quantile(depths[floor], 0.9)) + 0.003
     wall = (radii < rim.radius + 0.004) & (depths > 0)
     return float(depths[wall].max(initial=0.0))
+
+
+def _side_by_side(cloud: Cloud) -> list[Indices]:
+    """Small things that touch, told apart by tops at different heights that cover them all."""
+    if len(cloud) < 4 * _LEAST_POINTS or np.ptp(cloud.xyz[:, :2], axis=0).max() > 2.5 * _OBJECT_M:
+        return []
+    tops: list[Array] = []
+    for height, level in level_surfaces(cloud, _TOP_AREA_M2):
+        top = cloud.xyz[level]
+        if all(abs(height - other[:, 2].mean()) > _STANDING_M for other in tops):
+            tops.append(top)
+    small = all(fit_rectangle(top[:, :2])[1][0] < _OBJECT_M for top in tops)
+    stacked = any(within_outline(a, b, 0).mean() > 0.2 for a, b in itertools.permutations(tops, 2))
+    if len(tops) < 2 or stacked or not small:
+        return []
+    if np.any([within_outline(cloud.xyz, top, 0.015) for top in tops], axis=0).mean() < 0.85:
+        return []
+    gaps = [KDTree(top[:, :2]).query(cloud.xyz[:, :2])[0] for top in tops]
+    gaps = [
+        np.where(cloud.xyz[:, 2] > top[:, 2].max() + _STANDING_M, gap + 1, gap)
+        for gap, top in zip(gaps, tops, strict=True)
+    ]
+    return [np.flatnonzero(np.argmin(gaps, axis=0) == index) for index in range(len(tops))]
 
 
 def _standing(cloud: Cloud) -> Iterator[Indices]:
