@@ -25,6 +25,8 @@ ALREADY_HOLDING = "The hand already holds something. Call place or release first
 _UNFELT_SHARE = 0.4
 # After the force limit the setpoint goes back by this much more at each step, for this long.
 _EASING_M, _EASING_RAD, _EASING_S = 0.0015, 0.01, 0.6
+# A knock that is over within a control step ends a move only at this many times its force limit.
+_KNOCK = 1.5
 _SAME_PLACE_M, _SAME_DEPTH_M = 0.02, 0.001
 _AT_LIMIT_RAD, _TOUCHING_M = 0.12, 0.012
 
@@ -161,7 +163,8 @@ class Arm:
         brakes = info.senses_depth and (servo.brakes or stiff)
         brake = self.brake(wary=servo.brakes) if brakes else None
         while not (ending := move.ending(self.pose)):
-            pressing = forces[-1] > min(limit, touch) or self._met_again(goal, limit)
+            force = max(self.state.force, self.state.felt / _KNOCK)
+            pressing = force > min(limit, touch) or self._met_again(goal, limit)
             if pressing and len(forces) > grace + 1:
                 blocked = self._blocked()
                 if limit <= touch or stiff:
@@ -183,9 +186,11 @@ class Arm:
 
     def brake(self, *, wary: bool = True) -> Brake:
         context, load = self.context, self.hand.load.hull if self.hand.load else None
-        shapes, around = shapes_of(context, self.name), surroundings_of(context, self.name)
-        error = senses_of(context).scene.space.cloud.error
-        return Brake(self.info, shapes, around, load, error, wary=wary)
+        scene, points = senses_of(context).scene, None
+        if wary and self.info.push_lead is not None:
+            points = np.concatenate([scene.obstacles(), *scene.set_down()])
+        shapes, around = shapes_of(context, self.name), surroundings_of(context, self.name, points)
+        return Brake(self.info, shapes, around, load, scene.space.cloud.error, wary=wary)
 
     def _met_again(self, goal: Pose, limit: float) -> bool:
         """Whether the hand is back, and touching, where it met no smaller a force limit before."""

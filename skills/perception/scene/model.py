@@ -90,6 +90,10 @@ class Scene:
         rest = rest[within_outline(rest, without.plan, 0.008)]
         return np.concatenate([points[~near], rest])
 
+    def set_down(self) -> list[Array]:
+        """The outline (N, 3) of each thing that the robot has left. Its hand may hide that yet."""
+        return [each.hull.surface(0.01) for each in self._set_down.values()]
+
     def forget(self, gone: Mask) -> None:
         """Drop some points of the cloud, since what they were of has been moved."""
         self.space.cloud = self.space.cloud[~gone]

@@ -79,7 +79,7 @@ async def test_a_heavy_thing_can_be_pushed_and_is_reported_as_disturbed(twin_env
             "move_to", arm="right", xyz=np.add(beside, [0.055, 0, 0]).tolist()
         )
         moved = twin_env.call("truth.look")["centres"]["green_bowl"] - start
-        assert result["reached"] and 20 < result["peak_force_n"] < LIMIT_N and moved[0] > 0.02
+        assert result["reached"] and 20 < result["peak_force_n"] < 1.5 * LIMIT_N and moved[0] > 0.02
         (report,) = result["disturbed"]
         assert report["id"] == bowl["id"]
         assert report["moved_m"] == pytest.approx(np.linalg.norm(moved), abs=0.006)
