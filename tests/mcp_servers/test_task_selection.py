@@ -48,7 +48,7 @@ async def test_several_tasks_in_one_session(tmp_path):
             ({"suite": "object_swap", "task": 3}, "Did you mean 'libero_object_swap'"),
             ({"suite": DEMO.suite, "task": 10}, "Give 0 to 9"),
             ({"suite": DEMO.suite, "task": 3, "seed": -1}, "seed"),
-            ({"task": 3}, "suite: is missing"),
+            ({"task": 3}, "suite(: is missing| is required)"),
         ]:
             with pytest.raises(BadInput, match=message):
                 await call("start_task", wrong)

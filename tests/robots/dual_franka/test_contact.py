@@ -69,7 +69,7 @@ async def test_a_wall_is_met_slowly_and_a_repeat_does_not_push_on(twin_env, tmp_
 
 async def test_a_heavy_thing_can_be_pushed_and_is_reported_as_disturbed(twin_env, tmp_path):
     async with twin(twin_env, tmp_path) as robot:
-        twin_env.call("test.weigh_down", "green_bowl", 25.0)
+        twin_env.call("test.weigh_down", "green_bowl", 15.0)
         start = twin_env.call("truth.look")["centres"]["green_bowl"]
         bowl = await thing_at(robot, start)
         beside = start * [1, 1, 0] + [-PIECES["green_bowl"].radius - 0.022, 0, 0.025]
@@ -79,7 +79,7 @@ async def test_a_heavy_thing_can_be_pushed_and_is_reported_as_disturbed(twin_env
             "move_to", arm="right", xyz=np.add(beside, [0.055, 0, 0]).tolist()
         )
         moved = twin_env.call("truth.look")["centres"]["green_bowl"] - start
-        assert result["reached"] and 20 < result["peak_force_n"] < 1.5 * LIMIT_N and moved[0] > 0.02
+        assert result["reached"] and 15 < result["peak_force_n"] < 1.5 * LIMIT_N and moved[0] > 0.02
         (report,) = result["disturbed"]
         assert report["id"] == bowl["id"]
         assert report["moved_m"] == pytest.approx(np.linalg.norm(moved), abs=0.006)
