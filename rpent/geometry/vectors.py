@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
+Floats = NDArray[np.floating]
+"""Of any precision. Large arrays are single, for speed."""
 Mask = NDArray[np.bool_]
 
 UP: Array = np.array([0.0, 0.0, 1.0])

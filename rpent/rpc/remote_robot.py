@@ -34,7 +34,7 @@ def robot_methods(robot: Callable[[], Robot]) -> dict[str, Callable[..., Any]]:
 
     def predict(arm: str, joints: Array, moves: Sequence[Any], opening: float) -> dict[str, Any]:
         goals = [(pose_from_wire(pose), servo) for pose, servo in moves]
-        return vars(modelled().predict(arm, vector(joints), goals, opening))
+        return dict(vars(modelled().predict(arm, vector(joints), goals, opening)))
 
     return {
         "robot.info": lambda: asdict(robot().info()),

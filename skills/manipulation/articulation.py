@@ -60,7 +60,8 @@ class MovePart:
             t.id for t in inside if part_of(front, np.append(t.centre, t.bottom + 0.01)[None])[0]
         ]:
             self._report["contents"] = contents
-        done, used, began, looked = False, [], arm.pose, False
+        used: list[Stroke] = []
+        done, began, looked = False, arm.pose, False
         for _ in range(_STROKES):
             options, enough = self._options(front, used)
             chosen = strokes.choose(arm, options, part_of(front, self._scene.obstacles()), enough)

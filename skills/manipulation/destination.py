@@ -87,7 +87,8 @@ class Destination:
         sides.sort(
             key=lambda side: (cloud.normals @ side > 0.9).mean() - side @ unit(others - middle)
         )
-        for side in sides[:2] or [None]:
+        views: list[Array | None] = [*sides[:2]] or [None]
+        for side in views:
             if side is None:
                 look_from_above(arm, np.append(middle[:2], thing.top), float(thing.footprint[1][0]))
             else:

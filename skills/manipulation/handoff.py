@@ -58,7 +58,7 @@ def hand_over(giver: Arm, taker: Arm) -> dict[str, Any]:
     load, context = giver.hand.load, giver.context
     if load is None:
         raise Refused("handoff needs the shape of the object, which pick and grasp measure.")
-    shapes = (shapes_of(context, arm.name) for arm in (giver, taker))
+    shapes = shapes_of(context, giver.name), shapes_of(context, taker.name)
     regrasps = find_regrasps(load, giver.state.opening, *shapes, taker.info)[:_REGRASPS]
     if not regrasps:
         raise Refused(
@@ -142,7 +142,7 @@ def _take(taker: Arm, stand: Pose, load: Load, regrasp: Regrasp) -> bool:
         found = planner.route(door, [Leg("approach", grasp, _APPROACH, TOUCHING)], servo=_ARRIVE)
         if isinstance(found, Route):
             break
-    else:
+    if isinstance(found, Blocked):
         raise _NoWay(f"{taker.name}: line up", found)
     _run(taker, "line up", found, regrasp.opening)
     taker.context.caller.status = "close"

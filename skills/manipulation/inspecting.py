@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rpent.geometry.pose import Pose, from_yaw_pitch, turned
-from rpent.geometry.vectors import UP, Array, unit, vector
+from rpent.geometry.vectors import UP, Array, length, unit, vector
 from skills.motion.arm import Arm
 from skills.motion.planner import PASS, Planner, Route, run
 from skills.perception.scene.senses import look
@@ -90,9 +90,7 @@ def _viewpoints(
             for yaw in yaws:
                 level = from_yaw_pitch(yaw)
                 axis = np.cross(-UP, way)
-                rotation = turned(
-                    level, axis / max(np.linalg.norm(axis), 1e-9) * math.acos(-way[2])
-                )
+                rotation = turned(level, axis / max(length(axis), 1e-9) * math.acos(-way[2]))
                 # The fingers hide the near half of the image, so the target is put in the far half.
                 eye = (
                     xyz

@@ -60,7 +60,7 @@ def on_panel(front: Front, points: Array) -> Mask:
     assert front.hinge is not None
     tip = front.face[np.linalg.norm((front.face - front.hinge)[:, :2], axis=1).argmax()]
     near = distance_to_segment(points[:, :2], (front.hinge[:2] + tip[:2]) / 2, tip[:2]) < 0.012
-    return near & (points[:, 2] > front.face[:, 2].min())
+    return np.asarray(near & (points[:, 2] > front.face[:, 2].min()))
 
 
 def part_of(front: Front, points: Array) -> Mask:

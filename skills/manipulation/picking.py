@@ -277,7 +277,8 @@ class Pick:
                 return Plan(
                     pose, float(grasps.widths[index]), opening, replace(there, legs=legs), out
                 )
-        return out
+            blocked = out
+        return blocked
 
     def _take(self, plan: Plan) -> dict[str, Any]:
         arm, thing = self._arm, self._thing

@@ -210,4 +210,4 @@ def _along(plan: Array, heading: float, levels: Array, middle: Array, gripper: G
         np.abs(u),
         np.abs(v),
     ]
-    return np.column_stack(rows)[slant <= _MOST_SLANT]
+    return vector(np.column_stack(rows)[slant <= _MOST_SLANT])

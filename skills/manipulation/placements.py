@@ -75,12 +75,12 @@ class Fitting:
 
     def _widened(self, heights: Array, table: float) -> dict[int, Array]:
         """The height map, with everything grown by each of the margins."""
-        site, tops = self.site, np.maximum(ndimage.grey_closing(heights, 2), table)
+        site, tops = self.site, np.maximum(ndimage.grey_closing(heights, (2, 2)), table)
         if site.normal[2] > 0.99:
             # Where the floor is hidden, it is taken to go on.
             inside = np.zeros(tops.shape, bool)
             inside[self._map.cells(site.places)] = True
-            inside = ndimage.binary_closing(inside, np.ones((5, 5)))
+            inside = ndimage.binary_closing(inside, np.ones((5, 5), bool))
             tops[inside & (tops < site.wish[2] - 0.004) & site.has_floor] = site.wish[2]
         return {cells: ndimage.maximum_filter(tops, 2 * cells + 1) for cells, _ in _MARGINS}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -112,7 +113,10 @@ class Place:
         if isinstance(exact := planner.exact(), Delivery):
             return exact
         # The load may brush what it is put on or in. Failing that, and a better fit, anything.
-        ways = [planner.fitted, partial(planner.exact, avoided=np.zeros((0, 3)))]
+        ways: list[Callable[[], Delivery | Blocked]] = [
+            planner.fitted,
+            partial(planner.exact, avoided=np.zeros((0, 3))),
+        ]
         if site.thing is not None:
             ways.insert(0, partial(planner.exact, avoided=self._scene.obstacles(site.thing)))
         return next((found for way in ways if isinstance(found := way(), Delivery)), exact)
@@ -156,9 +160,8 @@ class Place:
         arm.grip(None, steps=4)
         expected = plan.rest.to_world(shape.points)
         views = look(arm.context)
-        if sum(sum(view.compare(expected)).sum() for view in views) < 0.25 * len(
-            expected
-        ) and wrist_camera(arm):
+        judged = sum(np.count_nonzero(view.compare(expected)) for view in views)
+        if judged < 0.25 * len(expected) and wrist_camera(arm):
             views += look(arm.context, [str(arm.info.camera)])
         if came_along(arm, expected):
             return False

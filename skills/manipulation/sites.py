@@ -173,7 +173,8 @@ def _on_top(thing: Thing, xyz: Array | None) -> Site:
     tops = [top[group] for top in tops for group in clusters(top * [1, 1, 0], 0.012, 40)]
     if xyz is not None and normal[2] >= 0.95:
         there = [top for top in tops if np.linalg.norm(top - xyz, axis=1).min() < 0.015]
-        patch = min(there, key=lambda top: abs(top[:, 2].mean() - xyz[2]), default=None)
+        height = xyz[2]
+        patch = min(there, key=lambda top: abs(top[:, 2].mean() - height), default=None)
     if patch is None:
         xyz, broad = None, [top for top in tops if len(top) > 0.3 * max(map(len, tops))]
         sloping = cloud[(cloud.normals[:, 2] > 0.45) & (cloud.normals[:, 2] < 0.95)]

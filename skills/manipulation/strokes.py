@@ -77,23 +77,25 @@ def choose(arm: Arm, strokes: Sequence[Stroke], moving: Mask, enough: int) -> Ch
     room = least(parts)
     if not (clear := np.flatnonzero(room > 0)).size:
         return named(arm, nearest_part(parts, int(np.argmin([s.cost for s in strokes]))))
-    clear = clear[planner.screen(starts[clear])[0]]
-    clear = clear[np.argsort([strokes[n].cost - 2 * room[n] for n in clear])][:60]
+    usable: list[int] = clear[planner.screen(starts[clear])[0]].tolist()
+    usable = sorted(usable, key=lambda n: strokes[n].cost - 2 * room[n])[:60]
     ranked = []
-    if len(clear):
-        hands = np.concatenate([vector([pose.matrix for pose in strokes[n].poses]) for n in clear])
-        sizes = [len(strokes[n].poses) for n in clear]
+    if usable:
+        hands = np.concatenate([vector([pose.matrix for pose in strokes[n].poses]) for n in usable])
+        sizes = [len(strokes[n].poses) for n in usable]
         following = Planner(arm, still, 0.0)
         fit, strain = following.screen(hands)
         fit &= (
             least(
                 still.of_hand(
-                    planner.shapes, hands, np.repeat(gaps[clear], sizes) * 0.4, within=0.01
+                    planner.shapes, hands, np.repeat(gaps[usable], sizes) * 0.4, within=0.01
                 )
             )
             > 0
         )
-        for n, (first, last) in zip(clear, itertools.pairwise(np.cumsum([0, *sizes])), strict=True):
+        for n, (first, last) in zip(
+            usable, itertools.pairwise(np.cumsum([0, *sizes])), strict=True
+        ):
             count = int(np.minimum.accumulate(fit[first:last]).sum())
             short = max(0, min(enough, last - first) - count) / enough
             cost = (
@@ -185,7 +187,7 @@ def _withdraw(arm: Arm, stroke: Stroke) -> None:
     before = min(stroke.poses, key=lambda pose: pose.apart_from(here)[0])
     index = max(1, stroke.poses.index(before))
     along = stroke.poses[index].position - stroke.poses[index - 1].position
-    ease = -0.006 * along / max(np.linalg.norm(along), 1e-9) * (stroke.technique != "pinch")
+    ease = -0.006 * along / max(length(along), 1e-9) * (stroke.technique != "pinch")
     poses = [here.moved(ease + 0.035 * back), here.moved(ease + 0.06 * back + 0.03 * UP)]
     for pose in poses:
         pose = pose.at(np.clip(pose.position, arm.info.low, arm.info.high))

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from rpent.body import FINGERS, HAND, ArmBody, Gripper
 from rpent.geometry.hull import Hull
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, Floats, vector
 
 LOAD = "load"
 FAR_M = 0.03
@@ -165,7 +165,7 @@ def nearest_part(clearances: Mapping[str, Clearance], index: int = 0) -> Blocked
     return Blocked(part, vector(clearances[part].points[index]))
 
 
-def _between(points: Array, low: Array, high: Array) -> Array:
+def _between(points: Floats, low: Array, high: Array) -> Floats:
     for axis in range(3):
         points = points[(points[:, axis] > low[axis]) & (points[:, axis] < high[axis])]
     return points

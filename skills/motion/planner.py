@@ -289,7 +289,7 @@ def named(arm: Arm, blocked: Blocked) -> Blocked:
     if blocked.xyz is None:
         return blocked
     thing = senses_of(arm.context).scene.thing_at(blocked.xyz, 0.02)
-    return replace(blocked, id=thing and thing.id)
+    return replace(blocked, id=thing.id if thing else None)
 
 
 def _differs(one: Pose, other: Pose) -> bool:

@@ -46,5 +46,5 @@ def denoised(frame: Frame) -> tuple[Frame, float]:
         smooth = np.abs(bend) < 5 * error
         np.add(total, bend, out=total, where=smooth)
         count += 2 * smooth
-    depth = np.nan_to_num(1 / (inverse + total / count))
+    depth = np.nan_to_num(1 / (inverse + total / count)).astype(np.float32, copy=False)
     return replace(frame, depth=depth), _LEFT * error

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rpent.episode.context import Context
-from rpent.geometry.vectors import vector
+from rpent.geometry.vectors import Array, vector
 from skills.manipulation.holding import take_nearest
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked, Surroundings
@@ -60,7 +60,7 @@ def observed(motion: Motion) -> Motion:
 
 
 def _disturbed(
-    context: Context, arms: list[Arm], obstacles: Any, meant: set[Any]
+    context: Context, arms: list[Arm], obstacles: Array, meant: set[int | None]
 ) -> list[dict[str, Any]] | None:
     senses, scene = senses_of(context), senses_of(context).scene
     if context.caller.stop_reason:
@@ -101,18 +101,18 @@ def _disturbed(
     return [report for report in reports if report]
 
 
-def _brushed(context: Context, arms: list[Arm], around: Surroundings) -> Any:
+def _brushed(context: Context, arms: list[Arm], around: Surroundings) -> Array:
     """(N, 3): the places at which an arm or its load came close to the scene."""
     found = [np.zeros((0, 3))]
     for arm in (each for each in arms if len(each.hand.trace) > 1):
         states, shapes = arm.hand.trace[1::2] + arm.hand.trace[-1:], shapes_of(context, arm.name)
         hands, gaps = vector([s.pose.matrix for s in states]), vector([s.opening for s in states])
         parts = around.of_hand(
-            shapes, hands, gaps, arm.hand.load and arm.hand.load.hull, _BRUSHED_M
+            shapes, hands, gaps, arm.hand.load.hull if arm.hand.load else None, _BRUSHED_M
         )
         if shapes.body is not None and states[0].joints is not None:
             parts |= around.of_links(
-                shapes, shapes.body.frames(vector([s.joints for s in states])), _BRUSHED_M
+                shapes, shapes.body.frames(np.array([s.joints for s in states])), _BRUSHED_M
             )
         found += [part.points[part.distances < _BRUSHED_M] for part in parts.values()]
         found += [hands[[s.felt > arm.info.gripper.contact_force for s in states], :3, 3]]

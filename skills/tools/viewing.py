@@ -1,12 +1,13 @@
 """Tools that show the scene in other ways."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from rpent.arguments import Count, Number, PixelPair, Xy, between
 from rpent.episode.context import Context
 from rpent.errors import Refused
+from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import vector
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
@@ -19,6 +20,7 @@ from skills.perception.scene.view import View
 from skills.tools.measuring import source
 
 _MAX_OBJECTS = 30
+_MAP_M = 0.8
 
 
 @tool()
@@ -42,11 +44,17 @@ def view_scene(context: Context) -> Reply:
     parts = [
         part for thing in things if "rim_radius" not in thing for part in thing.get("parts", ())
     ]
-    marks = (
-        {each["id"]: each["point"] or frame.project(each["world_xyz"])[0] for each in entries}
-        for entries in (things, parts)
+    return Reply(
+        data, [jpeg(pictures.marked(frame.rgb, _marks(things, frame), _marks(parts, frame)))]
     )
-    return Reply(data, [jpeg(pictures.marked(frame.rgb, *marks))])
+
+
+def _marks(entries: list[dict[str, Any]], frame: Frame) -> dict[int, list[float]]:
+    """Each id's pixel. A hidden thing is marked where it would be seen."""
+    return {
+        each["id"]: each["point"] or frame.project(each["world_xyz"])[0].tolist()
+        for each in entries
+    }
 
 
 @tool()
@@ -78,7 +86,7 @@ def view_zoom(
 def view_height_map(
     context: Context,
     center: Xy | None = None,
-    size: Annotated[Number, between(0.1, 2)] | None = None,
+    size: Annotated[Number, between(0.1, 2)] = _MAP_M,
     z_max: Number | None = None,
     step: Count = -1,
 ) -> Reply:
@@ -90,7 +98,8 @@ def view_height_map(
 
     Args:
         center: The middle of the map, [x, y] in metres. Default: the middle of the objects.
-        size: The side of the map, in metres. Default: 0.8, or enough for every object.
+        size: The side of the map, in metres. With neither this nor `center`, the map grows
+            to show every object.
         z_max: Leave out what is higher than this, to see under a shelf or spread the colours.
     """
     frames = [context.frame(camera, step) for camera in context.info.cameras]
@@ -103,7 +112,8 @@ def view_height_map(
     ceiling = context.info.workspace[1][2] if z_max is None else z_max
     places = vector([thing.centre for thing in scene.things] or [np.median(points[:, :2], axis=0)])
     middle = vector(center or (places.min(axis=0) + places.max(axis=0)) / 2)
-    size = size or max(0.8, round(2 * float(np.abs(places - middle).max()) + 0.3, 1))
+    if center is None and size == _MAP_M:
+        size = max(size, round(2 * float(np.abs(places - middle).max()) + 0.3, 1))
     low, corner = float(scene.space.table_z(middle)), middle - size / 2
     grid = pictures.height_grid(
         points[(points[:, 2] > low - 0.02) & (points[:, 2] <= ceiling)], corner, size

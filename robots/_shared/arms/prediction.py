@@ -18,8 +18,11 @@ Moves = Sequence[tuple[Pose, Mapping[str, Any]]]
 class SimulatedArm(Protocol):
     """An arm alone in the world."""
 
-    pose: Pose
-    joints: Array
+    @property
+    def pose(self) -> Pose: ...
+
+    @property
+    def joints(self) -> Array: ...
 
     def step(self, setpoint: Pose) -> None:
         """Run one control step. Raises `Refused` where a safety layer would."""

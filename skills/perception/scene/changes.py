@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rpent.geometry.neighbours import nearest
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, length
 from skills.perception.scene.model import Scene
@@ -31,7 +32,7 @@ def displaced(
     through, shown = (np.any([test[n] for test in tests], axis=0) for n in (0, 1))
     if through.sum() < max(_LEAST_POINTS, 0.02 * (through | shown).sum()):
         hidden = (through | shown).sum() < _LEAST_POINTS
-        doubted = hidden and len(touched) and thing.tree.query(touched)[0].min() < 0.01
+        doubted = hidden and len(touched) and nearest(thing.tree, touched)[0].min() < 0.01
         return {"id": thing.id, "moved_m": None, "xyz": thing.position} if doubted else None
     if (now := scene.thing(thing.id)) is None:
         return {"id": thing.id, "moved_m": None, "xyz": thing.position}

@@ -149,7 +149,7 @@ def _carcass_end(thing: Thing, outward: Array, height: float) -> float:
         if level > height + 0.015:
             above = HeightMap(points[top], 0.008)
             broad = ndimage.binary_opening(
-                ndimage.binary_closing(np.isfinite(above.heights)), np.ones((4, 4))
+                ndimage.binary_closing(np.isfinite(above.heights)), np.ones((4, 4), bool)
             )
             if broad.any():
                 return float((above.places(broad) @ outward[:2]).max()) + above.cell
@@ -161,13 +161,13 @@ def _open_door(thing: Thing) -> Front | None:
     points = thing.cloud.xyz
     above = HeightMap(points, 0.008, border=0.05)
     covered = ndimage.binary_closing(
-        above.heights > thing.top - 0.3 * thing.height, np.ones((3, 3))
+        above.heights > thing.top - 0.3 * thing.height, np.ones((3, 3), bool)
     )
-    bulk = ndimage.binary_opening(covered, np.ones((9, 9)))
+    bulk = ndimage.binary_opening(covered, np.ones((9, 9), bool))
     if not bulk.any():
         return None
     labels, count = ndimage.label(
-        covered & ~ndimage.binary_dilation(bulk, iterations=3), np.ones((3, 3))
+        covered & ~ndimage.binary_dilation(bulk, iterations=3), np.ones((3, 3), bool)
     )
     inside = above.places(bulk)
     for label in range(1, count + 1):

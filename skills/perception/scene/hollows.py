@@ -59,8 +59,8 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
         unseen = ~thing.space.covered(level).reshape(everywhere.shape)
     found: list[tuple[Mask, float]] = []
     sky = np.full(everywhere.shape, np.nan)
-    for level in np.arange(thing.bottom + _LEAST_DEPTH_M, thing.top - 0.003, 0.008):
-        walls = ndimage.binary_closing(above.heights > level, np.ones((3, 3)))
+    for level in np.arange(thing.bottom + _LEAST_DEPTH_M, thing.top - 0.003, 0.008).tolist():
+        walls = ndimage.binary_closing(above.heights > level, np.ones((3, 3), bool))
         labels, count = ndimage.label(ndimage.binary_fill_holes(walls | unseen) & ~walls & ~unseen)
         for label in range(1, count + 1):
             cells = labels == label
@@ -76,11 +76,11 @@ def _basins(thing: Thing) -> Iterator[Hollow]:
                 found[inner[0]] = cells, level
             elif all(_slight(thing, above, *found[index]) for index in inner):
                 found = [*(each for n, each in enumerate(found) if n not in inner), (cells, level)]
-    for cells, level in found:
+    for cells, brim in found:
         centre, sides, heading = fit_rectangle(above.places(cells))
         floor, floor_seen = _floor(thing, above, cells)
-        if sides[1] + _CELL_M >= _LEAST_SIDE_M and level + 0.004 - floor >= _LEAST_DEPTH_M:
-            size = vector([*sides + _CELL_M, level + 0.004 - floor])
+        if sides[1] + _CELL_M >= _LEAST_SIDE_M and brim + 0.004 - floor >= _LEAST_DEPTH_M:
+            size = vector([*sides + _CELL_M, brim + 0.004 - floor])
             middle = vector([*centre, floor])
             yield Hollow("opening", middle, above.places(cells), size, heading, floor_seen)
 
@@ -121,7 +121,9 @@ def _shelves(thing: Thing) -> Iterator[Hollow]:
     roof_z, roof = boards[-1]
     above = HeightMap(thing.cloud.xyz[roof], 0.01)
     places = above.places(
-        ndimage.binary_opening(ndimage.binary_closing(np.isfinite(above.heights)), np.ones((5, 5)))
+        ndimage.binary_opening(
+            ndimage.binary_closing(np.isfinite(above.heights)), np.ones((5, 5), bool)
+        )
     )
     if len(places) < 40:
         return

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.hull import Hull
+from rpent.geometry.neighbours import nearest
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, Mask, length, vector
 from skills.perception.scene.cloud import Cloud, one_per_cell
@@ -155,7 +156,7 @@ class Scene:
                 for t in things
                 if t.rim is None and t.footprint[1][1] > 1.3 * thing.footprint[1][0]
             ]
-            gaps = [t.tree.query(points[::5])[0].min() for t in larger]
+            gaps = [nearest(t.tree, points[::5])[0].min() for t in larger]
             if larger and min(gaps) < _KNOB_WITHIN_M:
                 host = larger[int(np.argmin(gaps))]
                 things.remove(thing)

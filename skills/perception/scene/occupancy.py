@@ -80,7 +80,7 @@ class Occupancy:
         """
         above = HeightMap(points, 0.006, border=0.018)
         lowest = np.maximum(
-            ndimage.minimum_filter(ndimage.grey_closing(above.heights, 3), 3), floor
+            ndimage.minimum_filter(ndimage.grey_closing(above.heights, (3, 3)), 3), floor
         )
         tops = points[points[:, 2] >= above.heights[above.cells(points)]]
         counts = ((tops[:, 2] - lowest[above.cells(tops)]) / _FILL_STEP_M - 0.5).astype(int).clip(0)

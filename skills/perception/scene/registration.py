@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from rpent.geometry.neighbours import nearest
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
 
@@ -19,10 +20,10 @@ def register(model: KDTree, seen: Array, guess: Pose, reach: float) -> tuple[Pos
     """
     seen, motion = seen[:: 1 + len(seen) // _SAMPLES], guess
     for _ in range(_ROUNDS):
-        gaps, nearest = model.query(motion.to_local(seen), distance_upper_bound=reach)
+        gaps, matches = nearest(model, motion.to_local(seen), reach)
         if (near := np.isfinite(gaps)).sum() < 10:
             return guess, reach
-        target, source = seen[near], model.data[nearest[near]]
+        target, source = seen[near], model.data[matches[near]]
         turn = Rotation.align_vectors(target - target.mean(axis=0), source - source.mean(axis=0))[0]
         before = motion.to_world(source)
         motion = Pose(target.mean(axis=0) - turn.apply(source.mean(axis=0)), turn.as_matrix())
@@ -32,7 +33,5 @@ def register(model: KDTree, seen: Array, guess: Pose, reach: float) -> tuple[Pos
 
 
 def misfit(model: KDTree, seen: Array, motion: Pose, reach: float) -> float:
-    gaps = model.query(
-        motion.to_local(seen[:: 1 + len(seen) // _SAMPLES]), distance_upper_bound=reach
-    )[0]
+    gaps = nearest(model, motion.to_local(seen[:: 1 + len(seen) // _SAMPLES]), reach)[0]
     return float(np.minimum(gaps, reach).mean())

@@ -10,7 +10,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from rpent.geometry.fits import directions, fit_circle, fit_level
-from rpent.geometry.vectors import Array, Mask, vector
+from rpent.geometry.neighbours import nearest
+from rpent.geometry.vectors import Array, Floats, Mask, vector
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import Cloud, one_per_cell
 from skills.perception.scene.height_map import HeightMap
@@ -60,7 +61,7 @@ def _crest(points: Array) -> Array:
     above = HeightMap(points, 0.004, border=0.012)
     cells, heights = above.cells(points), points[:, 2]
     highest = ndimage.maximum_filter(above.heights, 3)[cells]
-    lowest = ndimage.minimum_filter(ndimage.grey_closing(above.heights, 3), 5)[cells]
+    lowest = ndimage.minimum_filter(ndimage.grey_closing(above.heights, (3, 3)), 5)[cells]
     on_top = (heights >= above.heights[cells]) & (heights > highest - 0.003)
     return points[on_top & (lowest < heights - 0.005)]
 
@@ -77,7 +78,7 @@ def _candidates(packed: bytes, tolerance: float) -> list[tuple[Array, float, Arr
     seeds = np.arange(trials) % len(crest)
     first, count = crest[seeds], min(len(crest), 90)
     # Height counts more, so that neighbours are mostly of the same rim.
-    around = KDTree(crest * [1, 1, 3]).query(crest * [1, 1, 3], count)[1][seeds]
+    around = nearest(KDTree(crest * [1, 1, 3]), crest * [1, 1, 3], count=count)[1][seeds]
     ranks = random.integers(
         count // 8, random.integers(count // 3, count + 1, (trials, 1)), (trials, 2)
     )
@@ -113,7 +114,7 @@ def _candidates(packed: bytes, tolerance: float) -> list[tuple[Array, float, Arr
     return [(centres[index], float(radii[index]), planes[index]) for index in chosen]
 
 
-def _misses(points: Array, centres: Array, radii: Array, planes: Array) -> Array:
+def _misses(points: Floats, centres: Floats, radii: Floats, planes: Floats) -> Array:
     """(C, N): from each of C circles to each point."""
     x, y, z = points.T
     sideways = np.sqrt((x - centres[:, :1]) ** 2 + (y - centres[:, 1:]) ** 2) - radii[:, None]

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from rpent.geometry.clusters import Indices, clusters, covered_area
 from rpent.geometry.fits import directions, fit_rectangle
 from rpent.geometry.hull import Hull
+from rpent.geometry.neighbours import nearest
 from rpent.geometry.vectors import Array, Mask, length
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import VOXEL_M, Cloud
@@ -149,12 +150,12 @@ def _grounded(space: Occupancy, heights: Array, pieces: list[Indices]) -> list[I
             others = others[within_outline(cloud.xyz[others], own[::3], 0.008)]
         if not len(others):
             continue
-        gaps, nearest = KDTree(own).query(cloud.xyz[others], distance_upper_bound=reach)
+        gaps, matches = nearest(KDTree(own), cloud.xyz[others], reach)
         close = cloud.xyz[others[gaps < reach]]
         if len(close) and floats and not large:
             # A thing whose sides are hidden floats too, but there is air between it and the next.
             some = np.argsort(gaps)[: min(10, len(close))]
-            floats = space.free((own[nearest[some]] + cloud.xyz[others[some]]) / 2).mean() < 0.7
+            floats = space.free((own[matches[some]] + cloud.xyz[others[some]]) / 2).mean() < 0.7
         if len(close) and (floats or len(own) < 2 * _LEAST_POINTS or _edge_of(own, close, cloud)):
             labels[labels == number] = labels[others[gaps.argmin()]]
     groups = sorted((np.flatnonzero(labels == n) for n in np.unique(labels[labels >= 0])), key=len)
@@ -237,7 +238,7 @@ def _side_by_side(cloud: Cloud) -> list[Indices]:
         return []
     if np.any([within_outline(cloud.xyz, top, 0.015) for top in tops], axis=0).mean() < 0.85:
         return []
-    gaps = [KDTree(top[:, :2]).query(cloud.xyz[:, :2])[0] for top in tops]
+    gaps = [nearest(KDTree(top[:, :2]), cloud.xyz[:, :2])[0] for top in tops]
     gaps = [
         np.where(cloud.xyz[:, 2] > top[:, 2].max() + _STANDING_M, gap + 1, gap)
         for gap, top in zip(gaps, tops, strict=True)

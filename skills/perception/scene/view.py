@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices
-from rpent.geometry.vectors import Array, Mask, vector
+from rpent.geometry.vectors import Array, Floats, Mask, vector
 from skills.perception.denoising import denoised
 from skills.perception.scene.cloud import Cloud
 
@@ -31,8 +31,8 @@ class View:
         self.depth: NDArray[np.float32] = np.where(self.frame.valid, self.frame.depth, 0)
         self._rays = frame.cam2world[:3, :3] @ np.linalg.inv(frame.intrinsics)
 
-    def errors(self, depths: Array) -> Array:
-        return self.error_at_1m * depths**2
+    def errors(self, depths: Floats) -> Array:
+        return np.asarray(self.error_at_1m * depths**2)
 
     def heights(self, plane: Array) -> tuple[Array, Array]:
         """(H, W) twice: each pixel's height over the plane z = ax + by + c, and its error."""
@@ -61,7 +61,7 @@ class View:
             tangents.append(after - before)
             bend = np.linalg.norm(before + after - 2 * xyz, axis=1)
             smooth &= bend < 0.3 * np.linalg.norm(after - before, axis=1) + 4 * errors
-        normals = np.cross(*tangents)
+        normals = np.cross(tangents[0], tangents[1])
         normals *= (smooth / np.maximum(np.linalg.norm(normals, axis=1), 1e-12))[:, None]
         return Cloud(xyz, normals, self.frame.rgb[rows, cols], errors, np.zeros(len(rows), np.intp))
 

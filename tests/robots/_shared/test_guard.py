@@ -146,7 +146,7 @@ def test_a_contact_on_a_link_is_felt_and_named(make, rig):
 
 
 def test_the_end_of_a_joints_range_is_refused(make):
-    until_refused(make().robot, "end of its reach or of a joint's range", offset=[0.01, 0, 0.002])
+    until_refused(make().robot, "end of its reach or of a joint's range", turn=[0, 0.05, 0])
 
 
 def test_a_wrist_that_keeps_turning_is_refused_before_it_hits_the_forearm(make, rig):
