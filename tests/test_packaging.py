@@ -106,7 +106,7 @@ def test_the_base_install_names_the_extra_for_training(user):
 def test_the_base_install_serves_the_dashboard(user):
     with user.started("rpent", "dashboard") as dashboard, httpx2.Client(trust_env=False) as web:
         url = re.search(r"http://[^/]+", dashboard.stdout.readline())[0]
-        for path in ("/", "/page/main.js", "/page/words/zh-cn.json"):
+        for path in ("/", "/page/dashboard.js", "/page/words/zh-cn.json"):
             assert web.get(url + path, timeout=PATIENCE_S).is_success, path
 
 

@@ -92,7 +92,7 @@ def locate(
         found = _by_name(context, locator, scene, prompt, near, closer=closer)
         return about | {"locator": locator} | found
     else:
-        raise BadInput("locate: give point, signature or prompt.")
+        raise BadInput("locate: give point=[row, col], signature or prompt.")
 
     frame = context.frame(camera, step)
     scene, about = survey(context, frame), source(context, frame, camera, step)

@@ -170,7 +170,7 @@ async def test_an_env_lost_while_rendering_leaves_a_stale_view(libero_env, tmp_p
         raise Fault("The env service is gone.")
 
     async with served(libero_env, tmp_path) as robot:
-        await robot.data("view_env_state")
+        await robot.data("view_scene")
         robot.episode.robot.capture = lost
         with pytest.raises(Fault, match="env service"):
             await robot.client.call("move_to", {"xyz": NEARBY})

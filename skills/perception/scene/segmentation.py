@@ -91,13 +91,12 @@ def _rejoined(cloud: Cloud, found: list[Segment]) -> list[Segment]:
         own = cloud[piece.indices]
         if whole.rim is not None:
             radii, depths = below_rim(own.xyz, whole.rim)
-            belongs = radii.max() < whole.rim.radius and depths.min() > 0
+            belongs = np.quantile(radii, 0.9) < whole.rim.radius and depths.min() > 0
             belongs = belongs and np.ptp(depths) < _STANDING_M
         else:
             outline = cloud.xyz[whole.indices[::5]]
-            topless = (own.normals[:, 2] > 0.7).sum() < 3 and own.xyz[:, 2].max() < outline[
-                :, 2
-            ].max()
+            lower = own.xyz[:, 2].max() < outline[:, 2].max()
+            topless = lower and (own.normals[:, 2] > 0.7).sum() < 3
             belongs = topless and within_outline(own.xyz, outline, 0.015).all()
         if belongs:
             whole.indices = np.concatenate([whole.indices, piece.indices])

@@ -67,8 +67,11 @@ class Thing:
         low = self.cloud.xyz[self.cloud.xyz[:, 2] < self.bottom + 0.3 * self.height, :2]
         if self.height < 0.5 * sides[1] or len(low) < 30:
             return middle
-        # What overhangs the foot by far is a handle. The foot's hidden half is within that reach.
         foot, span, _ = fit_rectangle(low)
+        if span[1] < 0.25 * span[0]:
+            # One flat face says nothing of how deep the foot is.
+            return middle
+        # What overhangs the foot by far is a handle. The foot's hidden half is within that reach.
         return fit_rectangle(
             self.plan[np.linalg.norm(self.plan - foot, axis=1) < 0.62 * np.hypot(*span)]
         )[0]

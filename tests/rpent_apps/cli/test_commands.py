@@ -67,7 +67,7 @@ def test_an_address_where_nobody_listens_is_a_fault(run):
         (["serve"], "Give --robot"),
         (["serve", "--robot", "libro"], "Did you mean 'libero'"),
         (["serve", "--robot", "libero", "--task", "0"], "--suite"),
-        (["run", "--robot", "libero"], "Give --suite a value."),
+        (["run", "--robot", "libero"], "--suite is required, unless --bddl"),
         (["serve", "--robot", "libero", "--suite", "object", "--task", "0"], "'libero_object'"),
         (["serve", "--robot", "libero", "--suite", "libero_goal", "--task", "10"], "0 to 9"),
         (["serve", *DEMO_FLAGS, "--max-episode-steps", "0"], "--max-episode-steps"),
@@ -91,11 +91,11 @@ def test_bad_usage_gets_one_line_and_status_2(run, tmp_path, monkeypatch, words,
     assert not list(tmp_path.iterdir())
 
 
-def test_help_calls_the_task_required_only_where_it_is(capsys):
-    for command, required in [("connect", False), ("serve", False), ("run", True)]:
+def test_help_offers_a_suite_and_a_task_file_and_requires_neither(capsys):
+    for command in ("connect", "serve", "run"):
         assert main([command, "--robot", "libero", "--help"]) == 0
         usage, _, flags = capsys.readouterr().out.partition("\n")
-        assert ("--suite" in usage) == required and "The suite, like" in flags
+        assert "--suite" not in usage and "The suite, like" in flags and "--bddl" in flags
 
 
 def test_doctor_passes_here_and_names_the_packages_without_graphics(run, monkeypatch):
