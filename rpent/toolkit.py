@@ -72,10 +72,11 @@ class Toolkit:
     ) -> Toolkit:
         """The toolkit of a run with these flags and models, and perhaps a memory folder.
 
-        The essential toolset also lists the tools that another flag asks for.
+        A tool that a flag adds replaces any of its name. The essential toolset also lists the tools that another flag asks for.
         """
         added = options.tools()
         kit = self.under(options.contract).given(models).plus(added)
+        kit._tools |= {tool.name: tool for tool in added}
         kit._lists_unions = options.locked()
         if options.toolset == "essential":
             listed = [name for name in ESSENTIAL if name in kit][:MAX_ESSENTIAL]

@@ -107,7 +107,7 @@ class FlashLoop:
             await self._look_closer(step)
         found = self._found[step.anchor] if step.anchor else None
         arguments = self._carry.shifted(step, grounded(step, found, self._scene_camera))
-        if arguments.get("then_place") == {}:
+        if "then_place" in arguments and not any(dict(arguments["then_place"] or {}).values()):
             arguments["then_place"] = await self._next_destination(step)
         result = await self._move(step.action, arguments)
         _check(step, result)

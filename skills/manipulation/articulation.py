@@ -20,7 +20,7 @@ from skills.motion.arm import Arm
 from skills.motion.collision import Blocked
 from skills.motion.planner import PASS, Planner, Route, run
 from skills.motion.route import attempt
-from skills.perception.scene.fronts import facings
+from skills.perception.scene.fronts import facings, is_flush
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front
 from skills.perception.scene.senses import look
@@ -35,6 +35,7 @@ _WIDE_OPEN_RAD, _HINGE_ERROR_M = 1.6, 0.06
 # A hook is led this far below its path, so that it stays behind the bar.
 _HOOK_PRESS_M = 0.006
 _STROKES = 5
+_NEARLY_SHUT_RAD = 0.4
 
 
 class MovePart:
@@ -287,6 +288,8 @@ class MovePart:
         assert front.hinge is not None
         way = np.sign(np.cross(front.position - front.hinge, front.outward)[2])
         for door in (each for each in seen if each.bar is not None):
+            if guess.opened < _NEARLY_SHUT_RAD and is_flush(door, self._target.thing):
+                return swung(front, -front.opened)
             turn = math.atan2(
                 np.cross(front.outward, door.outward)[2], front.outward @ door.outward
             )

@@ -120,7 +120,7 @@ def _on_rim(thing: Thing, rim: Rim, gripper: Gripper, depth: float | None) -> Pi
     lever = np.linalg.norm(places - centre_of_mass(thing.solid)[:2], axis=1)
     every = np.ones(_RIM_PLACES)
     # A wide vessel tips in the fingers.
-    costs = 0.01 + 0.15 * lever + 2 * max(0, rim.radius - 0.07)
+    costs = 0.01 + 0.15 * lever + 4 * max(0, rim.radius - 0.07)
     return Pinches(points, headings % math.pi, WALL_M * every, bite * every, costs)
 
 

@@ -40,24 +40,13 @@ def turn_knob(
     wanted = angle if angle is not None else _KNOB_ON_RAD if on else -_KNOB_RANGE_RAD
     report: dict[str, Any] = {"id": thing.id, "turned_rad": 0.0}
 
-    def find() -> Knob:
-        now = target.again(scene)
-        assert now.thing is not None
-        knobs = [part for part in scene.parts(now.thing) if isinstance(part, Knob)]
-        if knobs:
-            return min(knobs, key=lambda knob: length(knob.position - target.xyz))
-        points = now.thing.cloud.xyz
-        points = points[np.linalg.norm((points - target.xyz)[:, :2], axis=1) < 0.05]
-        if not target.exact or np.ptp(points[:, 2]) < 0.012:
-            raise Refused(f"Thing {thing.id} shows no knob. Give a pixel on the knob itself.")
-        return ridge_of(points, float(points[:, 2].min()))
-
     def twists() -> dict[str, Any]:
-        knob, stopped = find(), False
-        if look_from_above(arm, knob.position, 0.1):
-            knob = find()
+        knob, stopped = _seen_closer(arm, scene, _meant(scene, target)), False
         for _ in range(_TWISTS):
             left = wanted - report["turned_rad"]
+            if stopped:
+                # A knob rebounds from a hard twist, so its stop is tried again with a slight one.
+                left = math.copysign(min(abs(left), _KNOB_STEP_RAD), left)
             options = list(_twists(knob, knob.heading, left, arm))
             near = np.linalg.norm((scene.obstacles() - knob.position)[:, :2], axis=1) < 0.06
             chosen = strokes.choose(arm, options, near, min(len(options[0].poses), 12))
@@ -68,22 +57,45 @@ def turn_knob(
             scene.forget(_above_foot(knob, scene.space.cloud.xyz))
             followed = strokes.make(arm, chosen, _TWIST)
             gained = float(turn_between(followed.start.rotation, followed.end.rotation)[2])
+            before, knob = knob, replace(knob, heading=knob.heading + gained)
+            if stopped or followed.ending != "end" or abs(left - gained) >= _NEAR_RAD:
+                # The hand turns on a little after the knob has stopped.
+                knob = _seen_closer(arm, scene, knob)
+                gained += math.remainder(knob.heading - before.heading - gained, math.pi)
             report["turned_rad"] += gained
             if followed.ending == "slipped":
                 return {"stop_reason": "dropped"}
             if abs(wanted - report["turned_rad"]) < _NEAR_RAD:
                 return {"stop_reason": "reached"}
             # Fingers that sit askew jam as a stop does, so a stop counts when it is met again.
-            if followed.ending == "stop" and stopped and abs(gained) < 2 * _NEAR_RAD:
+            if stopped and followed.ending != "missed" and abs(gained) < _NEAR_RAD:
                 on_enough = not on or report["turned_rad"] > _KNOB_ON_RAD / 2
                 return {"stop_reason": "reached" if angle is None and on_enough else "stalled"}
-            stopped = followed.ending == "stop"
-            knob = replace(knob, heading=knob.heading + gained)
-            if look_from_above(arm, knob.position, 0.1):
-                knob = find()
+            stopped = followed.ending == "stop" or (stopped and followed.ending == "missed")
         return {"stop_reason": "stalled"}
 
     return attempt(twists) | report
+
+
+def _meant(scene: Scene, target: Target) -> Knob:
+    """The thing's nearest knob, or else whatever stands out at the pixel."""
+    thing = target.thing
+    assert thing is not None
+    if knobs := [part for part in scene.parts(thing) if isinstance(part, Knob)]:
+        return min(knobs, key=lambda knob: length(knob.position - target.xyz))
+    points = thing.cloud.xyz
+    points = points[np.linalg.norm((points - target.xyz)[:, :2], axis=1) < 0.05]
+    if not target.exact or not len(points) or np.ptp(points[:, 2]) < 0.012:
+        raise Refused(f"Thing {thing.id} shows no knob. Give a pixel on the knob itself.")
+    return ridge_of(points, float(points[:, 2].min()))
+
+
+def _seen_closer(arm: Arm, scene: Scene, knob: Knob) -> Knob:
+    """The knob as it is seen from above. If it is not, as it was."""
+    look_from_above(arm, knob.position, 0.1)
+    points = scene.space.cloud.xyz
+    ridge = points[_above_foot(knob, points) & (points[:, 2] < knob.position[2] + 0.01)]
+    return ridge_of(ridge, knob.position[2] - knob.height) if len(ridge) > 30 else knob
 
 
 def _above_foot(knob: Knob, points: Array) -> Mask:

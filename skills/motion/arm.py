@@ -11,7 +11,7 @@ from rpent.body import FRANKA_HAND, HAND
 from rpent.episode.context import Context
 from rpent.errors import Refused, Stopped
 from rpent.geometry.pose import Pose, turn_between, turned
-from rpent.geometry.vectors import capped, length, vector
+from rpent.geometry.vectors import UP, capped, length, vector
 from rpent.robot import ArmState, Setpoint
 from skills.motion.braking import Brake
 from skills.motion.collision import Blocked, least, nearest_part
@@ -27,7 +27,8 @@ _UNFELT_SHARE = 0.4
 _EASING_M, _EASING_RAD, _EASING_S = 0.0015, 0.01, 0.6
 # A knock that is over within a control step ends a move only at this many times its force limit.
 _KNOCK = 1.5
-_SAME_PLACE_M, _SAME_DEPTH_M = 0.02, 0.001
+_NO_TURN_RAD, _SAG_M, _SAG_GAIN = 0.005, 0.005, 4.0
+_SAME_PLACE_M, _SAME_DEPTH_M, _SECOND_TOUCH_PACE = 0.02, 0.0015, 0.4
 _AT_LIMIT_RAD, _TOUCHING_M = 0.12, 0.012
 
 
@@ -162,21 +163,29 @@ class Arm:
         stiff = self.info.push_lead is not None
         brakes = info.senses_depth and (servo.brakes or stiff)
         brake = self.brake(wary=servo.brakes) if brakes else None
+        level = self.pose.rotation if self.pose.apart_from(goal)[1] < _NO_TURN_RAD else None
         while not (ending := move.ending(self.pose)):
             force = max(self.state.force, self.state.felt / _KNOCK)
-            pressing = force > min(limit, touch) or self._met_again(goal, limit)
+            again = self._back_at_obstruction(goal, limit)
+            touching = self.state.felt > self.info.gripper.contact_force
+            pressing = force > min(limit, touch) or (again and touching)
             if pressing and len(forces) > grace + 1:
                 blocked = self._blocked()
                 if limit <= touch or stiff:
                     self.ease_off(goal, min(limit, touch), opening)
                 return "force_limit", blocked
             setpoint = move.setpoint(self.pose)
-            if brake is not None and (share := brake.share(self.state, setpoint)) < 1:
+            pace = _SECOND_TOUCH_PACE if again else 1.0
+            if brake is not None and (share := brake.share(self.state, setpoint, pace)) < 1:
                 distance, angle = self.pose.apart_from(setpoint)
                 setpoint = self.pose.step_toward(setpoint, share * distance, share * angle)
                 move.slowed(share)
                 if stiff:
                     move.persist()
+                if stiff and touching and level is not None:
+                    # A hand that sags and tilts as it pushes wedges the thing against the table.
+                    sag = np.clip(_SAG_GAIN * move.back_to_line(self.pose)[2], 0, _SAG_M)
+                    setpoint = Pose(setpoint.position + sag * UP, level)
             self._tick(setpoint, opening)
             forces.append(self.state.felt)
         blocked = self._blocked() if ending == "stalled" else None
@@ -192,14 +201,14 @@ class Arm:
         shapes, around = shapes_of(context, self.name), surroundings_of(context, self.name, points)
         return Brake(self.info, shapes, around, load, scene.space.cloud.error, wary=wary)
 
-    def _met_again(self, goal: Pose, limit: float) -> bool:
-        """Whether the hand is back, and touching, where it met no smaller a force limit before."""
+    def _back_at_obstruction(self, goal: Pose, limit: float) -> bool:
+        """Whether the hand is pushing on where it met no smaller a force limit before."""
         met, here = self.hand.obstruction, self.pose.position
         if met is None or limit > met.limit or length(here - met.pose.position) > _SAME_PLACE_M:
             return False
         inwards = (goal.position - here) @ met.direction > 0
         there = (here - met.pose.position) @ met.direction > -_SAME_DEPTH_M
-        return bool(inwards and there and self.state.felt > self.info.gripper.contact_force)
+        return bool(inwards and there)
 
     def ease_off(self, goal: Pose, limit: float, opening: float | None = None) -> None:
         """Go back the way that the hand came, until it no longer presses.

@@ -41,8 +41,8 @@ class Brake:
         self.clearances: dict[str, Clearance] = {}
         """Each part's at the last step, from the hand's pose onwards."""
 
-    def share(self, state: ArmState, setpoint: Pose) -> float:
-        """How much of the way to a setpoint to ask for."""
+    def share(self, state: ArmState, setpoint: Pose, pace: float = 1.0) -> float:
+        """How much of the way to a setpoint to ask for. `pace` scales a stiff arm's creeping."""
         arm, pose = self._arm, state.pose
         shift, turn = (
             setpoint.position - pose.position,
@@ -79,7 +79,7 @@ class Brake:
                 self._touched |= arm.push_lead is not None and bool(gaps[0] < 0)
         if arm.push_lead is None:
             return min(1.0, max(free, arm.touch_lead / max(stride, 1e-9)))
-        return self._stiff_lead(pose, stride, free, arm.push_lead) / max(stride, 1e-9)
+        return self._stiff_lead(pose, stride, free, pace * arm.push_lead) / max(stride, 1e-9)
 
     def _stiff_lead(self, pose: Pose, stride: float, free: float, advance: float) -> float:
         """The setpoint creeps on, so a hand that is held back presses harder by small steps."""

@@ -91,6 +91,10 @@ class StraightMove:
         """The hand has not been pressing as hard as it may, so it has not stalled so far."""
         del self._errors[:-1]
 
+    def back_to_line(self, pose: Pose) -> Array:
+        """The offset (3,) from the hand to the nearest point of its line."""
+        return _ahead_on_line(self._start, self._goal.position, pose.position, 0) - pose.position
+
     def setpoint(self, pose: Pose) -> Pose:
         goal, errors, here = self._goal, self._errors, pose.position
         slow = len(errors) > 2 and errors[-2][0] - errors[-1][0] < 0.001
@@ -99,8 +103,7 @@ class StraightMove:
         aim = _ahead_on_line(self._start, goal.position, here, self.lead) - here
         if self._end_stride < math.inf and errors[-1][1] < self.lead:
             aim = aim - _DAMPING * self._stride
-        stray = length(_ahead_on_line(self._start, goal.position, here, 0) - here)
-        share = 1 - (1 - _SLOWEST_TURN) * min(1.0, stray / _STRAY_M)
+        share = 1 - (1 - _SLOWEST_TURN) * min(1.0, length(self.back_to_line(pose)) / _STRAY_M)
         turn = self._gain * turn_between(pose.rotation, goal.rotation)
         self.steps, self._share = self.steps + 1, 1.0
         return Pose(

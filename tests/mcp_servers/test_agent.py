@@ -72,9 +72,10 @@ async def test_results_are_json_then_images_with_nothing_privileged(libero_env, 
     assert not [name for name in names if name in "".join(texts)]
 
 
-async def test_nothing_is_rendered_unless_it_is_wanted(libero_env, tmp_path):
+async def test_a_camera_is_read_only_when_it_is_needed(libero_env, tmp_path):
     async with served(libero_env, tmp_path) as robot:
         assert (await robot.client.call("move_to", {"xyz": NEARBY}, images=False)).images == []
-        assert not (tmp_path / "frames").exists()
+        # The move itself looked once, for what might be in its way.
+        assert [path.name for path in tmp_path.glob("frames/*.jpg")] == ["0000_agentview.jpg"]
         await robot.data("back_project", row=9, col=9)
-    assert [path.name for path in tmp_path.glob("frames/*.jpg")] == ["0001_agentview.jpg"]
+    assert [path.name for path in tmp_path.glob("frames/0001*.jpg")] == ["0001_agentview.jpg"]

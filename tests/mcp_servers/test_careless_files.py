@@ -59,12 +59,12 @@ async def test_only_declared_folders_are_read_and_only_notes_written(libero_env,
 async def test_a_used_folder_is_refused_and_left_as_it_is(libero_env, tmp_path):
     async with served(libero_env, tmp_path) as robot:
         await robot.data("move_to", xyz=NEARBY)
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     with pytest.raises(BadInput, match="already holds a run"):
         Episode(libero.get_env_spec(), DEMO, tmp_path)
     with pytest.raises(BadInput, match="Cannot use"):
         Episode(libero.get_env_spec(), DEMO, tmp_path / "run.json")
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full for a full disk")

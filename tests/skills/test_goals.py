@@ -1,5 +1,6 @@
 """The task-level tools on LIBERO, judged by the simulator. Pixels are of the seeds beside them."""
 
+import asyncio
 import contextlib
 import io
 import math
@@ -138,7 +139,7 @@ async def test_ids_alone_fill_and_shut_a_drawer_in_noise_and_make_a_plan(task, e
     plan, _ = generate_from_run(Run(tmp_path / "run"), tmp_path / "plans")
     other = LiberoOptions(suite="libero_90", task=4, seed=13, depth_noise="d455")
     load_task(env, other)
-    outcome = flash(env, other, tmp_path / "flash", plan=plan)
+    outcome = await asyncio.to_thread(flash, env, other, tmp_path / "flash", plan=plan)
     assert outcome.run.success, outcome.error
     assert motions(outcome) == ["pick", "place", "close_part"]
 

@@ -34,6 +34,8 @@ def started(*words, first="", **variables):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     code = f"{first}\nimport sys, rpent_apps.cli\nsys.exit(rpent_apps.cli.main())"
     command = [*([sys.executable, "-c", code] if first else RPENT), *map(str, words)]
+    # Tests that a shell starts in the background ignore Ctrl-C, and so would their children.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, text=True, env=environment(**variables), **pipes) as process:
         try:
             yield process

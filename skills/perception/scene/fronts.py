@@ -21,6 +21,7 @@ _STANDS_OFF_M, _THICKEST_M, _SHORTEST_M = (0.012, 0.07), 0.035, 0.04
 # What has a drawer or a door is furniture, with a closed top.
 _SMALLEST_M, _LEAST_TOP_M2 = 0.18, 0.008
 _AJAR_M = 0.02
+_SQUARE_RAD = 0.05
 
 
 def find_fronts(thing: Thing) -> list[Front]:
@@ -72,6 +73,14 @@ def facings(thing: Thing) -> Iterator[Array]:
         quadrupled = quadrupled[(quadrupled / best).real < 0.3]
         for heading in np.angle(best) / 4 + np.arange(4) * math.pi / 2:
             yield vector([math.cos(heading), math.sin(heading), 0])
+
+
+def is_flush(door: Front, thing: Thing) -> bool:
+    """Whether a door is seen to be shut: its thing's side walls are square to it."""
+    ahead, aside = (thing.cloud.normals @ way for way in (door.outward, np.cross(UP, door.outward)))
+    walls = np.abs(aside) > 0.9
+    askew = ahead[walls] * np.sign(aside[walls])
+    return not door.is_open and len(askew) > 50 and bool(abs(np.median(askew)) < _SQUARE_RAD)
 
 
 def _handled(thing: Thing, outward: Array) -> Iterator[Front]:

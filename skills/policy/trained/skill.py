@@ -22,6 +22,9 @@ from skills.policy.trained.tools import tool_of
 
 # Tools that only some runs have, and names that recipes and plans give a meaning of their own.
 _RESERVED = {*RESETS, *ALIASES, "list_tasks", "start_task"}
+# Skills had these names before a built-in tool did, so a skill of such a name replaces the tool.
+_REPLACEABLE = {"reach", "grasp", "check_pose", "open_part", "close_part", "turn_knob"}
+_REPLACEABLE |= {"view_scene", "run_program"}
 
 
 class Skill(TrainedPolicy):
@@ -36,7 +39,8 @@ def load_skills(robot: str, flags: Iterable[str]) -> list[Skill]:
     toolkit, skills = load_robot(robot).get_toolkit(), dict[str, Skill]()
     for name, where in map(split, flags):
         try:
-            if name in toolkit or name in skills or name in _RESERVED:
+            built_in = name in toolkit and name not in _REPLACEABLE
+            if built_in or name in skills or name in _RESERVED:
                 raise BadInput(f"There is already a tool named {name}. Choose another name.")
             declared = _declaration(where)
             description = read_description(declared["policy"], where)

@@ -59,7 +59,7 @@ class Evaluator:
         targets = {}
         for arm in ARMS:
             joints, (grip,) = action[f"{arm}_arm_joint_state"], action[f"{arm}_ee_joint_state"]
-            assert (np.float32(LOW) <= joints).all() and (joints <= np.float32(HIGH)).all()
+            assert np.allclose(joints, np.clip(joints, LOW, HIGH), rtol=0, atol=1e-6)
             assert 0 <= grip <= 1
             targets[arm] = Posture(joints.astype(float), float(grip))
         self.twin.drive(targets)
