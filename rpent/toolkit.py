@@ -72,7 +72,8 @@ class Toolkit:
     ) -> Toolkit:
         """The toolkit of a run with these flags and models, and perhaps a memory folder.
 
-        A tool that a flag adds replaces any of its name. The essential toolset also lists the tools that another flag asks for.
+        A tool that a flag adds replaces any of its name. The essential toolset also lists the
+        tools that another flag asks for.
         """
         added = options.tools()
         kit = self.under(options.contract).given(models).plus(added)

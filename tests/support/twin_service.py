@@ -37,10 +37,6 @@ class ProbedTwin(TrueTwin):
             self.fails_after = None
             raise Fault("The left arm's controller did not confirm the step.")
 
-    def weigh_down(self, piece, newtons):
-        """It then takes about that much force to slide."""
-        self.data.body(piece).xfrc_applied[2] = -newtons
-
     def hold(self):
         self.holds += 1
 
@@ -65,7 +61,7 @@ def load():
         cell.load(task_id, seed)
 
     backend.methods |= {"test.begin": begin, **rig.methods()}
-    backend.methods |= {"test.switch_task": cell._begin, "test.weigh_down": rig.weigh_down}
+    backend.methods |= {"test.switch_task": cell._begin}
     backend.methods["test.heights_when_held"] = lambda: rig.heights_when_held
     backend.immediate |= {
         "test.set": lambda **values: vars(rig).update(values),

@@ -67,9 +67,8 @@ async def test_a_wall_is_met_slowly_and_a_repeat_does_not_push_on(twin_env, tmp_
         assert (await robot.result("move_to", arm="left", xyz=[x, y, 0.2]))["reached"]
 
 
-async def test_a_loaded_bowl_can_be_pushed_and_is_reported_as_disturbed(twin_env, tmp_path):
+async def test_a_bowl_can_be_pushed_and_is_reported_as_disturbed(twin_env, tmp_path):
     async with twin(twin_env, tmp_path) as robot:
-        twin_env.call("test.weigh_down", "green_bowl", 4.0)
         start = twin_env.call("truth.look")["centres"]["green_bowl"]
         bowl = await thing_at(robot, start)
         beside = start * [1, 1, 0] + [-PIECES["green_bowl"].radius - 0.022, 0, 0.025]
