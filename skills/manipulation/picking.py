@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ import numpy as np
 
 from rpent.errors import Refused
 from rpent.geometry.pose import Pose, wrapped, yaw_of
-from rpent.geometry.vectors import UP, Array, unit
+from rpent.geometry.vectors import UP, Array, length, unit
 from skills.manipulation import holding
 from skills.manipulation.delivery import way_in
 from skills.manipulation.destination import Destination
@@ -39,6 +40,8 @@ LIFT = replace(PASS, tolerance=0.012, turn_tolerance=0.15, touches=4, brakes=Fal
 TRIES = 3
 
 _ROUTES = 6
+# The second is the trace of a rotation by 0.4 rad.
+_ALIKE_M, _ALIKE_TRACE = 0.025, 1 + 2 * math.cos(0.4)
 # A grasp is poor if it costs this much more than the firmest pinch.
 _POOR = 0.05
 # Fingertips that are to end this near the surface go the last of the way slowly.
@@ -174,14 +177,17 @@ class Pick:
         arm = self._arm
         others = surroundings_of(arm.context, arm.name, self._scene.obstacles(without=self._thing))
         reasons: list[Blocked] = []
+        failed: list[Array] = []
         for grasps, suited in self._choices(
             site, Planner(arm, others, arm.info.max_opening), reasons
         ):
-            for index in range(min(len(grasps), _ROUTES)):
+            fresh = (n for n, hand in enumerate(grasps.hands) if not _like_any(hand, failed))
+            for index in itertools.islice(fresh, _ROUTES):
                 if isinstance(found := self._route(grasps, index, others), Plan):
                     self._report |= {"suits_destination": suited} if site else {}
                     return found
                 reasons.append(found)
+                failed.append(grasps.hands[index])
         return named(arm, reasons[0]) if reasons else _TOO_WIDE
 
     def _choices(
@@ -332,3 +338,11 @@ class Pick:
             arm.hand.let_go = None
         look(arm.context)
         self._target = replace(self._target, exact=False)
+
+
+def _like_any(hand: Array, others: list[Array]) -> bool:
+    """Whether a hand's frame (4, 4) is so near to one of the others that it would fail as well."""
+    return any(
+        length((hand - other)[:3, 3]) < _ALIKE_M and (hand * other)[:3, :3].sum() > _ALIKE_TRACE
+        for other in others
+    )

@@ -16,7 +16,7 @@ from rpent.geometry.vectors import UP, Array, length, vector
 from skills.manipulation.delivery import Delivery, DeliveryPlanner
 from skills.manipulation.destination import Destination
 from skills.manipulation.inspecting import look_from_above, wrist_camera
-from skills.manipulation.sites import Site
+from skills.manipulation.sites import Site, container_at
 from skills.manipulation.withdrawal import came_along, way_out
 from skills.motion.arm import Arm
 from skills.motion.collision import Blocked, least
@@ -112,6 +112,10 @@ class Place:
             return planner.fitted()
         if isinstance(exact := planner.exact(), Delivery):
             return exact
+        if (container := container_at(self._scene, site)) is not None:
+            nearby = DeliveryPlanner(self._arm, self._load, container, self._rotation).fitted()
+            if isinstance(nearby, Delivery):
+                return nearby
         # The load may brush what it is put on or in. Failing that, and a better fit, anything.
         ways: list[Callable[[], Delivery | Blocked]] = [
             planner.fitted,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -79,6 +79,16 @@ def at_spot(scene: Scene, xyz: Array) -> Site:
         None,
     )
     return Site(xyz, xyz[:2] + grid, thing, pull=2.0, has_floor=thing is not None)
+
+
+def container_at(scene: Scene, spot: Site) -> Site | None:
+    """The open box or basket in which a spot lies, as a site that prefers that spot."""
+    if spot.thing is None or spot.thing.rim is not None:
+        return None
+    for part in scene.parts(spot.thing):
+        if isinstance(part, Hollow) and part.entrance is None and part.holds(spot.wish, 0.01):
+            return replace(_inside(scene, spot.thing, part), wish=spot.wish, pull=5.0)
+    return None
 
 
 def find_site(scene: Scene, target: Target, relation: Relation | None, viewer: Array) -> Site:

@@ -103,7 +103,8 @@ def place(
     `placed` tells whether it was then seen to rest there, and `drop_m` how far it fell.
 
     Args:
-        xyz: Or where the middle of its underside should rest, in metres.
+        xyz: Or where the middle of its underside should rest, in metres. In a container,
+            the nearest spot at which it fits.
         relation: How it should relate to the destination. Sides are as the scene camera sees them.
             Default: in, for a container or a compartment, and otherwise on.
         yaw: Hold the hand at this heading, in radians. Default: whatever fits.

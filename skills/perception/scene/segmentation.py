@@ -84,15 +84,20 @@ def segment(space: Occupancy, known: Sequence[SetDown] = ()) -> list[Segment]:
 
 
 def _rejoined(cloud: Cloud, found: list[Segment]) -> list[Segment]:
-    """A patch of a vessel's floor, or of a cabinet's side, may show apart from the rest of it."""
+    """A patch of a vessel's floor or wall, or of a cabinet's side, may show apart from the rest of it."""
     for piece, whole in itertools.permutations(found, 2):
-        if piece.rim is not None or not 0 < len(piece.indices) < len(whole.indices) / 2:
+        if piece.rim is not None or not len(piece.indices) or not len(whole.indices):
             continue
-        own = cloud[piece.indices]
+        own, small = cloud[piece.indices], len(piece.indices) < len(whole.indices) / 2
         if whole.rim is not None:
             radii, depths = below_rim(own.xyz, whole.rim)
-            belongs = np.quantile(radii, 0.9) < whole.rim.radius and depths.min() > 0
-            belongs = belongs and np.ptp(depths) < _STANDING_M
+            beyond, slack = radii - whole.rim.radius, 0.005 + 2 * own.error
+            floor = np.quantile(beyond, 0.9) < 0 < depths.min() and np.ptp(depths) < _STANDING_M
+            along_rim = (np.hypot(beyond, depths) < slack).sum() > _LEAST_POINTS / 2
+            wall = along_rim and beyond.max() < 2 * slack and depths.min() > -slack
+            belongs = wall or (small and floor)
+        elif not small:
+            continue
         else:
             outline = cloud.xyz[whole.indices[::5]]
             lower = own.xyz[:, 2].max() < outline[:, 2].max()
