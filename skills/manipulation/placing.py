@@ -187,7 +187,8 @@ class Place:
         if fell > self._report["drop_m"] + 0.02:
             self._report["drop_m"] = fell
         self._report["rests_at"], wanted = middle, plan.rest.to_world(self._middle)
-        if miss < 0.008:
+        # A partial view fits a tilted shape nearly as well, so a tilt has to fit closely.
+        if miss < (0.008 if found.rotation[:, 2] @ plan.rest.rotation[:, 2] > 0.995 else 0.002):
             self._scene.leave(shape.id, shape.points, found)
         if site.hollow is not None and site.thing is not None and site.thing.rim is None:
             down = middle[2] < wanted[2] + _PLACED_WITHIN_M

@@ -84,7 +84,7 @@ def segment(space: Occupancy, known: Sequence[SetDown] = ()) -> list[Segment]:
 
 
 def _rejoined(cloud: Cloud, found: list[Segment]) -> list[Segment]:
-    """A patch of a vessel's floor or wall, or of a cabinet's side, may show apart from the rest of it."""
+    """A patch of a vessel, or of a cabinet's side, may show apart from the rest of it."""
     for piece, whole in itertools.permutations(found, 2):
         if piece.rim is not None or not len(piece.indices) or not len(whole.indices):
             continue
@@ -94,7 +94,7 @@ def _rejoined(cloud: Cloud, found: list[Segment]) -> list[Segment]:
             beyond, slack = radii - whole.rim.radius, 0.005 + 2 * own.error
             floor = np.quantile(beyond, 0.9) < 0 < depths.min() and np.ptp(depths) < _STANDING_M
             along_rim = (np.hypot(beyond, depths) < slack).sum() > _LEAST_POINTS / 2
-            wall = along_rim and beyond.max() < 2 * slack and depths.min() > -slack
+            wall = along_rim and max(beyond.max(), -depths.min()) < 2.5 * slack
             belongs = wall or (small and floor)
         elif not small:
             continue
