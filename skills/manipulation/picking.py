@@ -40,6 +40,8 @@ LIFT = replace(PASS, tolerance=0.012, turn_tolerance=0.15, touches=4, brakes=Fal
 TRIES = 3
 
 _ROUTES = 6
+# Fingers this nearly shut have lost a thing that was measured to be far thicker.
+_SLIVER_M = 0.003
 # The second is the trace of a rotation by 0.4 rad.
 _ALIKE_M, _ALIKE_TRACE = 0.025, 1 + 2 * math.cos(0.4)
 # A grasp is poor if it costs this much more than the firmest pinch.
@@ -322,7 +324,8 @@ class Pick:
             return short.report if arm.holding else {"stop_reason": "dropped"}
         if not arm.holding:
             return {"stop_reason": "dropped"}
-        if holding.left_behind(arm, thing):
+        squeezed_out = not on_rim and arm.state.opening < min(_SLIVER_M, plan.width / 5)
+        if squeezed_out or holding.left_behind(arm, thing):
             arm.grip(plan.opening)
             return {"stop_reason": "empty_grasp"}
         holding.measure_load(arm)

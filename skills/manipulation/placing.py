@@ -32,6 +32,7 @@ _SET_DOWN = Servo(
 )
 # It is lowered this far past where it should rest, so that it touches.
 _PAST_M = 0.004
+_SOFT_M = 0.02
 _SHORT_M, _PLACED_WITHIN_M = 0.03, 0.03
 
 
@@ -93,7 +94,7 @@ class Place:
         leg(arm, inward.phase, inward.goal, servo, within=np.inf if by_touch else _SHORT_M)
         if not arm.holding:
             return {"stop_reason": "dropped"}
-        self._lower(plan, site)
+        plan = self._lower(plan, site)
         lay = arm.pose.carrying(self._load.place)
         self._let_go(plan, lay)
         placed = self._check(plan, site, lay)
@@ -125,22 +126,28 @@ class Place:
             ways.insert(0, partial(planner.exact, avoided=self._scene.obstacles(site.thing)))
         return next((found for way in ways if isinstance(found := way(), Delivery)), exact)
 
-    def _lower(self, plan: Delivery, site: Site) -> None:
-        """Go down until the load touches, or the hand has no more room."""
+    def _lower(self, plan: Delivery, site: Site) -> Delivery:
+        """Go down until the load touches, or the hand has no more room. Says where it will rest."""
         arm, planner = self._arm, Planner.now(self._arm)
         unseen = site.hollow is not None and not site.hollow.floor_seen
+        # What seems to hold a load above a container's floor, like a lining, may give way.
+        boxed = site.hollow is not None and site.thing is not None and site.thing.rim is None
+        above = self._floor(plan) - site.wish[2] if boxed and site.entrance is None else 0.0
+        deeper = np.arange(above + _PAST_M, _SOFT_M, -0.01).tolist() if above > _SOFT_M else []
         goal = plan.release
-        for past in (0.015 if unseen else _PAST_M, _PAST_M / 2):
+        for past in (*deeper, 0.015 if unseen else _PAST_M, _PAST_M / 2):
             lower = plan.release.moved(-past * UP)
-            if (
-                least(
-                    planner.around.of_hand(planner.shapes, lower.matrix[None], arm.state.opening)
-                )[0]
-                > TIGHT_M
-            ):
+            hand = planner.around.of_hand(planner.shapes, lower.matrix[None], arm.state.opening)
+            if least(hand)[0] > TIGHT_M:
                 goal = lower
                 break
-        leg(arm, "set down", goal, _SET_DOWN, within=np.inf)
+        touched = not leg(arm, "set down", goal, _SET_DOWN, within=np.inf).reached
+        if not deeper:
+            return plan
+        sunk = max(0.0, plan.release.position[2] - arm.pose.position[2])
+        # A hand that had no room to go lower has learnt nothing of what holds the load.
+        resting = touched or sunk < _SOFT_M / 2
+        return replace(plan, rest=plan.rest.moved(-(sunk if resting else above) * UP))
 
     def _let_go(self, plan: Delivery, lay: Pose) -> None:
         arm, shape = self._arm, self._load.known_shape

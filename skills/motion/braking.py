@@ -8,12 +8,14 @@ from rpent.geometry.hull import Hull
 from rpent.geometry.pose import Pose, turn_between, turned
 from rpent.geometry.vectors import length, vector
 from rpent.robot import ArmInfo, ArmState
-from skills.motion.collision import FAR_M, Clearance, Shapes, Surroundings
+from skills.motion.collision import FAR_M, LOAD, Clearance, Shapes, Surroundings
 
 # The hand's corners are about this far from its fingertips.
 _LEVER_M = 0.15
 # A surface may be this much nearer than it was measured.
 _DOUBT_M = 0.004
+# A load may hang this far from where it was measured.
+_LOAD_DOUBT_M = 0.012
 # The shares of a setpoint's lead at which contact is looked for. An arm needs room to brake.
 _AHEAD = vector([0, 0.25, 0.5, 0.8, 1.2])
 
@@ -66,8 +68,9 @@ class Brake:
         if self._touched and arm.push_lead is None:
             return 1.0
         free = 1.0
-        for each in self.clearances.values():
-            gaps = each.distances
+        for part, each in self.clearances.items():
+            doubtful = part == LOAD and self._wary and arm.push_lead is not None
+            gaps = each.distances - _LOAD_DOUBT_M * doubtful
             closing = (gaps < min(self._near, FAR_M / 2)) & (gaps < gaps[0] - 0.001)
             if arm.push_lead is not None:
                 # The points are too far apart to tell whether a part that grazes them closes in.

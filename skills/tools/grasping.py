@@ -100,7 +100,8 @@ def place(
 ) -> dict[str, Any]:
     """Carry the held thing to a destination, turn it to fit, set it down, let go and withdraw.
 
-    `placed` tells whether it was then seen to rest there, and `drop_m` how far it fell.
+    `placed` tells whether it was then seen to rest there, and is null if no camera could tell.
+    `drop_m` is how far it fell.
 
     Args:
         xyz: Or where the middle of its underside should rest, in metres. In a container,

@@ -32,7 +32,7 @@ from skills.motion.servo import permitted
 _SLOWEST_PACE = 0.15
 _MAX_FORCE_N = 40.0
 # These arms are stiff: a millimetre of lead presses with about 5 N.
-_TOUCH_LEAD_M, _PUSH_LEAD_M = 0.0025, 0.0012
+_TOUCH_LEAD_M, _PUSH_LEAD_M = 0.0025, 0.0009
 # Skills get this share of a limit, since the hand keeps moving while their command travels.
 _HEADROOM = 0.9
 # The twin's watchdog is lax: it stands still without commands, and the machine may be busy.
