@@ -1,4 +1,4 @@
-"""Takes hold of an object and sets it down, with no depth and no feeling in the fingers."""
+"""Gives the shared pick and place their measurements, with no depth and no sense of touch."""
 
 from __future__ import annotations
 
@@ -11,24 +11,36 @@ import numpy as np
 
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame
-from rpent.geometry.pose import Pose, from_yaw_pitch, wrapped
+from rpent.geometry.fits import directions
+from rpent.geometry.hull import Hull
+from rpent.geometry.pose import Pose, from_yaw_pitch, wrapped, yaw_of
 from rpent.geometry.rays import meet_boxes, rays
 from rpent.geometry.vectors import UP, Array, length, vector
-from skills.manipulation.transfer import CLOSE_ENOUGH_M
+from skills.manipulation.delivery import Delivery
+from skills.manipulation.destination import Destination
+from skills.manipulation.picking import GraspOptions, Pick, Plan
+from skills.manipulation.placing import Place
+from skills.manipulation.sites import Site
 from skills.motion.arm import Arm
 from skills.motion.limits import check_target
 from skills.motion.load import Load
-from skills.motion.route import TRAVEL, above, attempt, leg, load_extent, travel
+from skills.motion.route import attempt, leg, load_extent, travel
 from skills.motion.servo import Servo
 from skills.perception.colour.estimate import ObjectEstimate
 from skills.perception.colour.regions import Colour
 from skills.perception.colour.solid import Solid
+from skills.perception.scene.model import Scene
+from skills.perception.scene.senses import senses_of
+from skills.perception.scene.target import Target
+from skills.perception.scene.thing import Thing
 
-_CLOSE_IN = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012)
-_BURST_STEPS = 5
-_LIFT = replace(TRAVEL, tolerance=0.008)
+_BURST = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012, max_steps=5)
+_FINGERTIPS = Load(np.zeros(3), 0.005, 0.005)
+_NOT_SENSED = ("id", "opening")
+_SQUARE = vector([[1, 1], [1, -1], [-1, -1], [-1, 1]])
+_CIRCLE = directions(np.linspace(0, math.tau, 24, endpoint=False))
 _NOTHING_KNOWN = np.zeros((0, 3))
-_DEPTH_M, _ABOVE_SUPPORT_M, _SPARE_M = 0.025, 0.012, 0.035
+_DEPTH_M, _ABOVE_SUPPORT_M = 0.025, 0.012
 # Sides that differ by less than this are as good as each other to close on.
 _SQUARE_WITHIN_M = 0.008
 _INNER_GRID = vector(list(itertools.product(np.linspace(-0.75, 0.75, 7), repeat=3)))
@@ -84,6 +96,76 @@ def plan_grasp(
     return pose, width
 
 
+class _Pick(Pick):
+    """The shared pick, which looks by colour."""
+
+    # A miss may have moved the object, and only the caller can point it out again.
+    tries = 1
+
+    def __init__(
+        self, arm: Arm, seen: ObjectEstimate, options: GraspOptions, clearance: float
+    ) -> None:
+        scene = _scene_of(arm, seen.solid)
+        super().__init__(arm, scene, Target(seen.solid.position, scene.things[0]), options)
+        self._seen, self._clearance, self._asked = seen, clearance, options
+        self._hover = plan_grasp(arm, seen.solid, options.yaw, options.depth)[0]
+        self.held: bool | None = False
+
+    def _look_closer(self, *, always: bool) -> None:
+        arm, asked = self._arm, self._asked
+        height = self._seen.solid.top + self._clearance
+        travel(arm, self._hover, _NOTHING_KNOWN, arm.info.max_opening, height)
+        self._seen = self._seen.with_view(arm.context.look(arm.info.camera))
+        self._report["n_views"], solid = len(self._seen.outlines), self._seen.solid
+        self._scene = _scene_of(arm, solid)
+        self._target = Target(solid.position, self._scene.things[0])
+        pose = plan_grasp(arm, solid, asked.yaw, asked.depth)[0]
+        depth = float(solid.top - pose.position[2])
+        self._options = replace(asked, yaw=yaw_of(pose.rotation), depth=depth)
+
+    def _note_load(self, thing: Thing, plan: Plan) -> None:
+        super()._note_load(thing, plan)
+        arm, seen, box, self.held = self._arm, self._seen, self._seen.solid.box, None
+        inside = arm.pose.to_local(box[:3] + _INNER_GRID * box[3:6] @ box[6:].reshape(3, 3).T)
+        # Closing has centred the object between the fingers.
+        centred = inside - inside.mean(axis=0) * [0, 1, 0]
+        carried = seen.colour and Carried(seen.colour, centred, box)
+        arm.context.episode.scratch[f"carried/{arm.name}"] = arm.hand.load, carried
+
+    def _has_risen(self, thing: Thing, width: float) -> bool:
+        self.held = _still_carried(self._arm)
+        return self.held is not False
+
+
+class _Place(Place):
+    """The shared place, for a hand that feels neither its load nor a touch."""
+
+    def __init__(self, arm: Arm, spot: Array, rotation: Array) -> None:
+        scene = senses_of(arm.context).scene = Scene()
+        super().__init__(arm, Destination(scene, Target(spot), None, UP, spot=True), rotation)
+        self._spot, self._load = spot, arm.hand.load or _FINGERTIPS
+
+    def _still_held(self) -> bool:
+        return _still_carried(self._arm) is not False
+
+    def _lower(self, plan: Delivery, site: Site) -> Delivery:
+        """A load has touched down when the hand slows."""
+        arm, goal, fastest = self._arm, plan.release, 0.0
+        while True:
+            before = length(goal.position - arm.pose.position)
+            motion = leg(arm, "set down", goal, _BURST, within=np.inf)
+            gained = before - motion.distance
+            if motion.reached or gained < max(_BURST.tolerance / 2, fastest / 4):
+                return plan
+            fastest = max(fastest, gained)
+
+    def _floor(self, plan: Delivery) -> float:
+        return float(self._spot[2])
+
+    def _check(self, plan: Delivery, site: Site, lay: Pose) -> bool | None:
+        return None
+
+
 def pick(
     arm: Arm,
     seen: ObjectEstimate,
@@ -92,35 +174,14 @@ def pick(
     lift: float,
     clearance: float,
 ) -> dict[str, Any]:
-    """Travel, take a closer look, descend, close, lift, and look whether the object came too."""
-    pose, _ = plan_grasp(arm, seen.solid, yaw, depth)
-    report: dict[str, Any] = {"holding": False}
-
-    def legs() -> dict[str, Any]:
-        travel(arm, pose, _NOTHING_KNOWN, arm.info.max_opening, seen.solid.top + clearance)
-        closer = seen.with_view(arm.context.look(arm.info.camera))
-        solid = closer.solid
-        goal, width = plan_grasp(arm, solid, yaw, depth)
-        report.update(
-            grasp_xyz=goal.position, object_xyz=solid.position, n_views=len(closer.outlines)
-        )
-        opening = min(arm.info.max_opening, width + _SPARE_M)
-        travel(arm, goal, _NOTHING_KNOWN, floor=solid.top + min(clearance, 0.025))
-        leg(arm, "descend", goal, _CLOSE_IN, opening, within=CLOSE_ENOUGH_M)
-        report["holding"] = None
-        arm.context.caller.status = "close"
-        arm.grip(0.0)
-        _note_load(arm, closer)
-        leg(arm, "lift", above(arm, lift), _LIFT, within=np.inf)
-        report["holding"] = held = _still_carried(arm)
-        missed = held is False
-        return {"reached": not missed, "stop_reason": "empty_grasp" if missed else "reached"}
-
-    return attempt(legs) | report
+    """Take a closer look from `clearance` above the object, and pick it from above."""
+    picking = _Pick(arm, seen, GraspOptions(yaw, None, depth, lift), clearance)
+    result = {key: value for key, value in picking.run().items() if key not in _NOT_SENSED}
+    return result | {"reached": result["stop_reason"] == "reached", "holding": picking.held}
 
 
 def place(arm: Arm, spot: Array, rotation: Array, clearance: float) -> dict[str, Any]:
-    """Carry the load across, lower its foot to `spot`, let go and rise."""
+    """Carry the load across at `clearance` above `spot`, and set its foot down there."""
     foot = np.zeros(3) if arm.hand.load is None else rotation @ arm.hand.load.foot
     goal = Pose(spot - foot + 0.003 * UP, rotation)
     goal.position[2] = max(goal.position[2], arm.info.low[2])
@@ -129,38 +190,20 @@ def place(arm: Arm, spot: Array, rotation: Array, clearance: float) -> dict[str,
 
     def legs() -> dict[str, Any]:
         travel(arm, goal, _NOTHING_KNOWN, floor=spot[2] + hang + clearance)
-        if _still_carried(arm) is False:
-            return {"reached": False, "stop_reason": "dropped"}
-        _lower(arm, goal)
-        gap = max(0.0, float(arm.pose.position[2] + foot[2] - spot[2]))
-        arm.context.caller.status = "release"
-        arm.grip(arm.info.max_opening)
-        leg(arm, "retreat", above(arm, 0.06), TRAVEL, within=np.inf)
-        return {"reached": True, "stop_reason": "reached", "drop_m": gap}
+        result = _Place(arm, spot, rotation).run()
+        return result | {"reached": result["stop_reason"] == "reached"}
 
-    return attempt(legs) | {"released": bool(arm.hand.opening)}
+    return attempt(legs) | {"released": bool(arm.hand.opening), "holding": arm.felt_holding}
 
 
-def _lower(arm: Arm, goal: Pose) -> None:
-    """With no sense of force, a load has touched down when the hand slows."""
-    burst, fastest = replace(_CLOSE_IN, max_steps=_BURST_STEPS), 0.0
-    while True:
-        before = length(goal.position - arm.pose.position)
-        motion = leg(arm, "descend", goal, burst, within=np.inf)
-        gained = before - motion.distance
-        if motion.reached or gained < max(_CLOSE_IN.tolerance / 2, fastest / 4):
-            return
-        fastest = max(fastest, gained)
-
-
-def _note_load(arm: Arm, seen: ObjectEstimate) -> None:
-    """Closing has centred the object between the fingers."""
-    solid, box = seen.solid, seen.solid.box
-    foot = arm.pose.to_local(vector([*solid.centre, solid.bottom]))
-    inside = arm.pose.to_local(box[:3] + _INNER_GRID * box[3:6] @ box[6:].reshape(3, 3).T)
-    load = arm.hand.load = Load(foot * [1, 0, 1], math.hypot(*solid.sides) / 2, solid.height)
-    carried = seen.colour and Carried(seen.colour, inside - foot * [0, 1, 0], box)
-    arm.context.episode.scratch[f"carried/{arm.name}"] = load, carried
+def _scene_of(arm: Arm, solid: Solid) -> Scene:
+    """Make a solid the whole scene. Nothing would tell when an earlier one had moved."""
+    box = solid.box
+    outline = _CIRCLE if solid.round else _SQUARE
+    corners = vector([[*xy, z] for xy in outline for z in (-1, 1)]) * box[3:6]
+    points = Hull(box[:3] + corners @ box[6:].reshape(3, 3).T).surface(0.002)
+    scene = senses_of(arm.context).scene = Scene.of_one(points)
+    return scene
 
 
 def _still_carried(arm: Arm) -> bool | None:

@@ -77,6 +77,8 @@ class Plan:
 class Pick:
     """One call, with its looks and its tries."""
 
+    tries = TRIES
+
     def __init__(
         self,
         arm: Arm,
@@ -118,7 +120,7 @@ class Pick:
         if self._destination is not None:
             site = self._destination.inspected(arm)
         outcome: dict[str, Any] = {}
-        for number in range(1, TRIES + 1):
+        for number in range(1, self.tries + 1):
             self._report["tries"] = number
             self._look_closer(always=number > 1)
             site = self._destination.site() if self._destination and site else None
@@ -316,7 +318,7 @@ class Pick:
         arm.grip(0.0)
         if not arm.holding:
             return {"stop_reason": "empty_grasp"}
-        holding.take(arm, self._scene, thing, -float(arm.pose.to_local(plan.pose.position)[1]))
+        self._note_load(thing, plan)
         start = arm.pose.position
         try:
             run(arm, plan.out)
@@ -324,12 +326,22 @@ class Pick:
             return short.report if arm.holding else {"stop_reason": "dropped"}
         if not arm.holding:
             return {"stop_reason": "dropped"}
-        squeezed_out = not on_rim and arm.state.opening < min(_SLIVER_M, plan.width / 5)
-        if squeezed_out or holding.left_behind(arm, thing):
+        if not self._has_risen(thing, 0.0 if on_rim else plan.width):
             arm.grip(plan.opening)
             return {"stop_reason": "empty_grasp"}
-        holding.measure_load(arm)
         return {"stop_reason": "reached", "lifted_m": float(arm.pose.position[2] - start[2])}
+
+    def _note_load(self, thing: Thing, plan: Plan) -> None:
+        arm = self._arm
+        holding.take(arm, self._scene, thing, -float(arm.pose.to_local(plan.pose.position)[1]))
+
+    def _has_risen(self, thing: Thing, width: float) -> bool:
+        """Look whether the thing has come up with the hand, and if so how it hangs."""
+        arm = self._arm
+        if arm.state.opening < min(_SLIVER_M, width / 5) or holding.left_behind(arm, thing):
+            return False
+        holding.measure_load(arm)
+        return True
 
     def _back_off(self, plan: Plan) -> None:
         arm = self._arm

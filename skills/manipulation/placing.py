@@ -92,7 +92,7 @@ class Place:
         by_touch = self._destination.spot and self._entry is None
         servo = replace(inward.servo, touches=1.5) if by_touch else inward.servo
         leg(arm, inward.phase, inward.goal, servo, within=np.inf if by_touch else _SHORT_M)
-        if not arm.holding:
+        if not self._still_held():
             return {"stop_reason": "dropped"}
         plan = self._lower(plan, site)
         lay = arm.pose.carrying(self._load.place)
@@ -100,6 +100,9 @@ class Place:
         placed = self._check(plan, site, lay)
         self._report["placed"] = placed
         return {"stop_reason": "misplaced" if placed is False else "reached"}
+
+    def _still_held(self) -> bool:
+        return self._arm.holding
 
     @property
     def _middle(self) -> Array:

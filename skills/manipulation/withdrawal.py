@@ -40,7 +40,8 @@ def way_out(arm: Arm, load: Array, came_from: Array) -> Withdrawal:
     back, out = -here.rotation[:, 2], unit(came_from)
     sideways = directions(np.arange(8) * np.pi / 4) @ here.rotation[:, :2].T
     ways = [back, out, UP, *(unit(back + lean * way) for lean in (0.4, 0.9) for way in sideways)]
-    gaps = np.minimum(np.round(arm.state.opening + _PLAYS_M, 2), arm.info.max_opening)
+    held = arm.state.opening if arm.context.info.senses_opening else arm.info.max_opening
+    gaps = np.minimum(np.round(held + _PLAYS_M, 2), arm.info.max_opening)
     options = list(itertools.product(gaps, ways))
     shares = np.linspace(0, 1, 5)
     hands = vector([here.moved(s * _OFF_M * way).matrix for _, way in options for s in shares])

@@ -47,6 +47,16 @@ class Scene:
         self._ids = itertools.count(1)
         self._obstacles: Array | None = None
 
+    @classmethod
+    def of_one(cls, points: Array) -> Scene:
+        """A scene of one thing, whose whole surface (N, 3) was measured without a depth image."""
+        scene, count, bottom = cls(), len(points), float(points[:, 2].min())
+        none, id = np.zeros((count, 3)), next(scene._ids)
+        cloud = Cloud(points, none, none.astype(np.uint8), np.zeros(count), np.full(count, id))
+        scene.space.cloud, scene.space.plane = cloud, vector([0, 0, bottom])
+        scene._things = [Thing(cloud, scene.space, id=id, bottom=bottom)]
+        return scene
+
     def add(self, frame: Frame, box: Box, carried: Callable[[Array], Mask] | None = None) -> None:
         """`carried` tells which points are of what the robot holds."""
         self.space.add(View(frame), box, carried)

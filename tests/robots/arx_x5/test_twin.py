@@ -1,6 +1,7 @@
 """The twin through MCP. The tests read the objects' true places, and the tools never do."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -94,16 +95,15 @@ async def test_a_lift_after_the_last_step_does_not_count_and_nothing_says_so(env
 
 async def test_a_block_that_does_not_rise_or_that_falls_is_not_held(env, tmp_path, monkeypatch):
     """The fingers are made to close just above it."""
-    planned = carrying.plan_grasp
+    measured = carrying._scene_of
 
-    def too_high(arm, solid, *choices):
-        pose, width = planned(arm, solid, *choices)
-        return pose.at([*solid.centre, solid.top + 0.012]), width
+    def too_high(arm, solid):
+        return measured(arm, replace(solid, bottom=solid.top, top=solid.top + solid.height))
 
     async with served(env, tmp_path, seed=2) as robot:
         ((tool, arguments),) = lifting_calls(await head_of(robot))
         with monkeypatch.context() as patch:
-            patch.setattr(carrying, "plan_grasp", too_high)
+            patch.setattr(carrying, "_scene_of", too_high)
             missed = await robot.result(tool, **arguments)
         assert (missed["holding"], missed["stop_reason"]) == (False, "empty_grasp")
         closed = await robot.result("set_gripper", arm=arguments["arm"], gripper="close", steps=1)
