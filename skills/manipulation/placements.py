@@ -205,8 +205,7 @@ class Fitting:
         stances = [(squared, 0.0)]
         sloping = site.normal[2] < 0.99
         tall = shape.hull.high[2] > 1.2 * sides[1]
-        inside = site.hollow is not None and site.thing is not None and site.thing.rim is None
-        if tall and not shape.hollow and (inside or sloping):
+        if tall and not shape.hollow and (site.boxed or sloping):
             turns = [
                 [0, math.pi / 2, 0],
                 [math.pi / 2, 0, 0],

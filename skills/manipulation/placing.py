@@ -134,8 +134,7 @@ class Place:
         arm, planner = self._arm, Planner.now(self._arm)
         unseen = site.hollow is not None and not site.hollow.floor_seen
         # What seems to hold a load above a container's floor, like a lining, may give way.
-        boxed = site.hollow is not None and site.thing is not None and site.thing.rim is None
-        above = self._floor(plan) - site.wish[2] if boxed and site.entrance is None else 0.0
+        above = self._floor(plan) - site.wish[2] if site.boxed and site.entrance is None else 0.0
         deeper = np.arange(above + _PAST_M, _SOFT_M, -0.01).tolist() if above > _SOFT_M else []
         goal = plan.release
         for past in (*deeper, 0.015 if unseen else _PAST_M, _PAST_M / 2):
@@ -173,6 +172,7 @@ class Place:
         arm, shape = self._arm, self._load.known_shape
         arm.grip(None, steps=4)
         expected = plan.rest.to_world(shape.points)
+        known = {each.id for each in self._scene.things}
         views = look(arm.context)
         judged = sum(np.count_nonzero(view.compare(expected)) for view in views)
         if judged < 0.25 * len(expected) and wrist_camera(arm):
@@ -184,23 +184,29 @@ class Place:
             if shape.id
             else self._scene.thing_at(plan.rest.to_world(self._middle), 0.05)
         )
+        if thing is None and site.boxed:
+            # It may have slid to another part of the container, and be hidden there.
+            new = [each for each in self._scene.things if each.id not in known]
+            thing = min(new, key=lambda each: length(each.position - lay.position), default=None)
         if thing is None:
             gone = np.any([view.compare(expected)[0] for view in views], axis=0)
-            return False if gone.mean() > 0.3 else None
+            return False if gone.mean() > 0.3 and not site.boxed else None
         found, miss = register(KDTree(shape.points), thing.cloud.xyz, plan.rest, 0.05)
         middle = (
             found.to_world(self._middle)
             if miss < 0.008
             else np.append(thing.footprint[0], (thing.top + thing.bottom) / 2)
         )
-        fell = float(lay.to_world(self._middle)[2] - middle[2])
-        if fell > self._report["drop_m"] + 0.02:
-            self._report["drop_m"] = fell
-        self._report["rests_at"], wanted = middle, plan.rest.to_world(self._middle)
         # A partial view fits a tilted shape nearly as well, so a tilt has to fit closely.
-        if miss < (0.008 if found.rotation[:, 2] @ plan.rest.rotation[:, 2] > 0.995 else 0.002):
+        fits = miss < (0.008 if found.rotation[:, 2] @ plan.rest.rotation[:, 2] > 0.995 else 0.002)
+        if fits:
+            self._report["rests_at"] = middle
             self._scene.leave(shape.id, shape.points, found)
-        if site.hollow is not None and site.thing is not None and site.thing.rim is None:
+        fell = float(lay.to_world(self._middle)[2] - middle[2])
+        if fell > self._report["drop_m"] + (0.02 if fits else 0.06):
+            self._report["drop_m"] = fell
+        wanted = plan.rest.to_world(self._middle)
+        if site.boxed and site.hollow is not None:
             down = middle[2] < wanted[2] + _PLACED_WITHIN_M
             return bool(down and site.hollow.holds(np.append(middle[:2], site.wish[2]), 0.01))
         upright = miss > 0.008 or found.rotation[:, 2] @ plan.rest.rotation[:, 2] > 0.7

@@ -58,6 +58,11 @@ class Site:
         return None if self.hollow is None else self.hollow.entrance
 
     @property
+    def boxed(self) -> bool:
+        """Whether it is inside a container, other than a vessel like a bowl."""
+        return self.hollow is not None and self.thing is not None and self.thing.rim is None
+
+    @property
     def in_doubt(self) -> bool:
         """Whether a closer look would change where the load should go."""
         if self.thing is None:

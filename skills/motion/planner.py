@@ -128,7 +128,7 @@ class Planner:
                 reasons += [blocked] * (margin == ROOMY_M)
                 continue
             found = self.follow([*legs, *then], start)
-            if isinstance(found, Blocked) and not predicted:
+            if isinstance(found, Blocked) and (not predicted or found.xyz is None):
                 # A slower arm swerves and overshoots less.
                 legs[-1] = replace(legs[-1], servo=replace(servo, lead=_SLOW_LEAD_M))
                 found = self.follow([*legs, *then], start)

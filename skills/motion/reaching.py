@@ -26,6 +26,8 @@ def way_to(planner: Planner, goal: Pose, standoff: float, *, may_touch: bool) ->
 
     With `may_touch`, the hand may meet something on that last move, as a push or a grasp does.
     """
+    if may_touch and isinstance(clear := way_to(planner, goal, standoff, may_touch=False), Route):
+        return clear
     back = -goal.rotation[:, 2]
     inward = [Leg("approach", goal, APPROACH, TOUCHING if may_touch else TIGHT_M)]
     if standoff:

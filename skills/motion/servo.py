@@ -78,6 +78,9 @@ class StraightMove:
             self._passes += 1
             return "reached" if calm or self._passes > _MOST_PASSES else None
         least = min(_STALL_M, self.lead / 4) * (self._share + 1) / 2
+        if self._passes and distance > errors[-2][1] + least / self.window:
+            # It is still swinging past its goal, and will come back.
+            self.persist()
         if len(errors) > self.window and max(errors[-1 - self.window] - errors[-1]) < least:
             return "stalled"
         return "max_steps" if self.steps >= self._servo.max_steps else None
@@ -88,7 +91,7 @@ class StraightMove:
         self._share = share
 
     def persist(self) -> None:
-        """The hand has not been pressing as hard as it may, so it has not stalled so far."""
+        """The steps so far do not count towards a stall."""
         del self._errors[:-1]
 
     def back_to_line(self, pose: Pose) -> Array:

@@ -164,3 +164,12 @@ async def test_a_turned_door_swings_on_the_hinge_that_is_found(task, env, name):
         assert (swung["reached"], swung["open"]) == (True, goal[0] == "open")
         assert swung["turned_rad"] > 1.25
     assert clean(env)
+
+
+async def test_a_tilted_hand_that_swings_past_its_goal_comes_back_to_it(task, env):
+    pose = {"xyz": [-0.048, -0.113, 1.018], "approach": [-0.5, -0.02, -0.87], "standoff": 0.05}
+    async with task(30, 12) as robot:
+        assert (await robot.data("check_pose", **pose))["clear"]
+        moved = await robot.result("reach", **pose)
+    assert moved["reached"] and moved["final_dist_m"] < 0.005
+    assert env.call("truth.state")["touched"] == []

@@ -208,6 +208,15 @@ async def test_every_kind_of_piece_can_be_handed_over(twin_env, tmp_path):
 
 
 @pytest.mark.slow
+async def test_a_spoon_that_slides_out_of_sight_in_the_basket_is_not_misplaced(twin_env, tmp_path):
+    twin_env.call("test.begin", 1, 0, True)
+    assert await trial(twin_env, 40, tmp_path, whole_desk=True, depth_noise="d455")
+    results = [step["result"] for step in Run(tmp_path).steps if step["result"]]
+    placed = [result["placed"] for result in results if result["name"] == "place"]
+    assert len(placed) == 5 and False not in placed
+
+
+@pytest.mark.slow
 async def test_at_least_18_of_20_layouts_are_solved(twin_env, tmp_path):
     twin_env.call("test.begin", 1, 0, True)
     assert sum([await trial(twin_env, seed, tmp_path / str(seed)) for seed in range(20)]) >= 18
