@@ -71,7 +71,7 @@ def trial(gate: Gate, env: RpcClient, random: np.random.Generator) -> tuple[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, nargs="+", default=range(2, 90, 6))
+    parser.add_argument("--tasks", type=int, nargs="+", default=range(4, 90, 6))
     parser.add_argument("--poses", type=int, default=6, help="in each task, one to a seed from 10")
     parser.add_argument("--depth-noise", choices=["d455"])
     flags, outcomes = parser.parse_args(), []

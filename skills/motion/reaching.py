@@ -17,6 +17,8 @@ APPROACH = replace(STOP_AT, tolerance=0.004, turn_tolerance=0.08, lead=0.04)
 
 # A pose that touches something is entered from this far away.
 _LAST_M = 0.03
+# A hand that is sent nearer than this to something often touches it.
+_GRAZE_M = 0.003
 _METRES_PER_RADIAN = 0.08
 _ROUTES = 6
 
@@ -28,6 +30,8 @@ def way_to(planner: Planner, goal: Pose, standoff: float, *, may_touch: bool) ->
     """
     if may_touch and isinstance(clear := way_to(planner, goal, standoff, may_touch=False), Route):
         return clear
+    if not may_touch and (blocked := planner.at(goal, _GRAZE_M)):
+        return blocked
     back = -goal.rotation[:, 2]
     inward = [Leg("approach", goal, APPROACH, TOUCHING if may_touch else TIGHT_M)]
     if standoff:
