@@ -80,6 +80,9 @@ class Brake:
                 free = min(free, float(_AHEAD[closing.argmax() - 1]) / 1.5)
                 # A light thing gives way unfelt.
                 self._touched |= arm.push_lead is not None and bool(gaps[0] < 0)
+            if arm.push_lead is not None and part != LOAD and gaps[0] < self._near + _DOUBT_M:
+                # A part that leaves a surface at full speed can still catch on its edge.
+                free = min(free, max(0.0, float(gaps[0])) / max(stride, 1e-9))
         if arm.push_lead is None:
             return min(1.0, max(free, arm.touch_lead / max(stride, 1e-9)))
         return self._stiff_lead(pose, stride, free, pace * arm.push_lead) / max(stride, 1e-9)
