@@ -15,6 +15,7 @@ from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import UP, Array, length, vector
 from skills.manipulation.delivery import Delivery, DeliveryPlanner
 from skills.manipulation.destination import Destination
+from skills.manipulation.holding import measure_load
 from skills.manipulation.inspecting import look_from_above, wrist_camera
 from skills.manipulation.sites import Site, container_at
 from skills.manipulation.withdrawal import came_along, way_out
@@ -32,7 +33,7 @@ _SET_DOWN = Servo(
 )
 # It is lowered this far past where it should rest, so that it touches.
 _PAST_M = 0.004
-_SOFT_M = 0.02
+_SOFT_M, _LEVER_M = 0.02, 0.1
 _SHORT_M, _PLACED_WITHIN_M = 0.03, 0.03
 
 
@@ -81,6 +82,7 @@ class Place:
             if not arm.context.moved:
                 raise Refused(f"The load cannot be set down there. {plan} Nothing moved.")
             return {"stop_reason": "blocked", "blocked_by": plan.report()}
+        plan = self._after_swinging(plan, site)
         self._report["target_xyz"] = (
             np.append(plan.rest.to_world(self._middle)[:2], site.wish[2])
             if not self._destination.spot
@@ -100,6 +102,21 @@ class Place:
         placed = self._check(plan, site, lay)
         self._report["placed"] = placed
         return {"stop_reason": "misplaced" if placed is False else "reached"}
+
+    def _after_swinging(self, plan: Delivery, site: Site) -> Delivery:
+        """A load that is held far from its middle droops on the way, so it is measured again."""
+        arm, legs = self._arm, plan.route.legs
+        lever = length((arm.pose.rotation @ self._load.foot)[:2])
+        if lever < _LEVER_M or self._load.shape is None or len(legs) < 3:
+            return plan
+        run(arm, replace(plan.route, legs=legs[:-2]))
+        measure_load(arm)
+        if (load := arm.hand.load) is not None and load is not self._load:
+            self._load = replace(load, sag=self._load.sag or load.sag)
+            arm.hand.load = self._load
+            if isinstance(again := self._plan(site), Delivery):
+                return again
+        return replace(plan, route=replace(plan.route, legs=legs[-2:]))
 
     def _still_held(self) -> bool:
         return self._arm.holding
