@@ -106,13 +106,13 @@ class Record(Parameters):
         size = math.hypot(*given.values()[3:])
         if abs(size - 1) > _UNIT_WITHIN:
             raise ValueError(f"the quaternion of {key} has length {size:.4g}, and must have 1")
-        if problem := _implausible(self.pose, self.on_hand):
-            raise ValueError(f"{key} {problem}")
         if _WRONG_FRAME.search(frame := self.frames.tracking_base_frame):
             raise ValueError(
                 f"tracking_base_frame is {frame}, whose axes or origin are not the image's. "
                 "Calibrate the colour optical frame, such as camera_color_optical_frame"
             )
+        if problem := _implausible(self.pose, self.on_hand):
+            raise ValueError(f"{key} {problem}")
         return self
 
 

@@ -24,11 +24,14 @@ _CLUES = {"d455": "d455", "base": "third|base_cam"}
 _WIDEST_VIEW_RAD = math.radians(45)
 # The frames that a wrist camera is calibrated against, as seen from between the fingertips.
 _BEHIND_FINGERTIPS = vector([0, 0, -0.1034])
+_FLANGE = Pose(_BEHIND_FINGERTIPS, turned(np.eye(3), [0, 0, math.pi / 4]))
 _EFFECTORS = {
-    "link8$|flange$": Pose(_BEHIND_FINGERTIPS, turned(np.eye(3), [0, 0, math.pi / 4])),
+    "link_?7$": _FLANGE.carrying(Pose(vector([0, 0, -0.107]), np.eye(3))),
+    "link_?8$|flange$": _FLANGE,
     "hand$": Pose(_BEHIND_FINGERTIPS, np.eye(3)),
     "": Pose(np.zeros(3), np.eye(3)),
 }
+_OTHER_LINK = re.compile(r"(link_?[0-6]|finger|knuckle|pad|base)(_tip|_link)?$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,11 @@ def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
         raise BadInput(f"The {camera} camera {kinds[0]}, and {calibration} is for one {kinds[1]}.")
     if record.on_hand:
         name = record.parent_frame.lower()
+        if _OTHER_LINK.search(name):
+            raise BadInput(
+                f"{calibration}: robot_effector_frame is {record.parent_frame}, whose place on the "
+                "hand is not known. Calibrate against the flange (link8) or the end effector."
+            )
         effector = next(pose for pattern, pose in _EFFECTORS.items() if re.search(pattern, name))
         return Mount(effector.carrying(record.pose), camera.removesuffix("_wrist"))
     base = file.bases()["left" if "left" in record.parent_frame.lower() else "right"]

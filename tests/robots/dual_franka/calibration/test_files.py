@@ -117,6 +117,7 @@ def test_a_camera_calibrated_against_the_left_base_is_moved_into_the_world(tmp_p
         ("left_ee", [0.56, 0, 0.27]),
         ("fr3_hand", [0.56, 0, 0.3734]),
         ("fr3_link8", [0.5424, -0.0424, 0.3734]),
+        ("panda_link7", [0.5424, -0.0424, 0.4804]),
     ],
 )
 def test_a_wrist_camera_follows_its_hand(tmp_path, effector, expected):
@@ -125,6 +126,14 @@ def test_a_wrist_camera_follows_its_hand(tmp_path, effector, expected):
     mount = read_mounts(None, saved(tmp_path / "c.json", json.dumps(older)))["left_wrist"]
     hands = {"left": Pose(np.array([0.5, 0, 0.3]), DOWN)}
     assert mount.cam2world(hands)[:3, 3] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("effector", ["panda_link6", "fr3_leftfinger", "robotiq_85_base_link"])
+def test_a_wrist_camera_on_any_other_link_is_refused(tmp_path, effector):
+    wrist = {"left_wrist": {"robot_effector_frame": effector, "transformation": WRIST}}
+    path = saved(tmp_path / "c.json", json.dumps(json.loads(TEXT) | {"wrist_cameras": wrist}))
+    with pytest.raises(BadInput, match=f"robot_effector_frame is {effector}"):
+        read_mounts(None, path)
 
 
 IDENTITY = dict.fromkeys(D455, 0) | {"qw": 1}
@@ -148,6 +157,12 @@ IDENTITY = dict.fromkeys(D455, 0) | {"qw": 1}
 def test_what_cannot_be_right_is_refused_with_its_key(tmp_path, write, change, message):
     with pytest.raises(BadInput, match=rf"d455\.yaml, line \d+: .*{message}"):
         read_calibrations(saved(tmp_path / "d455.yaml", write(D455 | change)))
+
+
+def test_a_camera_link_is_named_as_the_cause_though_its_z_points_up(tmp_path):
+    level = handeye1(D455 | {"qx": 0, "qy": 0, "qz": 1, "qw": 0}, tracking_base_frame="camera_link")
+    with pytest.raises(BadInput, match="tracking_base_frame is camera_link"):
+        read_calibrations(saved(tmp_path / "d455.yaml", level))
 
 
 @pytest.mark.parametrize(
