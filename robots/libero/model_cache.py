@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ def compiling_through(folder: Path | None, *, drawn: bool = True) -> Iterator[No
 
 
 def compiled(xml: str, folder: Path | None, *, drawn: bool = True) -> Any:
-    """Compile this XML, or load it from the cache. A damaged or read-only cache is ignored."""
+    """Compile this XML, or load it from the cache. A damaged entry is compiled again."""
     scene = ElementTree.fromstring(xml)
     for element in () if drawn else scene.iter():
         element.attrib.pop("material", None)
@@ -46,13 +47,16 @@ def compiled(xml: str, folder: Path | None, *, drawn: bool = True) -> Any:
     xml = ElementTree.tostring(scene, "unicode")
     if folder is None:
         return mujoco.MjModel.from_xml_string(xml)
-    path = folder / f"{_fingerprint(xml, scene)}.mjb"
+    fingerprint = _fingerprint(xml, scene)
     with contextlib.suppress(OSError, ValueError):
-        os.utime(path)
-        return mujoco.MjModel.from_binary_path(str(path))
+        for path in folder.glob(f"{fingerprint}*.mjb"):
+            if path.name == _name(fingerprint, np.memmap(path, mode="r").data):
+                os.utime(path)
+                return mujoco.MjModel.from_binary_path(str(path))
+            path.unlink()
     model = mujoco.MjModel.from_xml_string(xml)
     with contextlib.suppress(OSError):
-        _store(model, path)
+        _store(model, folder, fingerprint)
     return model
 
 
@@ -71,14 +75,19 @@ def _fingerprint(xml: str, scene: ElementTree.Element) -> str:
     return hashlib.sha256(f"{mujoco.__version__} {stamps} {xml}".encode()).hexdigest()
 
 
-def _store(model: Any, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    newest_first = sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime)
+def _name(fingerprint: str, content: memoryview) -> str:
+    """With a checksum, since MuJoCo loads a file whose middle is damaged."""
+    return f"{fingerprint}-{zlib.crc32(content):08x}.mjb"
+
+
+def _store(model: Any, folder: Path, fingerprint: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    newest_first = sorted(folder.iterdir(), key=lambda each: -each.stat().st_mtime)
     for old in newest_first[KEPT_SCENES - 1 :]:
         old.unlink()
     buffer = np.empty(mujoco.mj_sizeModel(model), np.uint8)
     mujoco.mj_saveModel(model, None, buffer)
-    handle, partial = tempfile.mkstemp(".partial", dir=path.parent)
+    handle, partial = tempfile.mkstemp(".partial", dir=folder)
     with os.fdopen(handle, "wb") as file:
         file.write(buffer.data)
-    Path(partial).replace(path)
+    Path(partial).replace(folder / _name(fingerprint, buffer.data))

@@ -47,6 +47,16 @@ def test_a_damaged_or_unwritable_cache_is_passed_over(picture, tmp_path, monkeyp
     assert compiled(ball(picture), picture / "below a file").ngeom == 1
 
 
+def test_a_scene_with_a_zeroed_middle_is_compiled_again(picture, tmp_path):
+    compiled(ball(picture), tmp_path / "cache")
+    (stored,) = (tmp_path / "cache").iterdir()
+    whole = stored.read_bytes()
+    stored.write_bytes(whole.replace(bytes([255, 0, 0] * 16), bytes(48)))
+    assert stored.read_bytes() != whole
+    assert compiled(ball(picture), tmp_path / "cache").tex_data[0] == 255
+    assert stored.read_bytes() == whole
+
+
 def test_only_a_few_scenes_are_kept(picture, tmp_path):
     for radius in range(1, KEPT_SCENES + 3):
         assert compiled(ball(picture, radius), tmp_path / "cache").geom_size[0, 0] == radius
