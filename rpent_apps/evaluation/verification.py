@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rpent.errors import BadInput, RpentError, describe
-from rpent.files.jsonfiles import read_json
+from rpent.files.jsonfiles import plain, read_json
 from rpent.records import ACTIONS
 from rpent.records.run import Attempt, Run
 from rpent.registry import load_robot
@@ -20,7 +22,7 @@ from rpent_apps.evaluation.simulator import stock_simulator as stock_simulator
 from rpent_apps.evaluation.sweep import FORMAT_VERSION, SUMMARY
 from rpent_apps.evaluation.sweep.folder import Sweep
 from rpent_apps.evaluation.sweep.results import DIAGNOSED, Result
-from rpent_apps.evaluation.sweep.summary import tally
+from rpent_apps.evaluation.sweep.summary import summarise
 
 TOLERANCE_M = 0.001
 _CLEAN = {True: "clean", False: "not clean", None: "not judged for clean"}
@@ -43,6 +45,8 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
         options = run.options(spec.options)
         if (task := options.task_fields()) != run.task:
             raise Mismatch(f"The run's task is {run.task}, but its options say {task}.")
+        if options.tag() != run.tag:
+            raise Mismatch(f"The run's tag is {run.tag}, but its options say {options.tag()}.")
         for attempt in run.attempts:
             # An agent that cannot see the success check may reset an attempt that had succeeded.
             given_up = None if spec.hides_success or not options.ends_when_solved() else False
@@ -53,9 +57,21 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
             raise Mismatch(f"It is recorded as {recorded}, and replays as {_CLEAN[clean]}.")
         if run.success and attempt.reset:
             raise Mismatch("It is recorded as solved, and ends with a reset.")
+        _verify_audit(run)
     which = f" of attempt {attempt.number}" * (len(run.attempts) > 1)
     outcome = f"{_word(run.success)} after {len(attempt.actions)} control steps{which}"
     return outcome + f", {_CLEAN[clean]}" * (run.success and clean is not None)
+
+
+def _verify_audit(run: Run) -> None:
+    if not run.audit_path.exists():
+        return
+    stated = read_json(run.audit_path)
+    # The audit of a run that was killed may lag behind its logs.
+    if run.last("outcome") or stated.get("success"):
+        found = {**run.task, "success": run.success, "control_steps": len(run.actions)}
+        for name, given, value in _misstated(stated, found):
+            raise Mismatch(f"Its audit gives {name} as {given}, and its logs as {value}.")
 
 
 def _verify_attempt(
@@ -98,13 +114,27 @@ def verify_totals(sweep: Sweep) -> None:
             raise Mismatch(f"{result.episode} repeats an episode, or is not one of the sweep's.")
         free.remove(cell)
     if (sweep.folder / SUMMARY).exists():
-        stated, counted = read_json(sweep.folder / SUMMARY, FORMAT_VERSION), tally(results)
-        for name in ("solved", "scored", "success_rate", "clean", "clean_rate"):
-            if stated.get(name) != counted.get(name):
-                raise Mismatch(
-                    f"{SUMMARY} gives {name} as {stated.get(name)}, and the results as "
-                    f"{counted.get(name)}. `rpent report` writes it anew."
-                )
+        stated = read_json(sweep.folder / SUMMARY, FORMAT_VERSION)
+        counted = plain(summarise(sweep))
+        for name in ("versions", "settings"):
+            stated[name] = counted[name]
+        for name, given, value in _misstated(stated, dict.fromkeys(stated) | counted):
+            raise Mismatch(
+                f"{SUMMARY} gives {name} as {given}, and the results as {value}. "
+                "`rpent report` writes it anew."
+            )
+
+
+def _misstated(
+    stated: Mapping[str, Any], found: Mapping[str, Any], within: str = ""
+) -> Iterator[tuple[str, Any, Any]]:
+    """Each name with its stated and its true value. A file of an earlier release states fewer."""
+    for name, value in found.items():
+        given = stated.get(name, value)
+        if isinstance(value, dict) and isinstance(given, dict):
+            yield from _misstated(given, dict.fromkeys(given) | value, f"{within}{name}.")
+        elif given != value:
+            yield within + name, given, value
 
 
 def _differences(
@@ -126,7 +156,8 @@ def _differences(
         for name, path in replay["positions"].items():
             if count > replay["steps"]:
                 return problems
-            gap = math.dist(step["state"][name], path[count])
+            stated = functools.reduce(operator.getitem, name.split("."), step["state"])
+            gap = math.dist(stated[:3], path[count])
             if not gap <= TOLERANCE_M:
                 return [*problems, f"At step {step['step']}, {name} is {1000 * gap:.1f} mm off."]
     return problems

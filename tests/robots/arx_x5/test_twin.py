@@ -70,6 +70,12 @@ async def test_a_stack_from_colour_alone_of_which_the_agent_learns_nothing(env, 
     done = rpent("verify", folder)
     assert done.returncode == 0 and "not solved" not in done.stdout, done.stdout + done.stderr
 
+    steps = Run(folder).steps
+    steps[1]["state"]["left_arm"]["tcp_pose"][2] += 0.005
+    (folder / "steps.jsonl").write_text("".join(json.dumps(step) + "\n" for step in steps))
+    done = rpent("verify", folder)
+    assert done.returncode == 1 and "At step 1, left_arm.tcp_pose is 5.0 mm off" in done.stdout
+
 
 def beside(env):
     """Where a level hand's wrist camera has the red block in view."""

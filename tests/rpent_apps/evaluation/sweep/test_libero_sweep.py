@@ -136,6 +136,22 @@ def test_a_hand_that_was_elsewhere_is_caught(local, simulator, tmp_path):
         verify_run(tampered(local, tmp_path, "steps.jsonl", shifted), simulator)
 
 
+@pytest.mark.parametrize(
+    ("name", "edit", "complaint"),
+    [
+        ("run.json", {"tag": "object_swap_t4_s12"}, "tag is object_swap_t4_s12"),
+        (f"{WARM}.json", {"success": False}, "gives success as False"),
+        (f"{WARM}.json", {"seed": 3}, "gives seed as 3"),
+        (f"{WARM}.json", {"control_steps": 9}, "gives control_steps as 9"),
+    ],
+)
+def test_a_false_tag_or_audit_is_caught(local, simulator, tmp_path, name, edit, complaint):
+    path = shutil.copytree(local.run_folder(WARM), tmp_path / "run") / name
+    path.write_text(json.dumps(json.loads(path.read_text()) | edit))
+    with pytest.raises(Mismatch, match=complaint):
+        verify_run(Run(path.parent), simulator)
+
+
 @pytest.mark.parametrize("action", [None, [0.0] * 3, ["up"] * 7, [float("nan")] * 7])
 def test_a_malformed_action_is_not_confirmed(local, simulator, tmp_path, action):
     run = tampered(local, tmp_path, "actions.jsonl", lambda lines: [{"action": action}, *lines])
@@ -168,6 +184,14 @@ def test_a_sample_is_drawn_by_its_seed(local, monkeypatch, capsys):
     ("name", "old", "new", "complaint"),
     [
         ("summary.json", '"scored": 6', '"scored": 5', "gives scored as 5"),
+        ("summary.json", '"mean_steps": ', '"mean_steps": 1', "gives mean_steps as 1"),
+        (
+            "summary.json",
+            '      "scored": 6',
+            '      "scored": 7',
+            "libero_object_swap.scored as 7",
+        ),
+        ("summary.json", '"complete": true', '"complete": true, "clean": 6', "gives clean as 6"),
         ("results.jsonl", '"seed": 11', '"seed": 10', "repeats an episode"),
     ],
 )
