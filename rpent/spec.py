@@ -38,6 +38,8 @@ class RobotOptions(BaseModel):
     task_file_flag: ClassVar[str | None] = None
     """The field that names a task file of the user's own, in place of the suite and the task. It
     is also such a file's suffix. A sweep may be given a folder of them."""
+    inert_flags: ClassVar[tuple[str, ...]] = ()
+    """The fields that are accepted and have no effect. A sweep's summary gives them as null."""
 
     env_endpoint: str | None = None
     """Attach to a running env server at [http|socket://]HOST:PORT. It is not reset."""

@@ -8,6 +8,32 @@ from robots.libero.suites import installed_suites, libero_folder
 
 _LANGUAGE = re.compile(r"\(:language\s+([^)]*)\)", re.IGNORECASE)
 
+CORRECTED = {
+    ("libero_90", 17): "stack the middle black bowl on the back black bowl",
+    ("libero_90", 84): "pick up the red mug and place it to the right of the caddy",
+    ("libero_90", 85): "pick up the white mug and place it to the right of the caddy",
+}
+"""Where a file's sentence contradicts its goal, and the file's name is right."""
+
+_MISLEADING = {
+    "libero_10_object": (5, 6, 9),
+    "libero_object_matched_two_episodes": (0,),
+    "libero_object_not_matched_two_episodes": (0,),
+    "libero_object_triggered_episode": (0,),
+    "libero_object_with_trigger_new": range(10),
+    "libero_study_table": range(5),
+}
+
+
+def instruction_warning(suite: str, task: int) -> str | None:
+    """For a task whose sentence and name both fail to give its goal. It does not give it either."""
+    if task not in _MISLEADING.get(suite, ()):
+        return None
+    return (
+        f"LIBERO's instruction for {suite} task {task} does not describe its goal, so an agent "
+        "that follows it may fail. --instruction replaces it."
+    )
+
 
 @functools.cache
 def instructions() -> dict[str, dict[int, str]]:
@@ -21,5 +47,6 @@ def instructions() -> dict[str, dict[int, str]]:
         for task, name in enumerate(names):
             path = root / "bddl_files" / suite / f"{name}.bddl"
             if path.exists() and (found := _LANGUAGE.search(path.read_text(encoding="utf-8"))):
-                suites.setdefault(suite, {})[task] = " ".join(found[1].lower().split())
+                written = " ".join(found[1].lower().split())
+                suites.setdefault(suite, {})[task] = CORRECTED.get((suite, task), written)
     return suites

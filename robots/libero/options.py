@@ -1,5 +1,7 @@
 """The flags of a LIBERO episode."""
 
+import functools
+import logging
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,12 +15,20 @@ from rpent.arguments import Seed
 from skills.models.contract import LIBERO
 from skills.models.options import Pi05Options
 
+log = logging.getLogger(__name__)
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
 
 class LiberoOptions(Pi05Options):
     """A LIBERO episode's suite, task, seed and step limit."""
 
     vla_contract = LIBERO
     task_file_flag = "bddl"
+    inert_flags = ("libero_type",)
 
     suite: str | None = None
     """The suite, like libero_object_swap. `rpent doctor` lists those installed."""
@@ -78,6 +88,8 @@ class LiberoOptions(Pi05Options):
         return True
 
     def check(self) -> None:
+        if self.libero_type == "plus":
+            _warn_once("--libero-type plus has no effect: LIBERO-Plus's perturbations are not run.")
         if self.task_file is not None:
             parse_problem(self.task_file.text, self.bddl)
         # Another interpreter or machine has its own LIBERO, and its env process does the check.

@@ -44,14 +44,13 @@ class LiberoRobot:
         surface = max(0.0, float(self.scene.env.env.workspace_offset[2]))
         low = [float(base[0]), float(base[1] - REACH_M), surface]
         versions = simulator_versions()
-        warning = mujoco_warning(versions)
         return RobotInfo(
             task_language=self.scene.instruction,
             arms={ARM: panda_info(base + _SHOULDER_HEIGHT_M * UP, low)},
             cameras=list(CAMERAS),
             tick_s=float(self.scene.env.env.control_timestep),
             versions=versions | {"stepping": "fast" if self.scene.fast else "stock"},
-            warnings=[warning] if warning else [],
+            warnings=list(filter(None, [mujoco_warning(versions), self.scene.files.warning])),
             has_body=True,
         )
 

@@ -55,7 +55,7 @@ class Scene:
     @property
     def instruction(self) -> str:
         """The instruction in the task's file. The benchmark's list is wrong for `_task` suites."""
-        words = self.env.language_instruction
+        words = self.files.instruction or self.env.language_instruction
         return words if isinstance(words, str) else " ".join(words)
 
     def reset(self, seed: int) -> None:

@@ -6,13 +6,14 @@ import os
 import tempfile
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from robots.libero.bddl import parse_problem
+from robots.libero.instructions import CORRECTED, instruction_warning
 from robots.libero.suites import check_task, installed_suites
 from rpent.errors import BadInput, missing_extra, unknown
 
@@ -27,6 +28,9 @@ class TaskFiles:
     bddl: str
     initial_states: Any
     """None for a user's own task, whose state is sampled from the seed."""
+    instruction: str | None = None
+    """In place of the file's, where that is wrong."""
+    warning: str | None = None
 
     def initial_state(self, seed: int) -> Any:
         return self.initial_states[seed % len(self.initial_states)]
@@ -59,7 +63,8 @@ def task_files(suite: str, task: int) -> TaskFiles:
     files = _find(suite, task)
     if not len(files.initial_states):
         raise BadInput(f"LIBERO stores no initial state for {suite} task {task}. Give another.")
-    return files
+    warning = instruction_warning(suite, task)
+    return replace(files, instruction=CORRECTED.get((suite, task)), warning=warning)
 
 
 def _find(suite: str, task: int) -> TaskFiles:

@@ -15,7 +15,7 @@ from fastmcp.client.transports import StdioTransport
 
 from mcp_servers.task_selection import TaskSelector
 from robots import arx_x5
-from robots.libero.instructions import instructions
+from robots.libero.instructions import CORRECTED, instructions
 from rpent.api.client import RobotClient
 from rpent.episode.tools import view_env_state
 from rpent.errors import BadInput, Refused
@@ -88,7 +88,10 @@ print(json.dumps([get_problem_info(_find(*a).bddl)["language_instruction"] for a
     )
     assert loaded.returncode == 0, loaded.stderr
     assert len(listed) > 290
-    assert json.loads(loaded.stdout.splitlines()[-1]) == list(listed.values())
+    assert (
+        dict(zip(listed, json.loads(loaded.stdout.splitlines()[-1]), strict=True)) | CORRECTED
+        == listed
+    )
 
 
 @pytest.mark.parametrize(
