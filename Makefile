@@ -1,7 +1,7 @@
 BIN := .venv/bin
 UV := $(shell command -v uv 2>/dev/null || echo .uv/bin/uv)
 PIN := $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
-TESTED_EXTRAS := api arx claude codex franka hardware hf libero ray xpolicylab
+TESTED_EXTRAS := api arx claude codex franka hardware hf lerobot libero ray xpolicylab
 # Where pip is told of a folder of wheels, such as a CPU build of torch, uv should look there too.
 WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip config get global.find-links 2>/dev/null)))
 # torch and transformers are compiled as they are first imported: the tests use little of them.

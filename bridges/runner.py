@@ -62,13 +62,16 @@ def run_episode(
     env: RpcClient | None = None,
     models: Models | None = None,
     end: threading.Event | None = None,
+    sweep: str | None = None,
 ) -> Outcome:
     """Run one episode. Bad flags and files raise before any folder or process is made.
 
     `env` is a running env process to use, already set to the task, and `models` are shared ones.
-    Setting `end` interrupts the episode, as Ctrl-C does on the main thread.
+    Setting `end` interrupts the episode, as Ctrl-C does on the main thread. `sweep` is the id
+    of the sweep that it is part of.
     """
     spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
+    options = planners.options_for(flags, options)
     options.check()
     planner = planners.prepare(flags, spec, options, toolkit)
     episode = Episode(
@@ -79,6 +82,7 @@ def run_episode(
         memory_dir=flags.memory_dir,
         env=env,
         models=models,
+        sweep=sweep,
     )
     with episode:
         shown = display or Display(quiet=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
@@ -17,6 +17,7 @@ from rpent.installation import stack_python
 from rpent.toolsets import Toolset
 
 if TYPE_CHECKING:
+    from rpent.demonstration import Demonstration
     from rpent.episode.models import ModelSource
     from rpent.plant import Plant
     from rpent.records.run import Run
@@ -70,8 +71,16 @@ class RobotOptions(BaseModel):
         raise NotImplementedError
 
     def load_fields(self) -> dict[str, Any]:
-        """The arguments of `env.load`, and the task that the verify service is given."""
+        """The arguments of `env.load`."""
         return self.task_fields()
+
+    def replay_fields(self, halts: Sequence[int]) -> dict[str, Any]:
+        """The task that the verify service is given. `halts` counts the actions up to each step."""
+        return self.load_fields()
+
+    def for_policy(self) -> Self:
+        """These flags with the defaults of the benchmark's protocol, for `--planner policy`."""
+        return self
 
     def ends_when_solved(self) -> bool:
         """False under `--until-finish`. Sweeps then also score `clean`."""
@@ -173,6 +182,11 @@ class EnvSpec:
     diagnoses: bool = False
     """Whether the verify service also has `verify.diagnose(task_fields, actions)`, which says
     why an episode failed. See `robots._shared.diagnosis`."""
+    policy_call: Callable[[str], tuple[str, Mapping[str, Any]]] | None = None
+    """Given the instruction, the tool and arguments by which `--planner policy` lets the VLA act.
+    The call is repeated for as long as it ends with `max_chunks`."""
+    demonstration: Callable[[], type[Demonstration]] | None = None
+    """The layout of `rpent export lerobot`, if the robot's policies have one of their own."""
 
     def python(self, given: str | None) -> str | None:
         """The interpreter of the robot's services. None is this one."""

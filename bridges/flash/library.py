@@ -26,11 +26,16 @@ def find_plan(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
     profile = flags.memory_profile or ("bundled" if flags.memory_dir is None else "local")
     if (profile == "local") != (flags.memory_dir is not None):
         raise BadInput("--memory-dir goes with --memory-profile local, and with no other.")
+    if flags.plan_dir is not None and profile != "bundled":
+        raise BadInput("--plan-dir is where the plans are. Leave out the --memory flags.")
     if flags.plan is not None:
         return flags.plan
     if profile == "hf":
         return _downloaded(spec.name, cell)
-    folder = spec.plan_dir if flags.memory_dir is None else flags.memory_dir.expanduser() / PLANS
+    if flags.plan_dir is not None and not flags.plan_dir.expanduser().is_dir():
+        raise BadInput(f"--plan-dir {flags.plan_dir} is not a folder.")
+    folder = flags.memory_dir / PLANS if flags.memory_dir else flags.plan_dir or spec.plan_dir
+    folder = folder and folder.expanduser()
     if flags.memory_dir is not None and not (folder and folder.is_dir()):
         raise BadInput(f"{flags.memory_dir} has no flash folder. `rpent flash generate` fills one.")
     if folder is None or not (folder / f"{cell}{PLAN_SUFFIX}").is_file():

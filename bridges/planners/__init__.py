@@ -21,6 +21,7 @@ PLANNERS = {
     "api": "bridges.llm.api",
     "flash": "bridges.planners.flash",
     "replay": "bridges.planners.replay",
+    "policy": "bridges.planners.policy",
 }
 """Each planner's module, which has a `prepare` like the one below. It is imported on demand."""
 EXTRAS = {"claude_code": "claude", "codex": "codex", "api": "api"}
@@ -28,6 +29,11 @@ EXTRAS = {"claude_code": "claude", "codex": "codex", "api": "api"}
 
 class NoPlan(BadInput):
     """A planner has nothing to follow for this task. A sweep scores its episodes as zero."""
+
+
+def options_for(flags: PlannerFlags, options: RobotOptions) -> RobotOptions:
+    """The robot's flags with the defaults that this planner has."""
+    return options.for_policy() if flags.planner == "policy" else options
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Planner:

@@ -30,6 +30,7 @@ def get_env_spec() -> EnvSpec:
         env_module="robots.dual_franka.env_server",
         prompt_dir=Path(__file__).with_name("prompt"),
         audit_fields=_audit_fields,
+        verify_module="robots.dual_franka.verify",
         doctor=checks,
         commands={"check-calibration": check, "home-grippers": home_grippers},
         judged_by_operator=True,

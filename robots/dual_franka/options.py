@@ -1,7 +1,7 @@
 """The flags of a dual Franka episode."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,6 +51,12 @@ class DualFrankaOptions(VlaOptions, SkillOptions):
         if self.simulated():
             return {"task_id": self.task_id, "seed": self.seed, "simulated": True}
         return {"task_id": self.task_id, "simulated": False}
+
+    def replay_fields(self, halts: Sequence[int]) -> dict[str, Any]:
+        if not self.simulated():
+            raise BadInput("This run was on real arms, so no simulator can replay it.")
+        cell = self.robot_config and str(self.robot_config)
+        return self.load_fields() | {"halts": list(halts), "robot_config": cell}
 
     def prompt_fields(self) -> dict[str, Any]:
         task = find_task(self.task_id).told(self.own_instruction)

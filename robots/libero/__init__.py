@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from robots.libero.names import ARM, CAMERAS
 
 if TYPE_CHECKING:
+    from rpent.demonstration import Demonstration
     from rpent.records.run import Run
     from rpent.spec import EnvSpec
     from rpent.toolkit import Toolkit
@@ -36,6 +37,11 @@ def get_env_spec() -> EnvSpec:
         tasks=instructions,
         doctor=checks,
         diagnoses=True,
+        policy_call=lambda instruction: (
+            "pi0_doubled",
+            {"prompt": instruction, "max_chunks": 2000},
+        ),
+        demonstration=_demonstration,
     )
 
 
@@ -67,6 +73,12 @@ def get_policy_body() -> type[PolicyAdapter]:
     from robots.libero.vla import LiberoAdapter
 
     return LiberoAdapter
+
+
+def _demonstration() -> type[Demonstration]:
+    from robots.libero.demonstration import LiberoDemonstration
+
+    return LiberoDemonstration
 
 
 def _audit_fields(run: Run) -> dict[str, Any]:

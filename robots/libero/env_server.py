@@ -10,13 +10,15 @@ from typing import Any
 from robots._shared.refusals import check_episode
 from robots._shared.simulation.graphics import select_backend
 from robots.libero import rpent_methods
-from robots.libero.names import OWN_SUITE
+from robots.libero.names import OWN_SUITE, SETTLING_STEPS
 from robots.libero.robot import LiberoRobot
 from robots.libero.scene import Scene
 from robots.libero.tasks import files_for
 from rpent.files.task_file import TaskFile
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.remote_robot import robot_methods
+
+_USUAL = (("settling_steps", SETTLING_STEPS), ("wording", "file"))
 
 
 class LiberoEnv:
@@ -37,6 +39,8 @@ class LiberoEnv:
         max_episode_steps: int,
         until_finish: bool = False,
         bddl_text: str | None = None,
+        settling_steps: int = SETTLING_STEPS,
+        wording: str = "file",
     ) -> None:
         """Begin a new episode. With `bddl_text`, the task is that, and `task` is its name.
 
@@ -44,6 +48,7 @@ class LiberoEnv:
         """
         check_episode(seed, max_episode_steps)
         which = {"suite": suite, "task": task, "bddl_text": bddl_text}
+        which |= {"settling_steps": settling_steps, "wording": wording}
         if self._scene is None or not which.items() <= self._loaded.items():
             files = files_for(which)
             self.close()
@@ -70,7 +75,7 @@ class LiberoEnv:
 
     def _meta(self) -> dict[str, Any]:
         """A task file holds the goal, so only its hash is given."""
-        meta = dict(self._loaded)
+        meta = {key: value for key, value in self._loaded.items() if (key, value) not in _USUAL}
         if (text := meta.pop("bddl_text", None)) is not None:
             meta["bddl_sha256"] = TaskFile(meta["task"], text).sha256
         return meta
@@ -92,6 +97,8 @@ def main() -> None:
     parser.add_argument("--until-finish", action="store_true", help="go on after the goal is met")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--max-episode-steps", type=int, default=10_000)
+    parser.add_argument("--settling-steps", type=int, default=SETTLING_STEPS)
+    parser.add_argument("--wording", choices=["file", "benchmark"], default="file")
     parser.add_argument("--stock-stepping", action="store_true", help="use robosuite's own loop")
     flags = parser.parse_args()
     if flags.bddl is not None and flags.bddl.is_file():
@@ -105,7 +112,7 @@ def main() -> None:
         select_backend(flags.cuda_device)
         env = LiberoEnv(stock_stepping=flags.stock_stepping)
         episode = flags.seed, flags.max_episode_steps, flags.until_finish
-        env.load(flags.suite, task, *episode, flags.bddl_text)
+        env.load(flags.suite, task, *episode, flags.bddl_text, flags.settling_steps, flags.wording)
         return Backend(env.methods(), close=env.close)
 
     run_service(flags, load)

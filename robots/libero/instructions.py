@@ -3,6 +3,7 @@
 import functools
 import re
 import runpy
+from pathlib import Path
 
 from robots.libero.suites import installed_suites, libero_folder
 
@@ -23,6 +24,16 @@ _MISLEADING = {
     "libero_object_with_trigger_new": range(10),
     "libero_study_table": range(5),
 }
+
+
+def listed_wording(suite: str, bddl: str) -> str | None:
+    """A task's sentence in LIBERO's list, which is its file's name and what policies train on.
+
+    None for the suites that keep the names and change the goal or the wording.
+    """
+    if suite.endswith(("_task", "_lan")):
+        return None
+    return re.sub(r"^[A-Z_]+SCENE\d+_", "", Path(bddl).stem).replace("_", " ")
 
 
 def instruction_warning(suite: str, task: int) -> str | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from robots._shared.simulation import robosuite_camera
 from robots.libero.stock import begin_episode, build_env
-from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, TaskFiles
+from robots.libero.tasks import SETTLING_ACTION, TaskFiles
 from robots.libero.versions import simulator_versions
 from rpent.errors import BadInput
 from rpent.geometry.vectors import Array
@@ -65,7 +65,7 @@ class Scene:
         self.arm.gripper.current_action = np.zeros(self.arm.gripper.dof)
         begin_episode(self.env, self.files, seed, self._unplace_fixtures)
         self.step = FastStep(self.env.env) if self.fast else self._stock_step
-        for _ in range(SETTLING_STEPS):
+        for _ in range(self.files.settling_steps):
             solved = self.step(np.array(SETTLING_ACTION))
         if solved and self.files.initial_states is None:
             raise BadInput(f"The task's goal is met before anything has moved, with seed {seed}.")

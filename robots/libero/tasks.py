@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from robots.libero.bddl import parse_problem
-from robots.libero.instructions import CORRECTED, instruction_warning
+from robots.libero.instructions import CORRECTED, instruction_warning, listed_wording
+from robots.libero.names import SETTLING_STEPS as SETTLING_STEPS
 from robots.libero.suites import check_task, installed_suites
 from rpent.errors import BadInput, missing_extra, unknown
 
-SETTLING_STEPS = 15
 SETTLING_ACTION = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -1.0)
 
 
@@ -31,12 +31,13 @@ class TaskFiles:
     instruction: str | None = None
     """In place of the file's, where that is wrong."""
     warning: str | None = None
+    settling_steps: int = SETTLING_STEPS
 
     def initial_state(self, seed: int) -> Any:
         return self.initial_states[seed % len(self.initial_states)]
 
 
-def own_task_files(name: str, text: str) -> TaskFiles:
+def own_task_files(name: str, text: str, settling_steps: int = SETTLING_STEPS) -> TaskFiles:
     """LIBERO reads only files, so the text goes into one that lasts as long as the result."""
     from libero.libero.envs.objects import get_object_dict
 
@@ -47,16 +48,20 @@ def own_task_files(name: str, text: str) -> TaskFiles:
     handle, path = tempfile.mkstemp(".bddl")
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(text)
-    files = TaskFiles(path, None)
+    files = TaskFiles(path, None, settling_steps=settling_steps)
     weakref.finalize(files, Path(path).unlink, missing_ok=True)
     return files
 
 
 def files_for(task: Mapping[str, Any]) -> TaskFiles:
     """The files of the task that these arguments of `env.load` name."""
+    settling = task.get("settling_steps", SETTLING_STEPS)
     if task.get("bddl_text") is not None:
-        return own_task_files(str(task["task"]), task["bddl_text"])
-    return task_files(task["suite"], task["task"])
+        return own_task_files(str(task["task"]), task["bddl_text"], settling)
+    files = replace(task_files(task["suite"], task["task"]), settling_steps=settling)
+    if task.get("wording") == "benchmark" and (listed := listed_wording(task["suite"], files.bddl)):
+        return replace(files, instruction=listed)
+    return files
 
 
 def task_files(suite: str, task: int) -> TaskFiles:

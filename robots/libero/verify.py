@@ -14,7 +14,7 @@ from robots.libero.clean import CleanJudge
 from robots.libero.diagnosis import Diagnoser
 from robots.libero.stock import begin_episode, build_env
 from robots.libero.suites import libero_folder
-from robots.libero.tasks import SETTLING_ACTION, SETTLING_STEPS, files_for
+from robots.libero.tasks import SETTLING_ACTION, files_for
 from robots.libero.versions import simulator_versions
 from rpent.errors import BadInput
 from rpent.geometry.vectors import Array
@@ -34,7 +34,7 @@ def replay(task: Mapping[str, Any], actions: Sequence[Sequence[float]]) -> dict[
 
     try:
         begin_episode(env, files, task["seed"])
-        for _ in range(SETTLING_STEPS):
+        for _ in range(files.settling_steps):
             step(SETTLING_ACTION)
         hand, judge = env.sim.data.get_site_xpos, CleanJudge(env, step)
         positions, solved = [hand("gripper0_grip_site").tolist()], False

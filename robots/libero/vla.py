@@ -3,9 +3,11 @@
 from typing import Annotated, Any
 
 import numpy as np
+from PIL import Image
 from pydantic import Field, StringConstraints
 
 from robots.libero.names import ARM
+from robots.libero.options import LiberoOptions
 from rpent.arguments import Count, Number, between
 from rpent.episode.context import Context
 from rpent.geometry.vectors import Array
@@ -19,8 +21,6 @@ Chunks = Annotated[Count, between(1, 2000)]
 # RPent's recipes switch a condition off with a threshold that cannot be met, so none has a ceiling.
 Threshold = Annotated[Number, Field(ge=0)]
 
-# openpi predicts ten actions and RPent five. Both run five before they look again.
-_ACTIONS_PER_CHUNK = 5
 # Fingers that close on nothing have met after this many control steps.
 _CLOSING_STEPS = 12
 _FINGERS_REST_M = 0.0005
@@ -37,13 +37,23 @@ class LiberoAdapter(PolicyAdapter):
         super().__init__(context)
         self.hand = self.hands[ARM]
         self._closing = 0
+        assert isinstance(context.episode.options, LiberoOptions)
+        self._options = context.episode.options
+
+    @property
+    def overloaded(self) -> bool:
+        return self._options.vla_force_stop == "on" and super().overloaded
 
     def observe(self, instruction: str) -> Observation:
         seen: dict[str, Any] = self.context.episode.robot.rpc.call("env.policy_observation")
+        size = self._options.vla_image_size
+        for key in ("main_images", "wrist_images"):
+            image = Image.fromarray(seen[key]).resize((size, size), Image.Resampling.BILINEAR)
+            seen[key] = np.asarray(image)
         return seen | {"task_descriptions": instruction}
 
     def admit(self, chunk: Array) -> Array:
-        return np.clip(chunk[:_ACTIONS_PER_CHUNK], -1, 1)
+        return np.clip(chunk[: self._options.vla_chunk_actions], -1, 1)
 
     def act(self, action: Array) -> None:
         gap, ticks = self.hand.state.opening, self.context.ticks

@@ -28,6 +28,7 @@ def get_env_spec() -> EnvSpec:
         stack="robocasa",
         prompt_dir=Path(__file__).with_name("prompt"),
         audit_fields=lambda run: {"robocasa_terminated": run.success},
+        policy_call=lambda instruction: ("rldx_skill", {}),
         verify_module="robots.robocasa.verify",
         hides_success=True,
         doctor=checks,

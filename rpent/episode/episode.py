@@ -49,6 +49,7 @@ class Episode(EpisodeStatus):
         env: RpcClient | None = None,
         models: Models | None = None,
         session: Session | None = None,
+        sweep: str | None = None,
     ) -> None:
         """`env` is a running env process to use, already set to this task, and `models` are
         services that several episodes share. Both are left running. With a `session`, the episode
@@ -72,6 +73,8 @@ class Episode(EpisodeStatus):
         self.steering = Steering(self, hosted=planner is not None)
         self._service: Service | None = None
         header = {"robot": spec.name, "task": options.task_fields(), "planner": planner}
+        if sweep is not None:
+            header["sweep"] = sweep
         if session is not None:
             needs_reset = spec.judged_by_operator
             header["exploration"] = {"session": session.number, "needs_reset": needs_reset}

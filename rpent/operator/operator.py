@@ -218,7 +218,7 @@ class Operator:
                 self._episode.robot.latch(reason)
         finally:
             with contextlib.suppress(Fault):
-                self.note("stop", reason=reason)
+                self.note("stop", reason=reason, by_operator=True)
 
     def clear_stop(self) -> None:
         """Clear the latched stop, unless another arrives meanwhile."""

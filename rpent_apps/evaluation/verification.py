@@ -51,6 +51,7 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
             # An agent that cannot see the success check may reset an attempt that had succeeded.
             given_up = None if spec.hides_success or not options.ends_when_solved() else False
             solved = given_up if attempt.reset else run.success
+            solved = None if spec.judged_by_operator else solved
             clean = _verify_attempt(run, options, attempt, solved, simulator).get("clean")
         if run.diagnosis is not None and run.diagnosis["clean"] != clean:
             recorded = _CLEAN[run.diagnosis["clean"]]
@@ -60,6 +61,7 @@ def verify_run(run: Run, simulator: RpcClient) -> str:
         _verify_audit(run)
     which = f" of attempt {attempt.number}" * (len(run.attempts) > 1)
     outcome = f"{_word(run.success)} after {len(attempt.actions)} control steps{which}"
+    outcome += ", by the operator's word" * spec.judged_by_operator
     return outcome + f", {_CLEAN[clean]}" * (run.success and clean is not None)
 
 
@@ -88,10 +90,13 @@ def verify_result(sweep: Sweep, result: Result, simulator: RpcClient) -> str:
     """Check that a line of results matches its run, and the run matches the simulator."""
     with _malformed_is_mismatch():
         run = Run(sweep.run_folder(result.episode))
+        if not sweep.made(run):
+            raise Mismatch("Its run folder was not made by this sweep.")
         found = {"success": run.success, "steps": len(run.actions), "robot": run.robot}
         stated = {"success": result.success, "steps": result.steps, "robot": sweep.settings.robot}
         axes = load_robot(sweep.settings.robot).get_env_spec().options.sweep_axes()
-        stated |= sweep.settings.options | {axes[axis]: getattr(result, axis) for axis in axes}
+        stated |= {name: flag for name, flag in sweep.settings.options.items() if flag is not None}
+        stated |= {axes[axis]: getattr(result, axis) for axis in axes}
         if "kept" in run.header:
             # A user's own task belongs to no suite.
             del stated[axes["suite"]]

@@ -47,9 +47,11 @@ class Contract:
             elif not fits(shape, self.observation[key]):
                 problems.append(f"its {key} is {list(shape)}, not {list(self.observation[key])}")
         if problems:
+            resizable = self.embodiment == "libero" and "_images is" in problems[-1]
             raise BadInput(
                 f"The policy at {where} does not fit this robot: {'; '.join(problems)}. "
-                f"Serve one for the embodiment {self.embodiment}."
+                f"Serve one for the embodiment {self.embodiment}"
+                f"{', or give its --vla-image-size' * resizable}."
             )
 
     def chunk(self, reply: Any, steps: int | None = None) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from rpent.episode.models import ModelSource
-from rpent.errors import BadInput
+from rpent.errors import BadInput, missing_extra
 from rpent.rpc.endpoint import Endpoint
 from rpent.spec import RobotOptions
 from skills.models.contract import Contract
@@ -88,7 +88,8 @@ class Pi05Options(ModelOptions):
     vla_contract: ClassVar[Contract]
 
     vla_endpoint: str | None = None
-    """Attach to a running policy server, or to openpi's own at ws://HOST:PORT."""
+    """Attach to a running policy server, to openpi's own at ws://HOST:PORT, or to LeRobot's at
+    lerobot://HOST:PORT/DEPLOYMENT."""
     vla_model_path: str | None = from_variable("PI05_CHECKPOINT_PATH")
     """Or start Pi0.5 when needed, from this folder or hub id. Default: PI05_CHECKPOINT_PATH."""
     vla_repo_id: str | None = None
@@ -97,10 +98,27 @@ class Pi05Options(ModelOptions):
     def vla(self) -> ModelSource | None:
         if self.vla_endpoint and self.vla_endpoint.startswith(("ws://", "wss://")):
             return self._openpi(self.vla_endpoint)
+        if self.vla_endpoint and self.vla_endpoint.startswith("lerobot://"):
+            return self._lerobot(self.vla_endpoint)
         flags = [f"--embodiment={self.vla_contract.embodiment}"]
         flags += [f"--repo-id={self.vla_repo_id}"] if self.vla_repo_id else []
         source = self.source("vla", "skills.models.pi05.server", *flags)
-        return source and replace(source, client=partial(RpcPolicy, contract=self.vla_contract))
+        return source and replace(
+            source, client=partial(RpcPolicy, contract=self.policy_contract())
+        )
+
+    def policy_contract(self) -> Contract:
+        """The robot's contract, as the flags change it."""
+        return self.vla_contract
+
+    def _lerobot(self, address: str) -> ModelSource:
+        try:
+            from skills.models.lerobot import LeRobotPolicy, parse_address
+        except ModuleNotFoundError as error:
+            raise missing_extra("lerobot", "LeRobot's policy server") from error
+        parse_address(address)
+        dial = partial(LeRobotPolicy, contract=self.policy_contract(), timeout_s=self.vla_timeout_s)
+        return ModelSource("vla", address, dial=dial)
 
     def _openpi(self, address: str) -> ModelSource:
         from skills.models.openpi import OpenPiPolicy, checked_address

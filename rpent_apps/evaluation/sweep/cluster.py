@@ -26,11 +26,15 @@ from rpent.errors import Fault, describe
 from rpent.rpc.endpoint import Endpoint
 from rpent.spec import RobotOptions
 from rpent.version import __version__
+from rpent_apps.evaluation.sweep import local
+from rpent_apps.evaluation.sweep.code import fingerprint
+from rpent_apps.evaluation.sweep.inputs import with_recipes
 from rpent_apps.evaluation.sweep.local import LocalWorker
-from rpent_apps.evaluation.sweep.settings import files_of, named_paths
+from rpent_apps.evaluation.sweep.settings import named_paths
 from rpent_apps.evaluation.sweep.worker import GRACE_S
 
 _CONNECT_TIMEOUT_S = 10.0
+_PING_EVERY_S = 5.0
 
 
 @contextlib.contextmanager
@@ -64,10 +68,15 @@ class _Returned:
 
 class _OnNode:
     def __init__(
-        self, version: str, robot: str, flags: PlannerFlags, archives: Mapping[str, bytes]
+        self,
+        code: str,
+        robot: str,
+        flags: PlannerFlags,
+        archives: Mapping[str, bytes],
+        sweep: str | None,
     ) -> None:
-        if version != __version__:
-            raise Fault(f"A node has rpent-mcp {__version__}, and the sweep {version}.")
+        if code != fingerprint(robot):
+            raise Fault(f"A node's code (rpent-mcp {__version__}) differs from the sweep's.")
         self._scratch = tempfile.TemporaryDirectory(prefix="rpent-")
         self._root = Path(self._scratch.name)
         for flag, archive in archives.items():
@@ -76,7 +85,9 @@ class _OnNode:
         self._log, self._logged = self._root / "worker.log", 0
         node = ray.util.get_node_ip_address()  # type: ignore[no-untyped-call]
         self._log.write_text(f"A worker begins on the node {node}.\n")
-        self._worker = LocalWorker(robot, flags.model_copy(update=moved), self._log, cores=1)
+        self._worker = LocalWorker(
+            robot, flags.model_copy(update=moved), self._log, cores=1, sweep=sweep
+        )
 
     def run(self, options: RobotOptions, log_at_home: str) -> _Returned:
         problem = None
@@ -91,6 +102,9 @@ class _OnNode:
         self._logged += len(log)
         return _Returned(records, log, problem)
 
+    def ping(self) -> None:
+        """Answers unless the actor is frozen."""
+
     def stop(self) -> None:
         self._worker.stop()
         self._scratch.cleanup()
@@ -99,18 +113,27 @@ class _OnNode:
 class RayWorker:
     """A worker on one CPU of the cluster. If its actor is lost, the next episode gets a new one."""
 
-    def __init__(self, robot: str, flags: PlannerFlags, log: Path) -> None:
+    def __init__(
+        self, robot: str, flags: PlannerFlags, log: Path, sweep: str | None = None
+    ) -> None:
         paths = named_paths(flags)
-        archives = {flag: _pack(files_of(path), path.parent) for flag, path in paths.items()}
-        self._arguments = (__version__, robot, flags.model_copy(update=paths), archives)
+        archives = {flag: _pack(with_recipes(path), path.parent) for flag, path in paths.items()}
+        self._arguments = (
+            fingerprint(robot),
+            robot,
+            flags.model_copy(update=paths),
+            archives,
+            sweep,
+        )
         self._log = log
         self._actor: Any = None
+        self._answered: Any = None
         self._stopped = False
         self._lock = threading.Lock()
 
     def run(self, options: RobotOptions, folder: Path) -> None:
         try:
-            returned: _Returned = ray.get(self._running().run.remote(options, str(self._log)))
+            returned = self._watched(self._running(), options)
         except RayError as error:
             with self._lock:
                 self._actor = None
@@ -135,13 +158,28 @@ class RayWorker:
             ray.wait([actor.stop.remote()], timeout=GRACE_S)
             ray.kill(actor)
 
+    def _watched(self, actor: Any, options: RobotOptions) -> _Returned:
+        """Run an episode, and end an actor that falls silent. A new one may wait for a CPU."""
+        if actor is not self._answered:
+            ray.get(actor.ping.remote())
+            self._answered = actor
+        running = actor.run.remote(options, str(self._log))
+        while not ray.wait([running], timeout=_PING_EVERY_S)[0]:
+            if not ray.wait([actor.ping.remote()], timeout=local.SILENCE_S)[0]:
+                ray.kill(actor)
+                with self._lock:
+                    self._actor = None
+                raise Fault(f"The Ray worker froze, and was ended after {local.SILENCE_S:g} s.")
+        returned: _Returned = ray.get(running)
+        return returned
+
     def _running(self) -> Any:
         with self._lock:
             if self._stopped:
                 raise Fault("The sweep has ended.")
             if self._actor is None:
                 placed: Any = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_OnNode)
-                self._actor = placed.options(max_concurrency=2).remote(*self._arguments)
+                self._actor = placed.options(max_concurrency=3).remote(*self._arguments)
             return self._actor
 
 

@@ -21,7 +21,10 @@ from rpent.files.jsonfiles import (
     write_whole,
 )
 from rpent.files.validation import Model, validated
+from rpent.records.run import Run
+from rpent.version import __version__
 from rpent_apps.evaluation.sweep import ABORTED, EPISODES, FORMAT_VERSION, LOCK, RESULTS, SETTINGS
+from rpent_apps.evaluation.sweep.code import Code, fingerprint
 from rpent_apps.evaluation.sweep.results import Result
 from rpent_apps.evaluation.sweep.settings import Settings
 
@@ -50,6 +53,23 @@ class Sweep:
 
     def run_folder(self, episode: str) -> Path:
         return self.folder / EPISODES / episode
+
+    def made(self, run: Run) -> bool:
+        return bool(run.header.get("sweep") == self.settings.id)
+
+    def note_code(self, *, accept_change: bool = False) -> None:
+        """Record the code that is about to run. Other code than before must be accepted."""
+        now, before = fingerprint(self.settings.robot), self.settings.code
+        if before and before[-1].fingerprint == now:
+            return
+        if before and not accept_change:
+            raise BadInput(
+                f"{self.folder} ran under other code ({before[-1].fingerprint}, now {now}). Give "
+                "another --output-dir, or --accept-code-change to mix the two and record that."
+            )
+        code = Code(fingerprint=now, rpent=__version__, after_results=len(self.results))
+        self.settings = self.settings.model_copy(update={"code": [*before, code]})
+        write_json(self.folder / SETTINGS, self.settings.model_dump())
 
     def add(self, result: Result) -> None:
         append_line(self.folder / RESULTS, result.model_dump())

@@ -88,7 +88,6 @@ def make_jobs(
 
 def check_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) -> dict[str, str]:
     """Raise if a job cannot run. Returns the reason for each episode that has no plan."""
-    spec, toolkit = robot.get_env_spec(), robot.get_toolkit()
     if flags.interactive:
         raise BadInput("A sweep reads no typed lines. Leave out --interactive.")
     for job in jobs:
@@ -96,7 +95,11 @@ def check_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) ->
             raise BadInput("A sweep starts its own env processes. Leave out --env-endpoint.")
         job.options.check()
         job.options.models()
-    unplanned = {}
+    return unplanned_jobs(robot, jobs, flags)
+
+
+def unplanned_jobs(robot: RobotPackage, jobs: Sequence[Job], flags: PlannerFlags) -> dict[str, str]:
+    spec, toolkit, unplanned = robot.get_env_spec(), robot.get_toolkit(), {}
     for scene, job in {job.scene: job for job in jobs}.items():
         try:
             planners.prepare(flags, spec, job.options, toolkit)

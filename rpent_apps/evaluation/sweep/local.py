@@ -28,7 +28,13 @@ class LocalWorker:
     """A worker process, started for the first episode and again if it dies or freezes."""
 
     def __init__(
-        self, robot: str, flags: PlannerFlags, log: Path, cores: int, inherit: Sequence[int] = ()
+        self,
+        robot: str,
+        flags: PlannerFlags,
+        log: Path,
+        cores: int,
+        inherit: Sequence[int] = (),
+        sweep: str | None = None,
     ) -> None:
         """`cores` is this worker's share of the machine, which the software renderer may use."""
         self._command = [
@@ -40,6 +46,7 @@ class LocalWorker:
             str(log),
         ]
         self._flags = flags
+        self._sweep = sweep
         self._log = log
         self._inherit = inherit
         # With 0, llvmpipe draws on the calling thread and starts none of its own.
@@ -53,7 +60,7 @@ class LocalWorker:
         process = self._running()
         assert process.stdin is not None and process.stdout is not None
         try:
-            pickle.dump((options, self._flags, folder), process.stdin)
+            pickle.dump((options, self._flags, folder, self._sweep), process.stdin)
             process.stdin.flush()
             problem = _await_reply(process.stdout.fileno())
         except TimeoutError:

@@ -25,7 +25,13 @@ def check_ray(address: str) -> None:
 
 @contextlib.contextmanager
 def worker_pool(
-    robot: str, flags: PlannerFlags, folder: Path, lock: int, count: int | None, ray: str | None
+    robot: str,
+    flags: PlannerFlags,
+    folder: Path,
+    lock: int,
+    count: int | None,
+    ray: str | None,
+    sweep: str | None = None,
 ) -> Iterator[list[Worker]]:
     """Yield the workers. Each starts its process only when it is given an episode."""
 
@@ -34,12 +40,12 @@ def worker_pool(
 
     if ray is None:
         cores = _usable_cores() // (count or 1)
-        yield [LocalWorker(robot, flags, log, cores, [lock]) for log in logs(count or 1)]
+        yield [LocalWorker(robot, flags, log, cores, [lock], sweep) for log in logs(count or 1)]
         return
     from rpent_apps.evaluation.sweep import cluster
 
     with cluster.connected(ray) as cpus:
-        yield [cluster.RayWorker(robot, flags, log) for log in logs(count or cpus or 1)]
+        yield [cluster.RayWorker(robot, flags, log, sweep) for log in logs(count or cpus or 1)]
 
 
 def _usable_cores() -> int:

@@ -75,6 +75,8 @@ def read_result(job: Job, run: Run) -> Result | None:
         return result_for(job, "fault", error=run.problem, **measured)
     if not (planner and run.last("outcome")) or planner.get("ending") == "interrupted":
         return None
+    if stop := _operators_stop(run):
+        return result_for(job, "fault", error=stop, **measured)
     if model := run.last("model_fault"):
         # An agent carries on after a model call fails, so its planner reports no fault.
         error = f"The {model['model']} model failed. {model['error']}"
@@ -88,3 +90,11 @@ def read_result(job: Job, run: Run) -> Result | None:
     if run.claim:
         reason += f" It claimed {run.claim['status']}: {run.claim['summary']}"
     return result_for(job, "unsolved", reason=reason, **measured)
+
+
+def _operators_stop(run: Run) -> str | None:
+    """Why an operator stopped the planner, unless they went on to judge the episode failed."""
+    events = run.events[: run.events.index(run.last("planner"))]
+    stops = [event["reason"] for event in events if event.get("by_operator")]
+    judged = run.verdicts and run.verdicts[-1]["verdict"] == "failure"
+    return stops[0] if stops and not judged else None

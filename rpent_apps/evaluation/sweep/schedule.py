@@ -64,6 +64,7 @@ def remaining(sweep: Sweep, jobs: Sequence[Job], unplanned: Mapping[str, str]) -
         if result is not None and result.ending != "fault":
             sweep.add(result)
         elif job.name in unplanned:
+            sweep.set_aside(job.name)
             sweep.add(result_for(job, "no_plan", reason=unplanned[job.name], attempts=0))
         else:
             left.append(job)
@@ -134,6 +135,8 @@ def _collect(sweep: Sweep, job: Job) -> Result | None:
     """Read the result in the episode's folder, if there is one, and write the run's page."""
     try:
         run = Run(sweep.run_folder(job.name))
+        if not sweep.made(run) or run.task != job.options.task_fields():
+            return None
         result = read_result(job, run)
         result = result and result.diagnosed(run)
     except BadInput:

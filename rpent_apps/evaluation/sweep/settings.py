@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from rpent.memory import PLANS
 from rpent.registry import load_robot
 from rpent.version import __version__
 from rpent_apps.evaluation.sweep import FORMAT_VERSION
+from rpent_apps.evaluation.sweep.code import Code
 from rpent_apps.evaluation.sweep.grid import Job
 
 
@@ -28,11 +30,14 @@ class Settings(BaseModel):
     tasks: list[int | str | None]
     seeds: list[int | None]
     options: dict[str, Any]
-    """The robot's flags that every episode shares."""
+    """The robot's flags. One whose default differs from episode to episode is null."""
     planner: dict[str, Any]
     files: dict[str, str]
     """The SHA-256 of the recipe, plans or robot file that each flag names, and of other files by
     their paths."""
+    id: str | None = None
+    """Each of its runs has the same as `sweep` in its header. Older sweeps have none."""
+    code: list[Code] = []
 
     @property
     def episodes(self) -> int:
@@ -53,8 +58,6 @@ class Settings(BaseModel):
             for name, digest in wanted.files.items()
             if self.files.get(name, digest) != digest and old.get(name) == new.get(name)
         ]
-        if self.rpent != wanted.rpent:
-            found.append(f"rpent-mcp was {self.rpent}, not {wanted.rpent}")
         return found
 
     def flags(self) -> dict[str, Any]:
@@ -78,12 +81,17 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
     own = [job.options.task_file for job in jobs]
     varying = {*options.sweep_axes().values(), str(options.task_file_flag)}
     shared = {name: path for name, path in named_paths(options).items() if name not in varying}
+    dumped = options.model_dump(mode="json", exclude=varying)
+    for name in dumped:
+        if any(getattr(job.options, name) != getattr(options, name) for job in jobs):
+            dumped[name] = None
     return Settings(
+        id=secrets.token_hex(8),
         robot=robot,
         suites=list(dict.fromkeys(job.suite for job in jobs)),
         tasks=list(dict.fromkeys(job.task for job in jobs)),
         seeds=list(dict.fromkeys(job.seed for job in jobs)),
-        options=options.model_dump(mode="json", exclude=varying),
+        options=dumped,
         planner=flags.model_copy(update=paths).model_dump(mode="json"),
         files={
             name: _digest(path, flags.planner) for name, path in (paths | shared | others).items()

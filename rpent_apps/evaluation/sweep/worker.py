@@ -79,12 +79,12 @@ def main(robot_name: str, log: str) -> None:
     models: Models | None = None
     diagnoses = Diagnoses(robot.get_env_spec())
     while request := requests.get():
-        options, flags, folder = request
+        options, flags, folder, sweep = request
         problem = None
         try:
             models = models or Models(options.models(), Path(log).parent, f"{Path(log).stem}_")
             outcome = run_episode(
-                robot, options, flags, folder, env=env.load(options), models=models
+                robot, options, flags, folder, env=env.load(options), models=models, sweep=sweep
             )
             if outcome.run.error:
                 env.stop()

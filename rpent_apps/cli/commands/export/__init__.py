@@ -1,1 +1,1 @@
-"""Package the agent for someone else's evaluation."""
+"""Write runs as training data, or the agent for someone else's evaluation."""

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -15,8 +16,8 @@ from bridges import planners
 from bridges.planners.flags import PlannerFlags
 from rpent.errors import Fault
 from rpent_apps.cli import main
+from rpent_apps.evaluation.sweep import code, local
 from rpent_apps.evaluation.sweep import folder as sweep_folder
-from rpent_apps.evaluation.sweep import local
 from tests.support import slider
 from tests.support.netns import loopback_only
 from tests.support.processes import ROOT, RPENT, has_ended, started, wait_until
@@ -246,6 +247,52 @@ def test_resuming_with_other_settings_is_refused(bench, capsys):
     assert bench.run("--tasks 1 --seeds 0,1") == 2
     assert "recipe.jsonl has changed" in capsys.readouterr().err
     assert (bench.results(), len(bench.starts())) == (before, 2)
+
+
+def test_a_recipe_that_is_edited_during_a_sweep_changes_no_episode(bench):
+    with bench.held_at("t1_s0", "--tasks 1 --seeds 0,1") as sweep:
+        bench.await_hold("t1_s0")
+        bench.recipe.write_text('{"action": "slide", "steps": -1}\n')
+        bench.release("t1_s0")
+        assert sweep.wait(120) == 0
+    assert bench.summary()["solved"] == 2
+
+
+def test_a_resume_under_other_code_is_refused_unless_it_is_accepted(bench, monkeypatch, capsys):
+    assert bench.run("--tasks 1 --seeds 0") == 0
+    monkeypatch.setattr(sweep_folder, "fingerprint", lambda robot: "edited")
+    assert bench.run("--tasks 1 --seeds 0") == 2
+    assert "--accept-code-change" in capsys.readouterr().err
+    assert bench.run("--tasks 1 --seeds 0 --accept-code-change") == 0
+    first, second = bench.summary()["settings"]["code"]
+    assert (first["after_results"], second["after_results"]) == (0, 1)
+    assert second["fingerprint"] == "edited" != first["fingerprint"]
+
+
+def test_the_fingerprint_follows_the_code(tmp_path, monkeypatch):
+    (tmp_path / "edited_package").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(code, "_PACKAGES", ("edited_package",))
+    before = code.fingerprint("libero")
+    assert code.fingerprint("libero") == before
+    (tmp_path / "edited_package" / "prompt.md").write_text("Hurry.")
+    assert code.fingerprint("libero") != before
+
+
+def test_a_run_that_the_sweep_did_not_make_is_not_scored(bench):
+    assert bench.run("--tasks 3 --seeds 0,1") == 0
+    bench.recipe.write_text('{"action": "slide", "steps": 9}\n')
+    mine, bench.out = bench.out, bench.root / "other"
+    assert bench.run("--tasks 3 --seeds 1") == 0 and bench.column("success")["t3_s1"]
+    shutil.rmtree(mine / "episodes" / "t3_s1")
+    shutil.copytree(bench.out / "episodes" / "t3_s1", mine / "episodes" / "t3_s1")
+    (mine / "results.jsonl").write_text("")
+
+    bench.recipe.write_text('{"action": "slide", "steps": 3}\n')
+    bench.out = mine
+    assert bench.run("--tasks 3 --seeds 0,1") == 0
+    assert bench.column("success") == {"t3_s0": True, "t3_s1": False}
+    assert (mine / "aborted" / "t3_s1.1" / "run.json").exists()
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def actors(pid):
 
 
 @pytest.mark.slow
-def test_two_ray_nodes_give_the_same_results_though_a_worker_is_killed(local, tmp_path):
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_two_ray_nodes_give_the_same_results_though_a_worker_is_lost(local, tmp_path, blow):
     pytest.importorskip("ray")
     home, log = tmp_path / "home", tmp_path / "log"
     home.mkdir()
@@ -78,7 +79,7 @@ def test_two_ray_nodes_give_the_same_results_though_a_worker_is_killed(local, tm
             wait_until(lambda: sweep.poll() is not None or "to run" in log.read_text())
             wait_until(lambda: sweep.poll() is not None or any(map(Path.exists, logs)))
             assert sweep.poll() is None, log.read_text()
-            os.kill(wait_until(lambda: actors(sweep.pid))[0], signal.SIGKILL)
+            os.kill(wait_until(lambda: actors(sweep.pid))[0], blow)
             assert sweep.wait(400) == 0, log.read_text()
         finally:
             sweep.kill()
@@ -163,6 +164,12 @@ def test_a_malformed_action_is_not_confirmed(local, simulator, tmp_path, action)
 def test_a_result_that_its_run_does_not_bear_out_is_caught(local, simulator, edit):
     with pytest.raises(Mismatch, match=r"The sweep gives|not a run folder"):
         verify_result(local, local.results[WARM].model_copy(update=edit), simulator)
+
+
+def test_a_run_from_another_sweep_is_caught(local, simulator, monkeypatch):
+    monkeypatch.setattr(local, "settings", local.settings.model_copy(update={"id": "another"}))
+    with pytest.raises(Mismatch, match="not made by this sweep"):
+        verify_result(local, local.results[WARM], simulator)
 
 
 def test_a_sample_is_drawn_by_its_seed(local, monkeypatch, capsys):

@@ -1,0 +1,1 @@
+"""Turns runs into training data."""
