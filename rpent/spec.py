@@ -41,6 +41,8 @@ class RobotOptions(BaseModel):
     is also such a file's suffix. A sweep may be given a folder of them."""
     inert_flags: ClassVar[tuple[str, ...]] = ()
     """The fields that are accepted and have no effect. A sweep's summary gives them as null."""
+    earlier_defaults: ClassVar[Mapping[str, Any]] = {}
+    """How a run behaved whose records lack a flag, where that is not today's default."""
 
     env_endpoint: str | None = None
     """Attach to a running env server at [http|socket://]HOST:PORT. It is not reset."""

@@ -26,7 +26,7 @@ class Diagnoser:
     def __call__(
         self, task: Mapping[str, Any], actions: Sequence[Sequence[float]]
     ) -> dict[str, Any]:
-        which = [task.get(key) for key in ("suite", "task", "bddl_text", "settling_steps")]
+        which = [task.get(key) for key in ("suite", "task", "bddl_text", "settling_steps", "start")]
         if self._scene is None or which != self._which:
             if self._scene is not None:
                 self._scene.close()

@@ -18,7 +18,7 @@ from rpent.files.task_file import TaskFile
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.remote_robot import robot_methods
 
-_USUAL = (("settling_steps", SETTLING_STEPS), ("wording", "file"))
+_USUAL = (("settling_steps", SETTLING_STEPS), ("wording", "file"), ("start", "stock"))
 
 
 class LiberoEnv:
@@ -41,6 +41,7 @@ class LiberoEnv:
         bddl_text: str | None = None,
         settling_steps: int = SETTLING_STEPS,
         wording: str = "file",
+        start: str = "stock",
     ) -> None:
         """Begin a new episode. With `bddl_text`, the task is that, and `task` is its name.
 
@@ -48,7 +49,7 @@ class LiberoEnv:
         """
         check_episode(seed, max_episode_steps)
         which = {"suite": suite, "task": task, "bddl_text": bddl_text}
-        which |= {"settling_steps": settling_steps, "wording": wording}
+        which |= {"settling_steps": settling_steps, "wording": wording, "start": start}
         if self._scene is None or not which.items() <= self._loaded.items():
             files = files_for(which)
             self.close()
@@ -99,6 +100,7 @@ def main() -> None:
     parser.add_argument("--max-episode-steps", type=int, default=10_000)
     parser.add_argument("--settling-steps", type=int, default=SETTLING_STEPS)
     parser.add_argument("--wording", choices=["file", "benchmark"], default="file")
+    parser.add_argument("--start", choices=["stock", "stored"], default="stock")
     parser.add_argument("--stock-stepping", action="store_true", help="use robosuite's own loop")
     flags = parser.parse_args()
     if flags.bddl is not None and flags.bddl.is_file():
@@ -112,7 +114,8 @@ def main() -> None:
         select_backend(flags.cuda_device)
         env = LiberoEnv(stock_stepping=flags.stock_stepping)
         episode = flags.seed, flags.max_episode_steps, flags.until_finish
-        env.load(flags.suite, task, *episode, flags.bddl_text, flags.settling_steps, flags.wording)
+        protocol = flags.settling_steps, flags.wording, flags.start
+        env.load(flags.suite, task, *episode, flags.bddl_text, *protocol)
         return Backend(env.methods(), close=env.close)
 
     run_service(flags, load)

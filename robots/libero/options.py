@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -46,6 +46,7 @@ class LiberoOptions(Pi05Options):
     vla_contract = LIBERO
     task_file_flag = "bddl"
     inert_flags = ("libero_type",)
+    earlier_defaults: ClassVar[Mapping[str, Any]] = {"start": "stored"}
 
     suite: str | None = None
     """The suite, like libero_object_swap. `rpent doctor` lists those installed."""
@@ -68,6 +69,9 @@ class LiberoOptions(Pi05Options):
     """The idle control steps before the first observation. With --planner policy, 10."""
     wording: Literal["file", "benchmark"] = "file"
     """The instruction of the task's file or, as with --planner policy, of LIBERO's list."""
+    start: Literal["stock", "stored"] = "stock"
+    """Whether the hand settles as in stock LIBERO, or stays at the stored state's pose, a few
+    millimetres away. Runs whose records lack this flag began the second way."""
     vla_image_size: Annotated[int, Field(ge=16, le=256)] = 256
     """The side of the VLA's images, in pixels. With --planner policy, 224."""
     vla_chunk_actions: Annotated[int, Field(ge=1, le=1000)] = 5
@@ -103,6 +107,8 @@ class LiberoOptions(Pi05Options):
         if self.task_file is not None:
             del fields["bddl_sha256"]
             fields["bddl_text"] = self.task_file.text
+        elif self.start == "stored" and not self.stock_stepping:
+            fields["start"] = self.start
         return fields
 
     def for_policy(self) -> Self:

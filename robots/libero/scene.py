@@ -65,7 +65,10 @@ class Scene:
         self.arm.gripper.current_action = np.zeros(self.arm.gripper.dof)
         begin_episode(self.env, self.files, seed, self._unplace_fixtures)
         self.step = FastStep(self.env.env) if self.fast else self._stock_step
-        for _ in range(self.files.settling_steps):
+        # robosuite's first step begins from the arm's pose at the reset, before the stored state
+        # was set. That moves the hand by millimetres, and only its own loop does it.
+        solved = self._stock_step(np.array(SETTLING_ACTION))
+        for _ in range(self.files.settling_steps - 1):
             solved = self.step(np.array(SETTLING_ACTION))
         if solved and self.files.initial_states is None:
             raise BadInput(f"The task's goal is met before anything has moved, with seed {seed}.")

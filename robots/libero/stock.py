@@ -58,6 +58,8 @@ def begin_episode(
             f"takes {size}. Run a task file of your own with --bddl."
         )
     env.set_init_state(state)
+    if files.start == "stored":
+        env.robots[0].controller.new_update = True
 
 
 def _placing(attempt: Callable[[], T]) -> T:

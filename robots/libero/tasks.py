@@ -32,6 +32,7 @@ class TaskFiles:
     """In place of the file's, where that is wrong."""
     warning: str | None = None
     settling_steps: int = SETTLING_STEPS
+    start: str = "stock"
 
     def initial_state(self, seed: int) -> Any:
         return self.initial_states[seed % len(self.initial_states)]
@@ -58,7 +59,8 @@ def files_for(task: Mapping[str, Any]) -> TaskFiles:
     settling = task.get("settling_steps", SETTLING_STEPS)
     if task.get("bddl_text") is not None:
         return own_task_files(str(task["task"]), task["bddl_text"], settling)
-    files = replace(task_files(task["suite"], task["task"]), settling_steps=settling)
+    files = task_files(task["suite"], task["task"])
+    files = replace(files, settling_steps=settling, start=task.get("start", "stock"))
     if task.get("wording") == "benchmark" and (listed := listed_wording(task["suite"], files.bddl)):
         return replace(files, instruction=listed)
     return files

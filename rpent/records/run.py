@@ -112,7 +112,8 @@ class Run:
         """
         kept = self.header.get("kept", {}).items()
         copies = {flag: self.folder / GROUND_TRUTH / Path(name).name for flag, name in kept}
-        stored = (self.header["options"] | copies).items()
+        earlier = getattr(kind, "earlier_defaults", {})
+        stored = {**earlier, **self.header["options"], **copies}.items()
         return kind.model_validate({k: v for k, v in stored if k in kind.model_fields})
 
     @property

@@ -7,14 +7,13 @@ import sys
 import numpy as np
 import pytest
 
-import rpent
 from rpent.records.run import Run
 from rpent_apps.cli import main
 from rpent_apps.evaluation.sweep.folder import Sweep
 from tests.support.processes import ROOT
 from tests.support.scripted_policy import scripted_policy
 
-TASK = ["--robot", "libero", "--suite", "libero_goal", "--task", "7", "--seed", "12"]
+TASK = ["--robot", "libero", "--suite", "libero_object", "--task", "3", "--seed", "12"]
 
 
 @pytest.fixture(scope="module")
@@ -30,15 +29,12 @@ def chunks(actions):
 
 
 def test_it_gives_the_observations_actions_and_outcome_of_openpis_loop(policy, tmp_path):
-    task = {"suite": "libero_goal", "task": 7, "seed": 12, "settling_steps": 10}
-    with rpent.launch("libero", **task, output_dir=tmp_path / "source") as robot:
-        things = robot.view_scene().data["things"]
-        knob = next(p for t in things for p in t.get("parts", []) if p["kind"] == "knob")
-        robot.turn_knob(id=knob["id"], to="on")
+    source = ["--planner", "flash", "--settling-steps", "10", "--output-dir", f"{tmp_path}/source"]
+    assert main(["run", *TASK, *source]) == 0
     script = chunks(Run(tmp_path / "source").actions)
 
     policy.write(*script)
-    command = [sys.executable, "-m", "tests.support.openpi_protocol", "libero_goal", "7", "12"]
+    command = [sys.executable, "-m", "tests.support.openpi_protocol", "libero_object", "3", "12"]
     done = subprocess.run([*command, policy.address], capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stderr
     stock, theirs = json.loads(done.stdout.splitlines()[-1]), policy.seen()

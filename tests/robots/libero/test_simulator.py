@@ -1,6 +1,7 @@
 """The env process against the simulator's own truth, read from a twin in this process."""
 
 import contextlib
+import json
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from robots.libero.env_server import LiberoEnv
 from robots.libero.names import CAMERAS
 from robots.libero.options import LiberoOptions
 from robots.libero.tasks import task_files
+from rpent.records.run import Run
 from rpent.rpc.service import Service
 from tests.support.libero import DEMO, SAUCE, served
 
@@ -152,6 +154,23 @@ def test_a_seed_gives_the_stock_scene_however_the_env_was_used(twin):
         assert np.array_equal(first[part], again[part])
         assert not np.array_equal(first[part], other[part])
         assert first[part] == pytest.approx(expected[part], abs=1e-6)
+
+
+def test_an_arm_whose_stored_pose_is_not_the_reset_pose_starts_as_in_stock_libero(twin):
+    options = LiberoOptions(suite="libero_spatial", task=2, seed=10)
+    twin.load(**options.load_fields())
+    ours = twin.robot.scene.env.get_sim_state()
+    with stock_libero(options) as stock:
+        assert ours == pytest.approx(stock.get_sim_state(), abs=1e-9)
+
+
+def test_a_run_from_before_the_start_flag_is_replayed_from_where_it_began(twin, tmp_path):
+    header = {"format_version": 1, "tag": "spatial_t2_s10", "robot": "libero", "task": {}}
+    header["options"] = {"suite": "libero_spatial", "task": 2, "seed": 10}
+    (tmp_path / "run.json").write_text(json.dumps(header))
+    twin.load(**Run(tmp_path).options(LiberoOptions).load_fields())
+    began = twin.robot.state().shown["robot0_eef_pos"]
+    assert began == pytest.approx([-0.2062695, -0.01913557, 1.17804415], abs=1e-7)
 
 
 def test_an_unlisted_suite_loads_and_an_unchecked_version_steps_as_stock(twin, monkeypatch):
