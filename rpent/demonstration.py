@@ -22,7 +22,8 @@ class Demonstration:
     def state_names(self) -> list[str]:
         return [f"{arm}_{name}" for arm in self.info.arms for name in _PLACE]
 
-    def actions(self, logged: Array) -> Array:
+    @staticmethod
+    def actions(logged: Array) -> Array:
         """(T, D): a run's native actions, in the convention that policies use."""
         return logged
 

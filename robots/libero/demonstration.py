@@ -17,7 +17,8 @@ class LiberoDemonstration(Demonstration):
     def state_names(self) -> list[str]:
         return ["x", "y", "z", "rx", "ry", "rz", "finger_1", "finger_2"]
 
-    def actions(self, logged: Array) -> Array:
+    @staticmethod
+    def actions(logged: Array) -> Array:
         return np.column_stack([logged[:, :6].clip(-1, 1), open_or_shut(logged[:, 6])])
 
     def observe(self) -> tuple[Images, Array]:

@@ -59,7 +59,8 @@ def record(run: Run, spec: EnvSpec, env: WarmEnv, folder: Path, python: str | No
     kind, attempt = spec.demonstration() if spec.demonstration else Demonstration, run.attempts[-1]
     halts = {step["actions"] - attempt.earlier_actions for step in attempt.steps}
     shown = kind(RemoteRobot(env.load(options)))
-    actions = shown.actions(vector(attempt.actions))
+    # As they will be stored, since the last digits can decide a contact.
+    actions = vector(kind.actions(vector(attempt.actions)).astype(np.float32))
     if run.success and not spec.judged_by_operator:
         for _ in _stepping(shown.robot, actions, halts):
             pass

@@ -41,10 +41,12 @@ def main(suite, number, seed, address):
     env.reset()
     env.set_init_state(tasks.get_task_init_states(int(number))[int(seed)])
     for _ in range(10):
-        seen, *_ = env.step([0] * 6 + [-1])
+        env.step([0] * 6 + [-1])
     waiting, ran, solved = [], [], False
     while len(ran) < LIMITS[suite] and not solved:
         if not waiting:
+            # robosuite's sampling clock runs a few milliseconds behind the end of the step.
+            seen = env.env._get_observations(force_update=True)
             asked = {
                 "main_images": picture(seen["agentview_image"]),
                 "wrist_images": picture(seen["robot0_eye_in_hand_image"]),
@@ -53,7 +55,7 @@ def main(suite, number, seed, address):
             }
             waiting = np.array(policy.call("vla.predict", asked, {}))[:5].tolist()
         ran.append(waiting.pop(0))
-        seen, _, solved, _ = env.step(ran[-1])
+        solved = env.step(ran[-1])[2]
     print(json.dumps({"actions": ran, "solved": bool(solved)}))
 
 
