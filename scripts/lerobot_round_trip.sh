@@ -14,7 +14,7 @@ rpent export lerobot logs/flash --out logs/data
     --dataset.video_backend=pyav --policy.type=act --policy.device=cpu --policy.push_to_hub=false \
     --policy.pretrained_backbone_weights=null --policy.dim_model=64 --policy.dim_feedforward=128 \
     --policy.chunk_size=10 --policy.n_action_steps=10 --steps=10 --batch_size=2 --num_workers=0 \
-    --log_freq=5 --output_dir=logs/act
+    --log_freq=5 --trackio.enable=false --output_dir=logs/act
 
 "$lerobot/lerobot-policy-server" --config_path "$config" >logs/server.log 2>&1 &
 server=$!

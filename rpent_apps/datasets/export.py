@@ -51,7 +51,7 @@ def export(
             draft = Path(name, "dataset")
             write_dataset(draft, runs[0].robot, list(kept.values()))
             sources = [{"tag": run.tag, "success": run.success, **run.task} for run in kept]
-            write_json(draft / "meta" / "rpent.json", {"format_version": 1, "episodes": sources})
+            write_json(draft / "meta" / "rpent.json", {"episodes": sources})
             draft.replace(out)
     except OSError as error:
         raise Fault(f"Cannot write {out}: {error}") from error
