@@ -1,4 +1,4 @@
-"""Random tool calls on the dual Franka's twin: `python -m benchmarks.twin_calls --seeds 100 140`.
+"""Random tool calls on the dual Franka's twin: `python -m benchmarks.twin_calls --seeds 140 180`.
 
 Each seed is an episode of 25 moving calls, many of them aimed at the table, the tableware and the
 other arm. Odd seeds have depth noise. With seeds that end in 2 or 3, no camera sees the basket.
@@ -179,7 +179,7 @@ def _report(calls: list[Call], peaks: dict[str, list[float]], judges: dict[str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 140], metavar=("FROM", "BELOW"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[140, 180], metavar=("FROM", "BELOW"))
     parser.add_argument("--output-dir", type=Path, help="keep the run folders here")
     flags = parser.parse_args()
     with (
