@@ -27,7 +27,7 @@ _PLACES, _KEPT_PLACES = 90, 3
 # The room that a load would like on each side, and the cost of having less.
 _MARGINS = ((4, 0.0), (2, 0.012), (1, 0.025), (0, 0.05))
 _COST_OF_LYING, _COST_OF_STICKING_OUT = 0.07, 0.2
-_COST_PER_M_HIGHER, _COST_PER_M_DROPPED = 1.0, 1.5
+_COST_PER_M_DROPPED = 1.5
 _HIGHEST_DROP_M = 0.18
 # What would lift the hand by more than this may only overhang it.
 _OVERHUNG_M = 0.05
@@ -103,7 +103,7 @@ class Fitting:
             heights, tightness = self._rests(hull, places - middle[:2])
             rise = np.maximum(0, heights + hull.low[2] - self._floor(places, hull) - 0.008)
             top = heights + hull.high[2]
-            total = cost + away + tightness + _COST_PER_M_HIGHER * rise
+            total = cost + away + tightness + site.rise_cost * rise
             if site.closes and site.hollow is not None:
                 total += _COST_OF_STICKING_OUT * (top > site.wish[2] + site.hollow.size[2] + 0.005)
             total[(top > self._ceiling) | (rise > self._highest_rise)] = np.inf

@@ -34,6 +34,7 @@ _SET_DOWN = Servo(
 # It is lowered this far past where it should rest, so that it touches.
 _PAST_M = 0.004
 _SOFT_M, _LEVER_M = 0.02, 0.1
+_BRUSHING_M = 0.025
 _SHORT_M, _PLACED_WITHIN_M = 0.03, 0.03
 
 
@@ -136,7 +137,7 @@ class Place:
         if (container := container_at(self._scene, site)) is not None:
             nearby = DeliveryPlanner(self._arm, self._load, container, self._rotation).fitted()
             if isinstance(nearby, Delivery):
-                return nearby
+                return self._brushing(planner, container, nearby)
         # The load may brush what it is put on or in. Failing that, and a better fit, anything.
         ways: list[Callable[[], Delivery | Blocked]] = [
             planner.fitted,
@@ -145,6 +146,14 @@ class Place:
         if site.thing is not None:
             ways.insert(0, partial(planner.exact, avoided=self._scene.obstacles(site.thing)))
         return next((found for way in ways if isinstance(found := way(), Delivery)), exact)
+
+    def _brushing(self, planner: DeliveryPlanner, container: Site, nearby: Delivery) -> Delivery:
+        """A soft arm keeps to the caller's spot if the load would only brush the container there."""
+        shift = length((nearby.rest.position - self._report["target_xyz"])[:2])
+        if shift > _BRUSHING_M or self._arm.info.push_lead is not None or container.thing is None:
+            return nearby
+        brushing = planner.exact(avoided=self._scene.obstacles(container.thing))
+        return brushing if isinstance(brushing, Delivery) else nearby
 
     def _lower(self, plan: Delivery, site: Site) -> Delivery:
         """Go down until the load touches, or the hand has no more room. Says where it will rest."""

@@ -49,6 +49,8 @@ class Site:
     beside: Thing | None = None
     pull: float = 0.3
     """The cost of each metre from `wish`."""
+    rise_cost: float = 1.0
+    """And for each metre that it would rest above the floor."""
 
     has_floor: bool = True
     """Whether something is known to be at the height of `wish`."""
@@ -92,7 +94,9 @@ def container_at(scene: Scene, spot: Site) -> Site | None:
         return None
     for part in scene.parts(spot.thing):
         if isinstance(part, Hollow) and part.entrance is None and part.holds(spot.wish, 0.01):
-            return replace(_inside(scene, spot.thing, part), wish=spot.wish, pull=5.0)
+            return replace(
+                _inside(scene, spot.thing, part), wish=spot.wish, pull=5.0, rise_cost=4.0
+            )
     return None
 
 

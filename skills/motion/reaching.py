@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rpent.geometry.pose import Pose, turned
-from rpent.geometry.vectors import UP, vector
+from rpent.geometry.vectors import UP, unit, vector
 from skills.motion.collision import Blocked, least
 from skills.motion.planner import STOP_AT, TIGHT_M, TOUCHING, Leg, Planner, Route
 
@@ -19,6 +19,7 @@ APPROACH = replace(STOP_AT, tolerance=0.004, turn_tolerance=0.08, lead=0.04)
 _LAST_M = 0.03
 # A hand that is sent nearer than this to something often touches it.
 _GRAZE_M = 0.003
+_TUCK_M = 0.1
 _METRES_PER_RADIAN = 0.08
 _ROUTES = 6
 
@@ -38,6 +39,13 @@ def way_to(planner: Planner, goal: Pose, standoff: float, *, may_touch: bool) ->
         found = planner.route(goal.moved(standoff * back), inward)
     else:
         found = planner.route(goal, servo=APPROACH)
+    if isinstance(found, Blocked) and found.xyz is None:
+        # A hand that turns at arm's length can straighten the elbow, so it turns nearer the base.
+        door = goal.moved(standoff * back)
+        inwards = unit((planner.arm.info.shoulder - door.position) * [1, 1, 0])
+        onwards = [Leg("travel", door)] * bool(standoff) + inward
+        tucked = planner.route(door.moved(_TUCK_M * (inwards + UP / 2)), onwards)
+        found = tucked if isinstance(tucked, Route) else found
     if isinstance(found, Blocked) and found.xyz is not None and may_touch:
         for offset in ((standoff + _LAST_M) * back, standoff * back + _LAST_M * UP):
             if isinstance(farther := planner.route(goal.moved(offset), inward), Route):
