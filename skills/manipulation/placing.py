@@ -148,7 +148,7 @@ class Place:
         return next((found for way in ways if isinstance(found := way(), Delivery)), exact)
 
     def _brushing(self, planner: DeliveryPlanner, container: Site, nearby: Delivery) -> Delivery:
-        """A soft arm keeps to the caller's spot if the load would only brush the container there."""
+        """A soft arm keeps to the caller's spot if the load would only brush the container."""
         shift = length((nearby.rest.position - self._report["target_xyz"])[:2])
         if shift > _BRUSHING_M or self._arm.info.push_lead is not None or container.thing is None:
             return nearby

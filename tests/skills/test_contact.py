@@ -30,6 +30,15 @@ async def test_check_pose_tells_room_from_collision_without_moving(libero_env, t
         assert robot.episode.run.action_count == 0
 
 
+async def test_a_hand_that_cannot_turn_at_arms_length_turns_nearer_the_base(libero_env, tmp_path):
+    kitchen = LiberoOptions(suite="libero_10_task", task=9, seed=10)
+    pose = {"xyz": [-0.04, -0.285, 1.03], "approach": [0, 0.77, -0.64], "finger_axis": [1, 0.03, 0]}
+    async with served(libero_env, tmp_path, kitchen) as robot:
+        await robot.result("move_pose", xyz=[-0.045, -0.175, 1.2], target_yaw=1.5)
+        await robot.result("move_pose", xyz=[-0.045, -0.175, 1.123], target_yaw=3.08)
+        assert (await robot.result("reach", **pose, width=0.05, standoff=0.04))["reached"]
+
+
 async def test_shapes_fitted_to_the_table_and_a_plate(libero_env, tmp_path):
     async with served(libero_env, tmp_path, DRAWER) as robot:
         region = {"row_range": [430, 500], "col_range": [200, 400]}

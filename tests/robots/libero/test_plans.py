@@ -48,3 +48,11 @@ def test_every_task_has_a_plan_from_a_solved_run_on_a_development_seed(suite):
 def test_a_plan_solves_a_state_that_it_was_not_made_on(libero_env, tmp_path, suite, task):
     outcome = flash(libero_env.rpc, load(libero_env.rpc, suite, task, 29), tmp_path)
     assert outcome.run.success, outcome.error
+
+
+@pytest.mark.parametrize(
+    ("suite", "task"), [("10_swap", 3), ("10_task", 7)], ids=["drawer", "filled basket"]
+)
+def test_a_load_goes_down_to_the_floor_at_a_spot_near_a_wall(libero_env, tmp_path, suite, task):
+    outcome = flash(libero_env.rpc, load(libero_env.rpc, suite, task, 10), tmp_path)
+    assert outcome.run.success, outcome.error
