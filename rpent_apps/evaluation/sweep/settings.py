@@ -38,6 +38,8 @@ class Settings(BaseModel):
     id: str | None = None
     """Each of its runs has the same as `sweep` in its header. Older sweeps have none."""
     code: list[Code] = []
+    inert: list[str] = []
+    """The robot's flags that have no effect."""
 
     @property
     def episodes(self) -> int:
@@ -87,6 +89,7 @@ def settings_of(robot: str, jobs: Sequence[Job], flags: PlannerFlags) -> Setting
             dumped[name] = None
     return Settings(
         id=secrets.token_hex(8),
+        inert=list(options.inert_flags),
         robot=robot,
         suites=list(dict.fromkeys(job.suite for job in jobs)),
         tasks=list(dict.fromkeys(job.task for job in jobs)),

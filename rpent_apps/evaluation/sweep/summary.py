@@ -12,7 +12,6 @@ from typing import Any
 
 from rpent.errors import BadInput
 from rpent.records.run import Run
-from rpent.registry import load_robot
 from rpent_apps.evaluation.diagnosis import CAUSES
 from rpent_apps.evaluation.sweep import FORMAT_VERSION
 from rpent_apps.evaluation.sweep.folder import Sweep
@@ -92,8 +91,7 @@ def summarise(sweep: Sweep) -> dict[str, Any]:
     settings, results = sweep.settings, sweep.results.values()
     total = tally(results)
     counted = "clean_scored" if settings.options.get("until_finish") else "scored"
-    inert = load_robot(settings.robot).get_env_spec().options.inert_flags
-    options = {name: None if name in inert else value for name, value in settings.options.items()}
+    options = settings.options | dict.fromkeys(settings.inert)
     return {
         "format_version": FORMAT_VERSION,
         "robot": settings.robot,

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from bridges.planners.flags import PlannerFlags
 from robots._shared.simulation.graphics import select_any_backend
 from robots.libero.instructions import CORRECTED, instructions
 from robots.libero.options import LiberoOptions
 from robots.libero.scene import Scene
 from robots.libero.tasks import task_files
 from rpent_apps.evaluation.sweep.folder import claimed
-from rpent_apps.evaluation.sweep.settings import Settings
+from rpent_apps.evaluation.sweep.grid import Job
+from rpent_apps.evaluation.sweep.settings import settings_of
 from rpent_apps.evaluation.sweep.summary import summarise
 
 
@@ -39,7 +41,6 @@ def test_libero_plus_is_warned_of_and_not_claimed(tmp_path, caplog):
     options = LiberoOptions(suite="libero_goal", task=0, libero_type="plus")
     options.check()
     assert "--libero-type plus has no effect" in caplog.text
-    grid = {"suites": ["libero_goal"], "tasks": [0], "seeds": [0]}
-    settings = Settings(robot="libero", **grid, options=options.model_dump(), planner={}, files={})
+    settings = settings_of("libero", [Job("e", "libero_goal", 0, 0, options)], PlannerFlags())
     with claimed(tmp_path, settings) as (sweep, _):
         assert summarise(sweep)["settings"]["options"]["libero_type"] is None
