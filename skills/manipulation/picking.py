@@ -18,7 +18,7 @@ from skills.manipulation.delivery import way_in
 from skills.manipulation.destination import Destination
 from skills.manipulation.grasps import STANDOFF_M, Grasps, rank_grasps, spread_out
 from skills.manipulation.inspecting import look_from_above, wrist_camera
-from skills.manipulation.pinches import Pinches, pinches_of
+from skills.manipulation.pinches import WIDE_RIM_M, Pinches, pinches_of
 from skills.manipulation.placements import Fitting
 from skills.manipulation.sites import Site
 from skills.motion.arm import Arm
@@ -202,12 +202,15 @@ class Pick:
         own = Surroundings(self._thing.solid, planner.around.table_z)
         from_above = any(each is not None for each in (options.yaw, options.side, options.depth))
         poor, unsuited = [], []
+        # A pan that hangs from its rim sweeps things over, so its handle is worth a tilt.
+        pan = (rim := self._thing.rim) is not None and rim.radius > WIDE_RIM_M
+        slack = 0.0 if pan and len(pinches) and self._is_handle(pinches.points[0]) else _POOR
         for tilted in (False, True) if len(pinches) else ():
             grasps = rank_grasps(planner, pinches, own, tilted=tilted, yaw=options.yaw)
             if isinstance(grasps, Blocked):
                 reasons.append(grasps)
                 continue
-            suited, extra = self._suiting(grasps, site, planner) if site else (grasps, _POOR)
+            suited, extra = self._suiting(grasps, site, planner) if site else (grasps, slack)
             unsuited += [(grasps, False)] * bool(site)
             # A tilted hand is tried only where one from above does poorly.
             if (
@@ -219,6 +222,10 @@ class Pick:
             else:
                 poor.append((suited, True))
         yield from (*poor, *unsuited)
+
+    def _is_handle(self, point: Array) -> bool:
+        rim = (thing := self._thing).rim
+        return rim is not None and length(point[:2] - thing.centre) > rim.radius + 0.012
 
     def _suiting(self, grasps: Grasps, site: Site, planner: Planner) -> tuple[Grasps, float]:
         """Those with which the thing can be set down there, and its cheapest placement's cost."""
@@ -294,7 +301,7 @@ class Pick:
         arm, thing = self._arm, self._thing
         offset = plan.pose.position[:2] - thing.centre
         on_rim = thing.rim is not None and plan.width < thing.rim.radius
-        handle = thing.rim is not None and float(np.hypot(*offset)) > thing.rim.radius + 0.012
+        handle = self._is_handle(plan.pose.position)
         self._report |= {
             "id": thing.id,
             "grasp": "handle" if handle else "rim" if on_rim else "across",

@@ -25,6 +25,8 @@ _MOST_SLANT = 0.5
 _LEAST_BITE_M = 0.006
 _LEVEL_STEP_M = 0.012
 _RIM_PLACES = 24
+WIDE_RIM_M = 0.07
+"""A vessel of a greater radius tips in fingers that hold its rim."""
 WALL_M = 0.008
 """The width of a pinch on a rim."""
 # The heights, from the fingertips, at which a thing's widths are compared.
@@ -98,6 +100,10 @@ def pinches_of(thing: Thing, gripper: Gripper, max_opening: float, depth: float 
     radii = np.linalg.norm(found.points[:, :2] - rim.centre, axis=1)
     handles = radii > rim.radius + 0.012
     across = found.widths > 1.5 * rim.radius
+    if rim.radius > WIDE_RIM_M and handles.any():
+        # A pan swings down in fingertips that have only the upper edge of its handle.
+        heights = found.points[handles, 2]
+        found.costs[handles] += 3 * (heights - heights.min())
     return Pinches.joined([found[handles | across], _on_rim(thing, rim, gripper, depth)])
 
 
@@ -119,8 +125,7 @@ def _on_rim(thing: Thing, rim: Rim, gripper: Gripper, depth: float | None) -> Pi
     points = np.column_stack([places, np.maximum(heights, thing.bottom + gripper.tip_beyond)])
     lever = np.linalg.norm(places - centre_of_mass(thing.solid)[:2], axis=1)
     every = np.ones(_RIM_PLACES)
-    # A wide vessel tips in the fingers.
-    costs = 0.01 + 0.15 * lever + 4 * max(0, rim.radius - 0.07)
+    costs = 0.01 + 0.15 * lever + 4 * max(0, rim.radius - WIDE_RIM_M)
     return Pinches(points, headings % math.pi, WALL_M * every, bite * every, costs)
 
 

@@ -56,7 +56,8 @@ async def test_a_pan_clicked_on_its_floor_is_carried_by_its_handle(task, env):
         picked = await robot.result("pick", point=[315, 112])
         assert (picked["holding"], picked["grasp"], picked["disturbed"]) == (True, "handle", [])
         placed = await robot.result("place", point=[308, 376], step=0)
-        assert (placed["placed"], placed["disturbed"]) == (True, [])
+        # A thing that the pan now hides may be reported as unknown.
+        assert placed["placed"] and not any(each["moved_m"] for each in placed["disturbed"])
     assert clean(env)
 
 
