@@ -85,7 +85,9 @@ def test_two_ray_nodes_give_the_same_results_though_a_worker_is_lost(local, tmp_
             sweep.kill()
 
     remote = Sweep(home / "sweep")
-    assert all(node in "".join(map(Path.read_text, logs)) for node in ray_cluster.NODES)
+    # A frozen worker may have logged nothing, and the other node does the rest meanwhile.
+    used = [node in "".join(map(Path.read_text, logs)) for node in ray_cluster.NODES]
+    assert all(used) or blow == signal.SIGSTOP
     assert sum(result.attempts for result in remote.results.values()) == len(SEEDS) + 1
     assert remote.results.keys() == local.results.keys()
     for name, result in local.results.items():
