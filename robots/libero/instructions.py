@@ -37,7 +37,7 @@ def listed_wording(suite: str, bddl: str) -> str | None:
 
 
 def instruction_warning(suite: str, task: int) -> str | None:
-    """For a task whose sentence and name both fail to give its goal. It does not give it either."""
+    """For a task whose sentence and name both misstate its goal. It must not reveal the goal."""
     if task not in _MISLEADING.get(suite, ()):
         return None
     return (

@@ -43,6 +43,11 @@ class Attempt:
     def start(self) -> int:
         return int(self.steps[0]["step"])
 
+    @property
+    def halts(self) -> list[int]:
+        """How many of its actions had run at each of its steps."""
+        return [step["actions"] - self.earlier_actions for step in self.steps]
+
 
 class Run:
     """A read-only view of a run folder. Each file is read once, when it is first needed."""

@@ -17,6 +17,7 @@ from rpent.registry import load_robot
 from rpent_apps.datasets.lerobot import write_dataset
 from rpent_apps.datasets.recording import NotReproduced, Recording, record
 from rpent_apps.evaluation.sweep.folder import Sweep, is_sweep
+from rpent_apps.evaluation.sweep.results import UNSCORED
 from rpent_apps.evaluation.sweep.worker import WarmEnv
 
 
@@ -93,5 +94,5 @@ def _runs_in(path: Path) -> list[Run]:
     if not is_sweep(path):
         return [deciding_run(path) if is_exploration(path) else Run(path)]
     sweep = Sweep(path)
-    played = [each for each in sweep.results.values() if each.ending not in ("fault", "no_plan")]
+    played = [each for each in sweep.results.values() if each.ending not in (*UNSCORED, "no_plan")]
     return [Run(sweep.run_folder(name)) for name in sorted(each.episode for each in played)]

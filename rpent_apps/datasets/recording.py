@@ -57,7 +57,7 @@ def record(run: Run, spec: EnvSpec, env: WarmEnv, folder: Path, python: str | No
     )
     options.check()
     kind, attempt = spec.demonstration() if spec.demonstration else Demonstration, run.attempts[-1]
-    halts = {step["actions"] - attempt.earlier_actions for step in attempt.steps}
+    halts = set(attempt.halts)
     shown = kind(RemoteRobot(env.load(options)))
     # As they will be stored, since the last digits can decide a contact.
     actions = vector(kind.actions(vector(attempt.actions)).astype(np.float32))

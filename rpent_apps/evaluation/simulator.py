@@ -35,6 +35,5 @@ def replayed(
     """What one of the service's methods makes of an attempt's actions."""
     actions = [[float(value) for value in action] for action in attempt.actions]
     timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
-    halts = [step["actions"] - attempt.earlier_actions for step in attempt.steps]
-    task = options.replay_fields(halts)
+    task = options.replay_fields(attempt.halts)
     return dict(simulator.call(method, task, actions, timeout_s=timeout_s, watch=False))

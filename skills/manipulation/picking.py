@@ -18,7 +18,7 @@ from skills.manipulation.delivery import way_in
 from skills.manipulation.destination import Destination
 from skills.manipulation.grasps import STANDOFF_M, Grasps, rank_grasps, spread_out
 from skills.manipulation.inspecting import look_from_above, wrist_camera
-from skills.manipulation.pinches import WIDE_RIM_M, Pinches, pinches_of
+from skills.manipulation.pinches import HANDLE_BEYOND_M, WIDE_RIM_M, Pinches, pinches_of
 from skills.manipulation.placements import Fitting
 from skills.manipulation.sites import Site
 from skills.motion.arm import Arm
@@ -225,7 +225,7 @@ class Pick:
 
     def _is_handle(self, point: Array) -> bool:
         rim = (thing := self._thing).rim
-        return rim is not None and length(point[:2] - thing.centre) > rim.radius + 0.012
+        return rim is not None and length(point[:2] - thing.centre) > rim.radius + HANDLE_BEYOND_M
 
     def _suiting(self, grasps: Grasps, site: Site, planner: Planner) -> tuple[Grasps, float]:
         """Those with which the thing can be set down there, and its cheapest placement's cost."""

@@ -25,6 +25,8 @@ _MOST_SLANT = 0.5
 _LEAST_BITE_M = 0.006
 _LEVEL_STEP_M = 0.012
 _RIM_PLACES = 24
+HANDLE_BEYOND_M = 0.012
+"""What lies farther than this outside a rim is a handle."""
 WIDE_RIM_M = 0.07
 """A vessel of a greater radius tips in fingers that hold its rim."""
 WALL_M = 0.008
@@ -98,7 +100,7 @@ def pinches_of(thing: Thing, gripper: Gripper, max_opening: float, depth: float 
     if (rim := thing.rim) is None:
         return found
     radii = np.linalg.norm(found.points[:, :2] - rim.centre, axis=1)
-    handles = radii > rim.radius + 0.012
+    handles = radii > rim.radius + HANDLE_BEYOND_M
     across = found.widths > 1.5 * rim.radius
     if rim.radius > WIDE_RIM_M and handles.any():
         # A pan swings down in fingertips that have only the upper edge of its handle.
