@@ -25,6 +25,8 @@ from rpent_apps.evaluation.sweep.results import DIAGNOSED, Result
 from rpent_apps.evaluation.sweep.summary import summarise
 
 TOLERANCE_M = 0.001
+# A summary may not leave these out, if the results give them.
+_SCORES = ("solved", "scored", "success_rate", "clean", "clean_rate")
 _CLEAN = {True: "clean", False: "not clean", None: "not judged for clean"}
 
 
@@ -119,7 +121,7 @@ def verify_totals(sweep: Sweep) -> None:
             raise Mismatch(f"{result.episode} repeats an episode, or is not one of the sweep's.")
         free.remove(cell)
     if (sweep.folder / SUMMARY).exists():
-        stated = read_json(sweep.folder / SUMMARY, FORMAT_VERSION)
+        stated = dict.fromkeys(_SCORES) | read_json(sweep.folder / SUMMARY, FORMAT_VERSION)
         counted = plain(summarise(sweep))
         for name in ("versions", "settings"):
             stated[name] = counted[name]

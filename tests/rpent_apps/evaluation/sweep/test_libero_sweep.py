@@ -193,6 +193,7 @@ def test_a_sample_is_drawn_by_its_seed(local, monkeypatch, capsys):
     ("name", "old", "new", "complaint"),
     [
         ("summary.json", '"scored": 6', '"scored": 5', "gives scored as 5"),
+        ("summary.json", '\n  "scored": 6,', "", "gives scored as None"),
         ("summary.json", '"mean_steps": ', '"mean_steps": 1', "gives mean_steps as 1"),
         (
             "summary.json",
