@@ -25,7 +25,8 @@ class LlmFlags(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     model: str | None = None
-    """The model. For api, anthropic:NAME, openai:NAME or openai-chat:NAME."""
+    """The model. For api, anthropic:NAME, openai:NAME or openai-chat:NAME. For local, the last
+    of these reads the instruction in place of the model on this machine."""
     base_url: str | None = None
     """The model's endpoint, if not its provider's, like http://127.0.0.1:8000/v1."""
     max_turns: Annotated[int, Field(ge=1)] = 100

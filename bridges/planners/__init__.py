@@ -20,6 +20,7 @@ PLANNERS = {
     "codex": "bridges.llm.codex",
     "api": "bridges.llm.api",
     "flash": "bridges.planners.flash",
+    "local": "bridges.planners.local",
     "replay": "bridges.planners.replay",
     "policy": "bridges.planners.policy",
 }

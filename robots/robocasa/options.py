@@ -13,7 +13,7 @@ from rpent.episode.models import ModelSource
 from rpent.errors import BadInput
 from rpent.installation import stack_python
 from rpent.spec import Check
-from skills.models.options import ModelOptions
+from skills.models.options import WordsOptions
 from skills.models.rldx.client import RldxOverRpc, RldxOverZeromq
 
 
@@ -29,7 +29,7 @@ def _image_size(pixels: int) -> int:
     return pixels
 
 
-class RoboCasaOptions(ModelOptions):
+class RoboCasaOptions(WordsOptions):
     """A RoboCasa episode's task, split and seed, and its RLDX-1 policy."""
 
     task_name: Annotated[str, AfterValidator(_task_name)]

@@ -143,6 +143,9 @@ class Observations:
             frames = {camera: self._looks[camera] for camera in missing if camera in self._looks}
             if unread := [camera for camera in missing if camera not in frames]:
                 frames |= self._robot.capture(unread)
+            if self._simulated and not self._info.guarded:
+                # A call that ends without moving makes a new step of the same moment.
+                self._looks |= frames
             for camera, frame in frames.items():
                 save_frame(self._run.folder, step, camera, frame)
                 self._frames[camera] = frame

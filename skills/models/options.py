@@ -1,5 +1,6 @@
 """The flags that give an episode its models. A robot's options inherit them."""
 
+import importlib.util
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,14 +15,22 @@ from rpent.errors import BadInput, missing_extra
 from rpent.rpc.endpoint import Endpoint
 from rpent.spec import RobotOptions
 from skills.models.contract import Contract
+from skills.models.language import LanguageClient
 from skills.models.molmo import MolmoClient
 from skills.models.policy import RpcPolicy
 from skills.models.sam import SamClient
+from skills.models.siglip import SiglipClient
+from skills.models.vision import LANGUAGE, SIGLIP, VisionService
 
 
 def from_variable(name: str) -> Any:
     """A flag's default: this environment variable."""
     return Field(default_factory=lambda: os.environ.get(name) or None)
+
+
+def _or_default(service: VisionService) -> Any:
+    variable = f"{service.name.upper()}_CHECKPOINT_PATH"
+    return Field(default_factory=lambda: os.environ.get(variable, service.hub_id))
 
 
 class ModelOptions(RobotOptions):
@@ -82,7 +91,36 @@ class ModelOptions(RobotOptions):
         return [] if self.cuda_device is None else [f"--cuda-device={self.cuda_device}"]
 
 
-class Pi05Options(ModelOptions):
+class WordsOptions(ModelOptions):
+    """The model flags of a robot that has depth cameras, and so can find things by words."""
+
+    siglip_endpoint: str | None = None
+    """Attach to a running SigLIP server, which finds things by their names."""
+    siglip_model_path: str = _or_default(SIGLIP)
+    """Or start one when needed, from this folder or hub id. Empty for none. Default:
+    SIGLIP_CHECKPOINT_PATH, or else google/siglip2-base-patch16-224."""
+    siglip_python: str | None = None
+    """The Python interpreter of that server, if not this one."""
+    language_endpoint: str | None = None
+    """Attach to a running language server, which reads the instruction for --planner local."""
+    language_model_path: str = _or_default(LANGUAGE)
+    """Or start one when needed, from this folder or hub id. Default: LANGUAGE_CHECKPOINT_PATH, or
+    else HuggingFaceTB/SmolLM2-1.7B-Instruct."""
+    language_python: str | None = None
+    """The Python interpreter of that server, if not this one."""
+
+    def models(self) -> list[ModelSource]:
+        """These two are on by default wherever their libraries are installed."""
+        installed = all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance")))
+        found = super().models()
+        for name, client in ((SIGLIP.name, SiglipClient), (LANGUAGE.name, LanguageClient)):
+            source = self.source(name, f"skills.models.{name}_server")
+            if source and (installed or source.endpoint or source.python):
+                found.append(replace(source, client=client))
+        return found
+
+
+class Pi05Options(WordsOptions):
     """The model flags of a robot whose own policy is Pi0.5."""
 
     vla_contract: ClassVar[Contract]

@@ -1,4 +1,4 @@
-"""What the SAM and Molmo services share: their names, their handshake and their start."""
+"""What the services of the vision and language models share: names, handshake and start."""
 
 from __future__ import annotations
 
@@ -50,6 +50,10 @@ class VisionService:
 
 SAM = VisionService("sam3", "sam", "segment", "facebook/sam3", 120.0)
 MOLMO = VisionService("molmo", "molmo", "ground", "allenai/Molmo2-8B", 180.0)
+SIGLIP = VisionService("siglip", "siglip", "embed", "google/siglip2-base-patch16-224", 120.0)
+LANGUAGE = VisionService(
+    "language", "language", "reply", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 600.0
+)
 
 
 class VisionClient:

@@ -1,6 +1,7 @@
 """The skills as tools, in the groups from which a robot builds its toolkit."""
 
 from skills.tools.contact import move_arc, push
+from skills.tools.finding import find
 from skills.tools.fitting import fit_shape
 from skills.tools.grasping import pick, place
 from skills.tools.gripper import release, set_gripper
@@ -23,6 +24,7 @@ PERCEPTION_TOOLS = (
     point,
 )
 ARM_TOOLS = (
+    find,
     pick,
     place,
     open_part,

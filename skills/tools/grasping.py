@@ -65,7 +65,7 @@ def pick(
     """
     hand = Arm(context, arm)
     hand.require_empty()
-    target = target_of(context, point, id, prompt, camera, step)
+    target = target_of(context, point, id, prompt, camera, step, "pick")
     if target.thing is None:
         raise Refused(
             "That is the bare surface or outside the workspace, not a thing. Pixels are "
@@ -135,7 +135,7 @@ def _destination(context: Context, asked: ThenPlace, camera: str | None, step: i
     scene = scene_of(context)
     viewer = Pose.from_matrix(scene.space.views[0].frame.cam2world).rotation[:, 2]
     if asked.xyz is None:
-        target = target_of(context, asked.point, asked.id, asked.prompt, camera, step)
+        target = target_of(context, asked.point, asked.id, asked.prompt, camera, step, "place")
         return Destination(scene, target, asked.relation, viewer)
     xyz = vector(asked.xyz)
     target = Target(xyz, scene.thing_at(xyz, 0.1) if asked.relation else None)

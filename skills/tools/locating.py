@@ -72,8 +72,8 @@ def locate(
         seen_step: The step of that image.
         seen_camera: The camera of that image. Default: the scene camera.
         signature: Or the `signature` of an anchor in a Flash plan.
-        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
-        locator: The model to prefer for a prompt: segment (SAM 3, the default) or molmo.
+        prompt: Or a short noun phrase for it. This needs SAM 3, Molmo or SigLIP.
+        locator: The model to prefer for a prompt: segment (SAM 3, the default), molmo or siglip.
         near: Where it is expected, in metres. Default: where it was.
         camera: The camera to look with now. Default: the scene camera.
         step: The step to look in; -1 is the latest.
@@ -133,7 +133,7 @@ def _by_name(
     blob = None if named.spot else named.blob
     return {
         "found": True,
-        "sure": blob is None or seen_whole(blob),
+        "sure": named.sure and (blob is None or seen_whole(blob)),
         "score": named.score,
         "world_xyz": named.position,
         "median_xyz": named.position if blob is None else np.median(blob.points, axis=0),

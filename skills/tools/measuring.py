@@ -11,10 +11,10 @@ from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Mask
 from rpent.records.frames import jpeg
 from rpent.tool import Reply, tool
-from skills.models.vision import MOLMO, SAM
+from skills.models.vision import SAM
 from skills.perception.blob import Blob
 from skills.perception.masks import blob_in, meant
-from skills.perception.phrases import MIN_SCORE, ask_sam, find_named, locator_for
+from skills.perception.phrases import MIN_SCORE, Locator, ask_sam, find_named, locator_for
 from skills.perception.pictures import outlined
 from skills.perception.pixels import check_pixel, point_at, points_in
 from skills.perception.survey import survey
@@ -100,7 +100,7 @@ def segment(
 
     Args:
         point: A pixel [row, col] on the object.
-        prompt: Or a short noun phrase for it. This needs SAM 3 or Molmo.
+        prompt: Or a short noun phrase for it. This needs SAM 3, Molmo or SigLIP.
         min_score: The least confidence to accept from SAM.
     """
     asked = point or (prompt or "").strip()
@@ -111,8 +111,8 @@ def segment(
     about = source(context, frame, camera, step) | ({"prompt": asked} if locator else {})
     if point is not None:
         check_pixel(frame, point)
-    if locator == "molmo":
-        data, mask = _by_molmo(context, frame, str(asked))
+    if locator in ("molmo", "siglip"):
+        data, mask = _by_name(context, locator, frame, str(asked))
     elif point is not None and not context.has_model(SAM.name):
         data, mask = _by_depth(survey(context, frame).blob_at(point))
     else:
@@ -140,11 +140,13 @@ def _by_depth(blob: Blob | None) -> _Outline:
     return blob.report(), blob.mask
 
 
-def _by_molmo(context: Context, frame: Frame, phrase: str) -> _Outline:
-    named = find_named(context, "molmo", survey(context, frame), phrase)
+def _by_name(context: Context, model: Locator, frame: Frame, phrase: str) -> _Outline:
+    named = find_named(context, model, survey(context, frame), phrase)
     if named is None or named.blob is None:
-        return {"model": MOLMO.name, "world_error": "Molmo points at no object in reach."}, None
-    return {"model": MOLMO.name, "score": None} | named.blob.report(), named.blob.mask
+        name = "Molmo" if model == "molmo" else "SigLIP"
+        return {"model": model, "world_error": f"{name} points at no object in reach."}, None
+    doubt = {} if named.sure else {"sure": False}
+    return {"model": model, "score": None} | doubt | named.blob.report(), named.blob.mask
 
 
 def _by_sam(context: Context, frame: Frame, prompt: str | list[int], min_score: float) -> _Outline:

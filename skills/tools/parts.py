@@ -29,7 +29,7 @@ def open_part(
 
     `moved_m` or `turned_rad` is how far it went.
     """
-    hand, target = _aim(context, arm, point, id, prompt, camera, step)
+    hand, target = _aim(context, arm, point, id, prompt, camera, step, "open")
     return (
         _where(context, target, point)
         | articulation.MovePart(hand, scene_of(context), target, opening=True).run()
@@ -48,7 +48,7 @@ def close_part(
     step: Count = -1,
 ) -> dict[str, Any]:
     """Push a drawer or a door shut, given its handle or its front."""
-    hand, target = _aim(context, arm, point, id, prompt, camera, step)
+    hand, target = _aim(context, arm, point, id, prompt, camera, step, "close")
     return (
         _where(context, target, point)
         | articulation.MovePart(hand, scene_of(context), target, opening=False).run()
@@ -76,7 +76,7 @@ def turn_knob(
     """
     if (to is None) == (angle is None):
         raise BadInput("turn_knob: give either to='on' or 'off', or an angle in radians.")
-    hand, target = _aim(context, arm, point, id, prompt, camera, step)
+    hand, target = _aim(context, arm, point, id, prompt, camera, step, "turn")
     return _where(context, target, point) | turning.turn_knob(
         hand, scene_of(context), target, angle, on=to == "on"
     )

@@ -12,6 +12,7 @@ from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Array
+from skills.manipulation.identifying import identify
 from skills.perception.denoising import denoised
 from skills.perception.phrases import find_named, locator_for
 from skills.perception.pixels import check_pixel, point_at, require_depth
@@ -21,6 +22,8 @@ from skills.perception.scene.senses import scene_of
 from skills.perception.scene.target import Target
 from skills.perception.scene.view import View
 from skills.perception.survey import survey
+from skills.perception.words.grounding import Use
+from skills.perception.words.search import Search
 
 Id = Annotated[Count, Field(ge=1)]
 
@@ -32,12 +35,15 @@ def target_of(
     prompt: str | None = None,
     camera: str | None = None,
     step: int = -1,
+    use: Use | None = None,
 ) -> Target:
     """Of the three ways, the first that is given counts."""
     if point is None and id is None and not (prompt or "").strip():
         raise BadInput("Give point=[row, col], an id from view_scene, or a prompt.")
     if point is None and id is None:
         locator = locator_for(context)
+        if locator == "siglip":
+            return _by_words(context, str(prompt), use)
         named = find_named(
             context, locator, survey(context, context.frame(camera, step)), str(prompt).strip()
         )
@@ -66,6 +72,14 @@ def target_of(
     ):
         raise Refused(f"What pixel {point} showed at step {step} is no longer there. Look again.")
     return Target(xyz, thing)
+
+
+def _by_words(context: Context, phrase: str, use: Use | None) -> Target:
+    scene = scene_of(context, every_camera=True)
+    first, *others = identify(context, Search(context, scene, phrase, use)).targets
+    if others:
+        raise Refused(f"{phrase!r} names {1 + len(others)} things. Name one for each call.")
+    return first
 
 
 def aimed_at(context: Context, target: Target, point: list[int] | None) -> dict[str, Any]:

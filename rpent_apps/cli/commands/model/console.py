@@ -44,7 +44,7 @@ def command(
         if instruction is None:
             raise BadInput("Give --instruction: the sentence that the checkpoint was trained on.")
     options = options.model_copy(update=changes)
-    if not options.models():
+    if all(source.name != "vla" for source in options.models()):
         raise BadInput("The console needs a policy. Give --vla-endpoint or --vla-model-path.")
 
     with Episode(package.get_env_spec(), options, output_dir, planner="console") as episode:

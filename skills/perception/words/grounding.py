@@ -1,0 +1,218 @@
+"""Chooses the things that a description means, and says when it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from rpent.errors import Refused
+from rpent.geometry.vectors import Array, vector
+from skills.perception.scene.model import Scene
+from skills.perception.scene.part import Front, Hollow, Part
+from skills.perception.scene.target import Target
+from skills.perception.scene.thing import Thing
+from skills.perception.words.description import Description, Relation
+from skills.perception.words.layout import Layout
+from skills.perception.words.likeness import Embed, Likeness
+from skills.perception.words.vocabulary import SURFACES
+
+T = TypeVar("T")
+Use = Literal["pick", "place", "open", "close", "turn"]
+"""What is to be done with a thing, which rules out those that do not allow it."""
+
+# These are fits, as `Likeness.fits` gives them.
+_ABSENT, _RECOGNISED, _CERTAIN = 9.0, 12.5, 17.0
+_TIE, _SAME_KIND = 0.25, 3.2
+# A closer look may raise a small picture's fit above that of one which is this far ahead.
+_CATCHES_UP = 4.2
+LEGIBLE_PX = 80
+"""A closer look adds little to a picture with this side."""
+_TWINS_COSINE, _TWINS_UNLIKE = 0.9, 0.12
+_TIE_M = 0.008
+_LARGEST_LOAD_M = 0.4
+
+
+class NotFound(Refused):
+    """Nothing fits a description, or several things fit it as well as each other."""
+
+    def __init__(self, problem: str, reason: str, candidates: Sequence[int] = ()) -> None:
+        super().__init__(reason)
+        self.problem, self.candidates = problem, list(candidates)
+        """"absent" or "ambiguous", and the ids of the likeliest things or parts."""
+
+
+@dataclass(eq=False)
+class Grounder:
+    """One attempt at a description. It notes what a closer look could settle."""
+
+    scene: Scene
+    likeness: Likeness
+    embed: Embed
+    taken: Collection[int] = ()
+    """The ids of things that other words have named."""
+    doubtful: list[Thing] = field(default_factory=list)
+    """Things that might fit better from nearer, the likeliest first."""
+    unexplored: list[Thing] = field(default_factory=list)
+    """Things that may have a part which no view has shown."""
+    weak: list[str] = field(default_factory=list)
+    """The names that fit their best thing poorly, or another thing nearly as well."""
+
+    def find(self, wanted: Description, use: Use | None = None) -> list[Target]:
+        """One target, unless several are asked for. Raises `NotFound`."""
+        layout = Layout(self.scene)
+        if not wanted.part and wanted.name in {*SURFACES, ""}:
+            if (spot := layout.free_spot(wanted.positions)) is None:
+                raise NotFound("absent", "No bare surface with room is in view.")
+            return [Target(spot)]
+        landmarks = [self._landmarks(relation) for relation in wanted.relations]
+        others = {each.thing.id for found in landmarks for each in found if each.thing}
+        pool = [t for t in self.scene.things if t.id not in {*others, *self.taken}]
+        things = self._named(wanted, self._allowing(wanted, use, pool))
+        for relation, found in zip(wanted.relations, landmarks, strict=True):
+            costs = vector([layout.of_relation(relation.kind, each, found) for each in things])
+            if relation.negated:
+                best = int(costs.argmin()) if np.isfinite(costs).any() else None
+                costs = np.where(np.arange(len(things)) == best, np.inf, 0.0)
+            elif wanted.several or wanted.positions:
+                costs = np.where(np.isfinite(costs), 0.0, np.inf)
+            things = _best(things, costs, lambda thing: thing.id)
+        for position in wanted.positions:
+            things = _best(things, layout.of_things(position, things), lambda thing: thing.id)
+        if wanted.part:
+            return self._parts(wanted, use, things)
+        things = _counted(wanted, things, lambda thing: thing.id)
+        return [Target(thing.position, thing, exact=False) for thing in things]
+
+    def _landmarks(self, relation: Relation) -> list[Target]:
+        """Their own parts need not show: a bowl that is in a drawer hides some of it."""
+        free = replace(self, taken=())
+        found = []
+        for landmark in relation.landmarks:
+            try:
+                found += free.find(landmark)
+            except NotFound:
+                if not landmark.part:
+                    raise
+                found += free.find(replace(landmark, part_positions=(), any_one=True))
+        return found
+
+    def _allowing(self, wanted: Description, use: Use | None, pool: list[Thing]) -> list[Thing]:
+        """Those that have the part or the size for it. A part may be on a side that is not seen."""
+        if use == "pick" and not wanted.part:
+            return [thing for thing in pool if thing.footprint[1][0] < _LARGEST_LOAD_M]
+        kinds = [wanted.part] if wanted.part else _PARTS_FOR.get(str(use))
+        if not kinds:
+            return pool
+        having = [t for t in pool if any(_is_a(p, kinds) for p in self.scene.parts(t))]
+        large = [t for t in pool if t.rim is None and t.footprint[1][0] > 0.15]
+        return (
+            (having or large) if not wanted.name else [t for t in pool if t in having or t in large]
+        )
+
+    def _named(self, wanted: Description, pool: list[Thing]) -> list[Thing]:
+        """Those that the name may mean, the likeliest first."""
+        if not pool:
+            raise NotFound("absent", "Nothing that is in view would do.")
+        if not wanted.name:
+            return pool
+        fits = self.likeness.fits(self.embed, _singular(wanted), pool)
+        order = np.lexsort(([thing.id for thing in pool], -fits))
+        pool, fits = [pool[n] for n in order], fits[order]
+        behind = fits[0] - fits + 8 * vector([_unlike(pool[0], thing) for thing in pool])
+        if wanted.several or wanted.positions or wanted.relations:
+            least = wanted.count or 2 + ("middle" in wanted.positions)
+            enough = np.sort(behind)[:least][-1] * bool(wanted.positions or wanted.count)
+            chosen = behind <= max(_SAME_KIND, enough * (enough < 2 * _SAME_KIND))
+        else:
+            twins = [self._are_twins(pool[0], thing) for thing in pool]
+            chosen = (fits[0] - fits < _TIE) | (twins & (behind < _SAME_KIND))
+        self._note_doubts(pool, fits, chosen)
+        if fits[0] < max(_RECOGNISED, 1 + fits[~chosen].max(initial=0)):
+            self.weak.append(wanted.name)
+        if fits[0] < _ABSENT:
+            ids = [thing.id for thing in pool[:3]]
+            raise NotFound("absent", f"Nothing in view looks like {wanted.name!r}.", ids)
+        return [thing for thing, kept in zip(pool, chosen, strict=True) if kept]
+
+    def _note_doubts(self, pool: list[Thing], fits: Array, chosen: Array) -> None:
+        sides = vector([self.likeness.side_px(thing) for thing in pool])
+        clear = fits[0] > _RECOGNISED and sides[0] >= LEGIBLE_PX
+        window = 2.0 if fits[0] > _CERTAIN else 3.0 if clear else _CATCHES_UP
+        rivals = ~chosen & (fits > fits[0] - window) if fits[0] > _ABSENT + 1.5 else ~chosen
+        if rivals.any() or fits[0] < _RECOGNISED:
+            worth = (rivals | chosen) & (sides < LEGIBLE_PX)
+            hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20))
+            self.doubtful += [pool[n] for n in np.argsort(-hopes) if worth[n]]
+
+    def _are_twins(self, first: Thing, second: Thing) -> bool:
+        alike = self.likeness.between(first, second) > _TWINS_COSINE
+        return alike and _unlike(first, second) < _TWINS_UNLIKE
+
+    def _parts(self, wanted: Description, use: Use | None, things: list[Thing]) -> list[Target]:
+        layout, kinds = Layout(self.scene), [str(wanted.part)]
+        found: list[Target] = []
+        for thing in things:
+            parts = [part for part in self.scene.parts(thing) if _is_a(part, kinds)]
+            try:
+                for position in wanted.part_positions * bool(parts):
+                    costs = layout.of_parts(position, thing, parts)
+                    parts = _best(parts, costs, lambda part: part.id)
+            except NotFound:
+                parts = []
+            found += [Target(part.position, thing, part) for part in parts]
+        if not found:
+            self.unexplored += things
+            name = " ".join([*wanted.part_positions, str(wanted.part)])
+            raise NotFound("absent", f"No {name} is in view.", [thing.id for thing in things])
+        if use in ("open", "close", "place") and not wanted.several:
+            # "Close the drawer" means the one that is open.
+            found = [t for t in found if _is_open(t.part) == (use != "open")] or found
+        return _counted(wanted, found, lambda target: target.part.id if target.part else 0)
+
+
+_PARTS_FOR = {"open": ["drawer", "door"], "close": ["drawer", "door"], "turn": ["knob"]}
+
+
+def _best(choices: list[T], costs: Array, id_of: Callable[[T], int]) -> list[T]:
+    """The cheapest, and any that cost nearly as little."""
+    if not np.isfinite(costs).any():
+        raise NotFound("absent", "No such thing is where the words say.", [*map(id_of, choices)])
+    return [each for each, cost in zip(choices, costs, strict=True) if cost < costs.min() + _TIE_M]
+
+
+def _counted(wanted: Description, choices: list[T], id_of: Callable[[T], int]) -> list[T]:
+    ids = [*map(id_of, choices)]
+    if wanted.several and len(choices) < (wanted.count or 1):
+        raise NotFound("absent", f"Only {len(choices)} of them can be seen.", ids)
+    if wanted.several:
+        return choices[: wanted.count]
+    if len(choices) > 1 and not wanted.any_one:
+        raise NotFound("ambiguous", f"It could mean any of {len(choices)}. Say which.", ids)
+    return choices[:1]
+
+
+def _singular(wanted: Description) -> str:
+    """Each picture shows one thing."""
+    name = wanted.name
+    if not wanted.several or name.endswith("ss"):
+        return name
+    return name.removesuffix("es" if name.endswith(("xes", "hes", "sses")) else "s")
+
+
+def _unlike(first: Thing, second: Thing) -> float:
+    """0 for the same size, and 0.7 for twice the size."""
+    sizes = [vector([*each.footprint[1], each.height]) + 0.01 for each in (first, second)]
+    return float(np.abs(np.log(sizes[0] / sizes[1])).mean())
+
+
+def _is_a(part: Part, kinds: Sequence[str]) -> bool:
+    if isinstance(part, Hollow):
+        return "compartment" in kinds and part.kind != "opening"
+    return part.kind in kinds
+
+
+def _is_open(part: Part | None) -> bool:
+    return isinstance(part, Front) and part.is_open
