@@ -129,8 +129,9 @@ def pattern(sentence: str) -> str:
         before = [span for span in names if _leads_to(words, span[1], link.start)]
         after = [span for span in whole if {*words[link.end : span[0]]} <= ARTICLES]
         after = [span for span in after if span[0] >= link.end]
-        thing, place = any_of(before, "it"), any_of(after) or any_of([], "it")
-        if link.relation in _SAID:
+        unnamed = {*words[link.end : link.end + 1]} <= _ENDS_CLAUSE
+        thing, place = any_of(before, "it"), any_of(after, *["it"] * unnamed)
+        if link.relation in _SAID and place:
             steps.append(f"put{thing} {_SAID[link.relation]}{place}")
     step = f"({'|'.join(steps)})"
     return rf"{step}(\n{step}){{0,7}}|{CANNOT}"

@@ -68,7 +68,10 @@ class LocalLoop:
             things = []
         own = {thing["id"] for thing in things}
         self._loads |= own if use == "pick" else set()
-        places = await self._find(goal.place, "place", own) if goal.place else []
+        # The top of "the drawer" is that of its chest, whichever drawer is meant.
+        chest = goal.relation == "on_top" and describe(str(goal.place)).part == "drawer"
+        words = goal.place and "any " * chest + goal.place
+        places = await self._find(words, "place", own) if words else []
         place = self._way_in(places[0], goal) if places else None
         return [Step(goal, thing, place) for thing in things] or [Step(goal, None, place)]
 

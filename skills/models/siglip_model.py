@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from transformers import AutoTokenizer, SiglipModel
+from transformers.utils import logging
 
 from skills.models.pretrained import DEVICE, Checkpoint
 
@@ -20,6 +21,8 @@ class Siglip:
 
     def __init__(self, source: str) -> None:
         checkpoint = Checkpoint(source, ("siglip",))
+        # Its config names two tokens that it never uses, and transformers warns of them.
+        logging.set_verbosity_error()
         # A CPU without instructions for bfloat16 is several times slower at it.
         halved = DEVICE == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
         self._model = checkpoint.model(SiglipModel, torch.bfloat16 if halved else torch.float32)

@@ -103,7 +103,7 @@ def _noun(words: list[str]) -> Description:
         words, owner = words[:cut], words[cut + 1 :]
     if words[-1:] == ["handle"] and (owner or words[:-1]):
         return _read(owner or words[:-1])
-    if not words or words[-1] not in PARTS:
+    if not words or words[-1] not in PARTS or words[-2:-1] == ["of"]:
         placed = list(itertools.takewhile(lambda word: word in POSITIONS, words))
         positions = tuple(POSITIONS[word] for word in placed)
         if owner and placed == words:

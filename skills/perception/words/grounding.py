@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
@@ -15,8 +16,8 @@ from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.target import Target
 from skills.perception.scene.thing import Thing
 from skills.perception.words.description import Description, Relation
-from skills.perception.words.layout import Layout
-from skills.perception.words.likeness import Embed, Likeness
+from skills.perception.words.layout import Layout, rests_on
+from skills.perception.words.naming import Namer, unlike
 from skills.perception.words.vocabulary import SURFACES
 
 T = TypeVar("T")
@@ -24,13 +25,13 @@ Use = Literal["pick", "place", "open", "close", "turn"]
 """What is to be done with a thing, which rules out those that do not allow it."""
 
 # These are fits, as `Likeness.fits` gives them.
-_ABSENT, _RECOGNISED, _CERTAIN = 9.0, 12.5, 17.0
+_ABSENT, _RECOGNISED, _CERTAIN = 10.2, 12.0, 17.0
 _TIE, _SAME_KIND = 0.25, 3.2
 # A closer look may raise a small picture's fit above that of one which is this far ahead.
 _CATCHES_UP = 4.2
 LEGIBLE_PX = 80
 """A closer look adds little to a picture with this side."""
-_TWINS_COSINE, _TWINS_UNLIKE = 0.9, 0.12
+_SLIVER_M, _PACKET_M, _FURNITURE_M = 0.035, 0.1, 0.2
 _TIE_M = 0.008
 _LARGEST_LOAD_M = 0.4
 
@@ -49,8 +50,7 @@ class Grounder:
     """One attempt at a description. It notes what a closer look could settle."""
 
     scene: Scene
-    likeness: Likeness
-    embed: Embed
+    namer: Namer
     taken: Collection[int] = ()
     """The ids of things that other words have named."""
     doubtful: list[Thing] = field(default_factory=list)
@@ -67,10 +67,16 @@ class Grounder:
             if (spot := layout.free_spot(wanted.positions)) is None:
                 raise NotFound("absent", "No bare surface with room is in view.")
             return [Target(spot)]
-        landmarks = [self._landmarks(relation) for relation in wanted.relations]
+        landmarks = [self._landmarks(wanted, relation) for relation in wanted.relations]
         others = {each.thing.id for found in landmarks for each in found if each.thing}
-        pool = [t for t in self.scene.things if t.id not in {*others, *self.taken}]
-        things = self._named(wanted, self._allowing(wanted, use, pool))
+        # "The middle one" is counted among all of them.
+        others |= set() if wanted.positions else {*self.taken}
+        pool = self._allowing(wanted, use, [t for t in self.scene.things if t.id not in others])
+        for relation, found in zip(wanted.relations, landmarks, strict=True):
+            if relation.kind in _RESTING and not relation.negated:
+                there = [t for t in pool if layout.of_relation(relation.kind, t, found) < np.inf]
+                pool = there or pool
+        things = self._named(wanted, pool)
         for relation, found in zip(wanted.relations, landmarks, strict=True):
             costs = vector([layout.of_relation(relation.kind, each, found) for each in things])
             if relation.negated:
@@ -86,8 +92,10 @@ class Grounder:
         things = _counted(wanted, things, lambda thing: thing.id)
         return [Target(thing.position, thing, exact=False) for thing in things]
 
-    def _landmarks(self, relation: Relation) -> list[Target]:
+    def _landmarks(self, wanted: Description, relation: Relation) -> list[Target]:
         """Their own parts need not show: a bowl that is in a drawer hides some of it."""
+        if base := self._base(wanted, relation):
+            return [Target(base.position, base, exact=False)]
         free = replace(self, taken=())
         found = []
         for landmark in relation.landmarks:
@@ -99,6 +107,25 @@ class Grounder:
                 found += free.find(replace(landmark, part_positions=(), any_one=True))
         return found
 
+    def _base(self, wanted: Description, relation: Relation) -> Thing | None:
+        """What a thing is on or in is partly hidden by it, so the two are chosen as a pair."""
+        base, things = relation.landmarks[0], self.scene.things
+        plain = base == Description(base.name) and base.name not in {*SURFACES, ""}
+        if relation.kind not in _RESTING or relation.negated or not (plain and wanted.name):
+            return None
+        own, bases = (self.namer.fits(name, things) for name in (_singular(wanted), base.name))
+        # Of a base that hardly shows, a picture tells little.
+        hidden = [t.footprint[1][1] < _SLIVER_M and t.base is None for t in things]
+        bases = np.where(hidden, np.maximum(bases, _ABSENT), bases)
+        pairs = [
+            (bases[lower], things[lower])
+            for upper, lower in itertools.permutations(range(len(things)), 2)
+            if own[upper] > own.max() - 2 * _SAME_KIND
+            and rests_on(things[upper], things[lower])
+            and bases[lower] > max(bases.max() - _SAME_KIND, _ABSENT - _SAME_KIND)
+        ]
+        return max(pairs, key=lambda pair: pair[0])[1] if pairs else None
+
     def _allowing(self, wanted: Description, use: Use | None, pool: list[Thing]) -> list[Thing]:
         """Those that have the part or the size for it. A part may be on a side that is not seen."""
         if use == "pick" and not wanted.part:
@@ -108,6 +135,9 @@ class Grounder:
             return pool
         having = [t for t in pool if any(_is_a(p, kinds) for p in self.scene.parts(t))]
         large = [t for t in pool if t.rim is None and t.footprint[1][0] > 0.15]
+        if having and wanted.name and large:
+            fits = self.namer.fits(wanted.name, large)
+            large = [t for t, fit in zip(large, fits, strict=True) if fit > _RECOGNISED + 1]
         return (
             (having or large) if not wanted.name else [t for t in pool if t in having or t in large]
         )
@@ -118,38 +148,42 @@ class Grounder:
             raise NotFound("absent", "Nothing that is in view would do.")
         if not wanted.name:
             return pool
-        fits = self.likeness.fits(self.embed, _singular(wanted), pool)
+        fits = self.namer.fits(_singular(wanted), pool)
         order = np.lexsort(([thing.id for thing in pool], -fits))
         pool, fits = [pool[n] for n in order], fits[order]
-        behind = fits[0] - fits + 8 * vector([_unlike(pool[0], thing) for thing in pool])
+        behind = fits[0] - fits + 8 * vector([unlike(pool[0], thing) for thing in pool])
+        twins = np.array([self.namer.are_twins(pool[0], thing) for thing in pool])
         if wanted.several or wanted.positions or wanted.relations:
             least = wanted.count or 2 + ("middle" in wanted.positions)
             enough = np.sort(behind)[:least][-1] * bool(wanted.positions or wanted.count)
-            chosen = behind <= max(_SAME_KIND, enough * (enough < 2 * _SAME_KIND))
+            chosen = twins | (behind <= max(_SAME_KIND, enough * (enough < 2 * _SAME_KIND)))
         else:
-            twins = [self._are_twins(pool[0], thing) for thing in pool]
-            chosen = (fits[0] - fits < _TIE) | (twins & (behind < _SAME_KIND))
+            chosen = (fits[0] - fits < _TIE) | twins
         self._note_doubts(pool, fits, chosen)
         if fits[0] < max(_RECOGNISED, 1 + fits[~chosen].max(initial=0)):
             self.weak.append(wanted.name)
-        if fits[0] < _ABSENT:
+        # Furniture is often cut off by the image's edge. A place or a wide lead is evidence too.
+        backed = pool[0].footprint[1][0] > _FURNITURE_M or bool(wanted.relations)
+        backed |= len(pool) > 1 and fits[0] > fits[1] + _CATCHES_UP - 1
+        if fits[0] < _ABSENT - 1.2 * backed:
             ids = [thing.id for thing in pool[:3]]
             raise NotFound("absent", f"Nothing in view looks like {wanted.name!r}.", ids)
         return [thing for thing, kept in zip(pool, chosen, strict=True) if kept]
 
     def _note_doubts(self, pool: list[Thing], fits: Array, chosen: Array) -> None:
-        sides = vector([self.likeness.side_px(thing) for thing in pool])
+        sides = vector([self.namer.likeness.side_px(thing) for thing in pool])
         clear = fits[0] > _RECOGNISED and sides[0] >= LEGIBLE_PX
-        window = 2.0 if fits[0] > _CERTAIN else 3.0 if clear else _CATCHES_UP
-        rivals = ~chosen & (fits > fits[0] - window) if fits[0] > _ABSENT + 1.5 else ~chosen
+        window = 1.5 if fits[0] > _CERTAIN else 3.0 if clear else _CATCHES_UP
+        rivals = ~chosen & (fits > fits[0] - window) if fits[0] > _ABSENT else ~chosen
         if rivals.any() or fits[0] < _RECOGNISED:
-            worth = (rivals | chosen) & (sides < LEGIBLE_PX)
-            hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20))
+            lengths = vector([thing.footprint[1][0] for thing in pool])
+            # A label may face away from the camera, and a book may show only its edge.
+            turned = (lengths < _PACKET_M) | (
+                chosen & (fits < _ABSENT + 0.5) & (lengths < _FURNITURE_M)
+            )
+            worth = (rivals | chosen) & ((sides < LEGIBLE_PX) | turned)
+            hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20)) - 3 * chosen * clear
             self.doubtful += [pool[n] for n in np.argsort(-hopes) if worth[n]]
-
-    def _are_twins(self, first: Thing, second: Thing) -> bool:
-        alike = self.likeness.between(first, second) > _TWINS_COSINE
-        return alike and _unlike(first, second) < _TWINS_UNLIKE
 
     def _parts(self, wanted: Description, use: Use | None, things: list[Thing]) -> list[Target]:
         layout, kinds = Layout(self.scene), [str(wanted.part)]
@@ -173,6 +207,7 @@ class Grounder:
         return _counted(wanted, found, lambda target: target.part.id if target.part else 0)
 
 
+_RESTING = ("on", "on_top", "in", "from")
 _PARTS_FOR = {"open": ["drawer", "door"], "close": ["drawer", "door"], "turn": ["knob"]}
 
 
@@ -200,12 +235,6 @@ def _singular(wanted: Description) -> str:
     if not wanted.several or name.endswith("ss"):
         return name
     return name.removesuffix("es" if name.endswith(("xes", "hes", "sses")) else "s")
-
-
-def _unlike(first: Thing, second: Thing) -> float:
-    """0 for the same size, and 0.7 for twice the size."""
-    sizes = [vector([*each.footprint[1], each.height]) + 0.01 for each in (first, second)]
-    return float(np.abs(np.log(sizes[0] / sizes[1])).mean())
 
 
 def _is_a(part: Part, kinds: Sequence[str]) -> bool:

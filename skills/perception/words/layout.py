@@ -78,11 +78,11 @@ class Layout:
         if kind == "far_from":
             return -length(offset)
         if kind == "under":
-            return length(offset) if _over(other, thing) or _within(thing, other) else np.inf
+            return length(offset) if rests_on(other, thing) or _within(thing, other) else np.inf
         if kind in ("next_to", "at", "to"):
             gap = float(np.linalg.norm(other.plan - thing.centre, axis=1).min())
             return gap if gap - thing.footprint[1][1] / 2 < _NEXT_TO_M else np.inf
-        if not (_over(thing, other) or _within(thing, other)):
+        if not rests_on(thing, other):
             return np.inf
         if first.part is not None:
             return length(thing.position - first.part.position) + _sticks_out(thing, other)
@@ -113,10 +113,12 @@ class Layout:
         return vector(origin + axis * (space.table_z(origin) - origin[2]) / min(axis[2], -0.1))
 
 
-def _over(thing: Thing, base: Thing) -> bool:
-    """Whether it rests on the other. Most of a base that is no wider than its load is hidden."""
+def rests_on(thing: Thing, base: Thing) -> bool:
+    """Whether it is on or in the other. Most of a base that is no wider than its load is hidden."""
     under = within_outline(base.footprint[0][None], thing.plan, 0.0)[0]
-    return thing.base is base or bool(under and thing.top > base.top + 0.005)
+    inside = _within(thing, base) and thing.footprint[1][0] < base.footprint[1][0]
+    above = under and thing.top > base.top + 0.005 and base.base is not thing
+    return thing.base is base or bool(above or (inside and base.top > thing.top))
 
 
 def _within(thing: Thing, holder: Thing) -> bool:

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, unit, vector
 from skills.perception.scene.thing import Thing
 from skills.perception.scene.view import View
 
@@ -19,7 +18,7 @@ Embed = Callable[[Sequence[NDArray[np.uint8]], Sequence[str]], Array]
 
 # A fit is this many times the cosine, as in SigLIP's logits: 1 more is e times the odds.
 _SCALE = 112.0
-_LEAST_SHOWN = 0.25
+_LEAST_SHOWN, _CROWDED, _SLACK_M = 0.25, 0.15, 0.006
 _SMALLEST_PX, _LARGER = 24, 1.3
 
 
@@ -41,22 +40,27 @@ class Likeness:
 
     def add(self, embed: Embed, things: Sequence[Thing], view: View) -> None:
         """Picture those of the things that this view shows larger than their first picture did."""
-        crops = {}
         for thing in things:
             had = self._pictures[thing.id]
-            crop = None if any(each.view is view for each in had) else _crop(thing, view)
-            if crop is not None and (not had or len(crop) > _LARGER * had[0].side_px):
-                crops[thing.id] = crop
-        if crops:
-            for (id, crop), row in zip(crops.items(), embed([*crops.values()], []), strict=True):
-                self._pictures[id].append(Picture(view, len(crop), row))
+            crops = [] if any(each.view is view for each in had) else _crops(thing, view)
+            if crops and (not had or len(crops[0]) > _LARGER * had[0].side_px):
+                had.append(Picture(view, len(crops[0]), unit(embed(crops, []).sum(axis=0))))
 
     def fits(self, embed: Embed, name: str, things: Sequence[Thing]) -> Array:
         """About 7 for something else, and from 12 up for what the name fits."""
-        if name not in self._names:
-            self._names[name] = embed([], [f"a photo of a {name}."])[0]
-        rows = ([p.vector @ self._names[name] for p in self._pictures[t.id]] for t in things)
+        wanted = unit(self._of_name(embed, name).sum(axis=0))
+        rows = ([each.vector @ wanted for each in self._pictures[thing.id]] for thing in things)
         return _SCALE * vector([max(row, default=0.0) for row in rows])
+
+    def meaning(self, embed: Embed, first: str, second: str) -> float:
+        """The cosine of two names: about 0.8 if they are unrelated, and 0.9 if akin."""
+        return float(self._of_name(embed, first)[0] @ self._of_name(embed, second)[0])
+
+    def _of_name(self, embed: Embed, name: str) -> Array:
+        if name not in self._names:
+            texts = [f"a photo of {name}.", f"a low resolution photo of {name}."]
+            self._names[name] = embed([], texts)
+        return self._names[name]
 
     def side_px(self, thing: Thing) -> int:
         """The side of its first picture, or 0."""
@@ -68,15 +72,29 @@ class Likeness:
         return max((float(a.vector @ b.vector) for a, b in pairs), default=0.0)
 
 
-def _crop(thing: Thing, view: View) -> NDArray[np.uint8] | None:
-    """A square around what the view shows of a thing. None if that is little of it."""
+def _crops(thing: Thing, view: View) -> list[NDArray[np.uint8]]:
+    """A square around what the view shows of a thing. None if that is little of it.
+
+    If other things fill much of it, there is a second, in which they have the surface's colour.
+    """
     cloud = thing.cloud[:: 1 + len(thing.cloud) // 2000]
     shown = cloud.xyz[view.compare(cloud.xyz, cloud.errors)[1]]
     if len(shown) < _LEAST_SHOWN * len(cloud):
-        return None
+        return []
     pixels = view.frame.project(shown)[0]
     low, high = pixels.min(axis=0), pixels.max(axis=0)
     half = max(round(0.58 * (high - low).max()), _SMALLEST_PX // 2)
     row, col = np.rint((low + high) / 2).astype(int)
-    box = (col - half, row - half, col + half + 1, row + half + 1)
-    return np.asarray(Image.fromarray(view.frame.rgb).crop(box))
+    grid = np.mgrid[row - half : row + half + 1, col - half : col + half + 1].reshape(2, -1)
+    rows, cols = np.clip(grid.T, 0, np.subtract(view.frame.size, 1)).T
+    points, rgb = view.points(rows, cols), view.frame.rgb[rows, cols]
+    slack, beyond = _SLACK_M + 3 * cloud.error, (grid != [rows, cols]).any(axis=0)
+    bare = np.abs(points[:, 2] - thing.space.table_z(points)) < slack
+    others = ~bare & ~beyond & (view.depth[rows, cols] > 0)
+    others[others] = np.isinf(thing.tree.query(points[others], distance_upper_bound=slack)[0])
+    blank = np.median(rgb[bare], axis=0) if bare.sum() > 10 else 128
+    painted = [beyond, beyond | others][: 1 + (others.mean() > _CROWDED)]
+    return [
+        np.where(each[:, None], blank, rgb).astype(np.uint8).reshape(2 * half + 1, -1, 3)
+        for each in painted
+    ]

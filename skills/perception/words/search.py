@@ -19,6 +19,7 @@ from skills.perception.scene.view import View
 from skills.perception.words.description import describe
 from skills.perception.words.grounding import Grounder, NotFound, Use
 from skills.perception.words.likeness import Likeness
+from skills.perception.words.naming import Namer
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Search:
         wanted = describe(self.phrase)
         for view in self.scene.space.views * bool(wanted.name or wanted.relations):
             self.picture([t for t in self.scene.things if not self.likeness.side_px(t)], view)
-        grounder = Grounder(self.scene, self.likeness, self._embed, self._other_than)
+        namer = Namer(self.scene, self.likeness, self._embed)
+        grounder = Grounder(self.scene, namer, self._other_than)
         targets, failure = [], None
         try:
             targets = grounder.find(wanted, self._use)

@@ -13,10 +13,6 @@ SMALL_WORDS = ARTICLES | {
     *("beside", "between", "next", "near", "not", "is", "are", "please", ",", "'s"),
 }
 """No name starts or ends with one."""
-COLOURS = frozenset(
-    {"black", "white", "grey", "gray", "brown", "red", "orange", "yellow", "green", "blue"}
-    | {"purple", "pink", "silver", "gold"}
-)
 SURFACES = frozenset({"table", "tabletop", "desk", "counter", "countertop", "floor", "workspace"})
 """Names of what everything stands on."""
 
@@ -25,6 +21,15 @@ def _by_synonym(**synonyms: str) -> dict[str, str]:
     return {word: meant for meant, words in synonyms.items() for word in [meant, *words.split()]}
 
 
+HUES = _by_synonym(red="pink", yellow="orange brown gold", green="", blue="", purple="violet")
+"""Colours by their hue. Shade turns yellow to brown, so those count as one."""
+COLOURS = frozenset({*HUES, "black", "white", "grey", "gray", "silver"})
+PROPORTIONS = {
+    **dict.fromkeys(("plate", "saucer"), (0.0, 0.22)),
+    **dict.fromkeys(("bowl",), (0.2, 0.9)),
+    **dict.fromkeys(("cup", "mug"), (0.5, 2.5)),
+}
+"""Words for dishes that differ mainly in shape, with their least and most height for a width."""
 POSITIONS = _by_synonym(
     left="leftmost left-hand",
     right="rightmost right-hand",
