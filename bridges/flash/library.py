@@ -38,6 +38,8 @@ def find_plan(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
     folder = folder and folder.expanduser()
     if flags.memory_dir is not None and not (folder and folder.is_dir()):
         raise BadInput(f"{flags.memory_dir} has no flash folder. `rpent flash generate` fills one.")
+    if folder == spec.plan_dir and folder and not (folder / f"{cell}{PLAN_SUFFIX}").is_file():
+        cell = spec.shared_plan(cell)
     if folder is None or not (folder / f"{cell}{PLAN_SUFFIX}").is_file():
         raise NoPlan(
             f"There is no plan {cell}{PLAN_SUFFIX} in {folder or 'the package'}. Solve the task "

@@ -6,16 +6,20 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from bridges.flash.by_words import find_by_words
 from bridges.flash.grounding import LocatedAnchor, grounded
 from bridges.flash.vla_steps import CarryOffset
 from bridges.planners.context import GaveUp, TranscribedClient
 from rpent.errors import BadInput, Refused
 from rpent.geometry.vectors import UP, Array, length, vector
-from skills.flash.plan import LOCATE, MOVES_PART, Anchor, Step
+from skills.flash.plan import GRASPS, LOCATE, MOVES_PART, Anchor, Step
+from skills.models.vision import SIGLIP
 
 GRASP_TRIES = 3
 # The most steps that lead up to a grasp, and are repeated with it.
 _APPROACH_STEPS = 6
+_USES = dict.fromkeys(GRASPS, "pick") | {"place": "place", "turn_knob": "turn"}
+_USES |= {"open_part": "open", "close_part": "close"}
 _HOVER_M = 0.14
 # For RPent's plans, which state no expectations: 10 cm, to the nearest centimetre.
 _DEFAULT_WITHIN_M = 0.105
@@ -123,7 +127,7 @@ class FlashLoop:
             await self._locate(place.anchor)
         found = self._found[place.anchor] if place.anchor else None
         arguments = grounded(place, found, self._scene_camera)
-        return {key: arguments[key] for key in ("xyz", "relation") if key in arguments}
+        return {key: arguments[key] for key in ("xyz", "id", "relation") if key in arguments}
 
     async def _locate(self, phrase: str, near: Array | None = None) -> None:
         anchor = self._anchors[phrase]
@@ -135,12 +139,41 @@ class FlashLoop:
         try:
             result = (await self._robot.call(LOCATE, arguments)).data
         except Refused:
+            if anchor.signature is None and await self._locate_by_words(anchor):
+                return
             raise
         except BadInput as error:
             raise BadInput(f"The plan's anchor {phrase!r} cannot be looked for. {error}") from error
+        # SigLIP alone, unlike the other models, does better after a closer look.
+        in_doubt = result.get("locator") == "siglip" and not result.get("sure")
+        in_doubt |= anchor.signature is not None and (not result["found"] or "doubt" in result)
+        if in_doubt and await self._locate_by_words(anchor):
+            return
         if not result["found"]:
             raise _StepFailed(f"{phrase!r} is not in view.")
         self._found[phrase] = LocatedAnchor.of(result, anchor)
+
+    async def _locate_by_words(self, anchor: Anchor) -> bool:
+        """Whether it was found. The search may move a hand, which only a simulated plan may do."""
+        if self._supervised or SIGLIP.name not in self._robot.transcript.episode.models:
+            return False
+        own = [s.action for s in self._steps if s.anchor == anchor.phrase and s.action != LOCATE]
+        if not own or re.sub(r" \d+$", "", anchor.phrase) in ("object", "spot"):
+            return False
+        spot = anchor.signature is not None and anchor.signature.kind == "spot"
+        if spot and not {*own} <= {"pick", "place", *MOVES_PART}:
+            # Waypoints are measured from a spot on the thing, and words find only the thing.
+            return False
+        self._robot.transcript.text("system", f"Looking for {anchor.phrase!r} by its name.")
+        picked = [s.anchor for s in self._steps if s.closes and s.anchor != anchor.phrase]
+        taken = {self._found[each].id for each in picked if each in self._found} - {None}
+        use = _USES.get(own[0])
+        found = await find_by_words(self._robot, self._move, anchor, use, taken)
+        if found is not None:
+            thing, step = found
+            place = vector(thing["world_xyz"]), 0.0, True, thing["point"], self._scene_camera, step
+            self._found[anchor.phrase] = LocatedAnchor(*place, thing["id"])
+        return found is not None
 
     async def _look_closer(self, step: Step) -> None:
         """Locate the object again with the wrist camera, and use that if it sees all of it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from rpent.toolkit import Toolkit
     from skills.policy.adapter import PolicyAdapter
 
+# These suites differ from the _swap ones only in layout, wording or looks.
+_SAME_GOAL = re.compile(r"^(spatial|object|goal|10)(?:_lan|_object)?(_t\d+)$")
 _NEEDS_VLA = (
     "needs a VLA, at --vla-endpoint or from --vla-model-path. Use pick, or move_to and set_gripper."
 )
@@ -42,6 +45,7 @@ def get_env_spec() -> EnvSpec:
             {"prompt": instruction, "max_chunks": 2000},
         ),
         demonstration=_demonstration,
+        shared_plan=lambda task: _SAME_GOAL.sub(r"\1_swap\2", task),
     )
 
 

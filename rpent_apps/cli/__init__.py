@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     verbose = "--verbose" in words
     words = [word for word in words if word != "--verbose"]
     logging.basicConfig(format="rpent: %(message)s")
-    for package in ("rpent", "bridges", "rpent_apps") if verbose else ():
+    for package in ("rpent", "skills", "bridges", "rpent_apps") if verbose else ():
         logging.getLogger(package).setLevel(logging.DEBUG)
     if words and words[0].startswith("-") and words[0] not in ("-h", "--help", "--version"):
         words.insert(0, "run")

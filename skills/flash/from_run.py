@@ -38,6 +38,16 @@ class _Mark:
         return vector(self.signature.position)
 
 
+@dataclass
+class _Named:
+    """The words that found a thing or a part, and its pixel at a step while it is still there."""
+
+    words: str
+    step: int
+    pixel: list[int] | None
+    whole: bool
+
+
 class _Marks:
     """The anchors of a run, and which of them the agent looked at last."""
 
@@ -47,6 +57,8 @@ class _Marks:
         self._scenes: dict[tuple[int, str], Survey] = {}
         self.all: list[_Mark] = []
         self.recent: list[_Mark] = []
+        self.named: dict[int, _Named] = {}
+        """What `find` has given, by id."""
 
     def of_object(self, step: int, camera: str | None, pixel: Sequence[int]) -> _Mark | None:
         scene, camera = self._scene(step, camera)
@@ -100,8 +112,12 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
     used: list[_Mark | None] = []
     for record in run.attempts[-1].steps[1:]:
         _note_readings(marks, run, record["step"] - 1)
+        if record["command"] and record["command"]["action"] == "find":
+            words, seen = record["command"]["prompt"], record["result"].get("seen_step")
+            for thing in record["result"].get("things", ()):
+                marks.named[thing["id"]] = _Named(words, seen, thing["point"], "of" not in thing)
         # A grasp that came up empty in the source run is not worth repeating.
-        if record["command"] and (
+        elif record["command"] and (
             record["command"]["action"] not in GRASPS or record["result"].get("reached")
         ):
             step, mark = _step(marks, record)
@@ -146,9 +162,14 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     arguments, result = dict(record["command"]), record["result"]
     action, pixel = arguments.pop("action"), arguments.pop("point", None)
     seen, camera = arguments.pop("step", -1) % record["step"], arguments.get("camera")
+    named = marks.named.get(arguments.get("id", 0))
     if pixel is None and action in _AIMED and "xyz" not in arguments:
         # An id or a prompt chose the target, and the plan is to need neither.
         pixel, seen, camera = result.get("point"), record["step"] - 1, None
+        if named and named.pixel and (named.whole or pixel is None):
+            # Words like "the left one" describe the scene before anything was moved.
+            pixel, seen = named.pixel, named.step
+            named.pixel = None if action == "pick" else pixel
         if pixel is None and action == "pick":
             raise BadInput(f"Step {record['step']} picks a thing that the scene camera missed.")
     if action in _AIMED or pixel:
@@ -161,19 +182,25 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     if action == "pick":
         mark = marks.of_object(seen, camera, pixel)
     elif action in MOVES_PART:
-        if (mark := marks.of_spot(seen, camera, result["aim_xyz"])) is None:
+        mark = marks.of_spot(seen, camera, result["aim_xyz"])
+        if mark is None and named and pixel:
+            mark = marks.of_object(seen, camera, pixel)
+        if mark is None:
             raise BadInput(f"Step {record['step']} works a part that the image does not show.")
     elif action == "place" and "xyz" not in arguments and "target_xyz" in result:
         spot = result["target_xyz"]
         if relation := result.get("relation"):
             spot, step.arguments["relation"] = result["aim_xyz"], relation
         step.arguments["xyz"] = spot
-        mark = marks.of_target(seen, camera, pixel, spot) if pixel else None
+        mark = marks.of_object(seen, camera, pixel) if pixel and named and named.whole else None
+        mark = mark or (marks.of_target(seen, camera, pixel, spot) if pixel else None)
         mark = mark or marks.of_spot(seen, camera, spot)
     elif pixel:
         raise BadInput(f"Step {record['step']} gives {action} a pixel, which a plan cannot keep.")
     if mark is not None:
         marks.recent = [mark]
+        if named and not mark.phrase:
+            mark.phrase = unique(named.words, [each.phrase for each in marks.all])
     if key := step.position_key:
         mark = mark or marks.nearest(step.arguments[key])
         if mark is not None:

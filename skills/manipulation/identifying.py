@@ -11,6 +11,7 @@ from rpent.episode.context import Context
 from rpent.geometry.vectors import UP, length, unit
 from skills.manipulation.inspecting import look_from_above, look_from_side, wrist_camera
 from skills.motion.arm import Arm
+from skills.motion.route import FellShort
 from skills.perception.scene.fronts import facings
 from skills.perception.scene.model import Scene
 from skills.perception.scene.thing import Thing
@@ -24,7 +25,7 @@ _CLOSE_M = 0.17
 
 
 def identify(context: Context, search: Search) -> Attempt:
-    """Raises `NotFound`. No hand grasps anything, and one that holds a load stays where it is."""
+    """Raises `Refused`. No hand grasps anything, and one that holds a load stays where it is."""
     arms = [Arm(context, name) for name in context.info.arms]
     arms = [arm for arm in arms if not arm.holding and wrist_camera(arm) is not None]
     tried: set[tuple[int, int]] = context.episode.scratch.setdefault("identifying", set())
@@ -40,7 +41,12 @@ def identify(context: Context, search: Search) -> Attempt:
         if key is None or look is None:
             break
         tried.add(key)
-        if look():
+        try:
+            looked = look()
+        except FellShort:
+            # The hand was held up on its way, which spoils only this look.
+            looked = False
+        if looked:
             looks += 1
             waiting = {thing.id for thing in found.doubtful}
             now = [thing for thing in search.scene.things if thing.id in waiting]

@@ -93,7 +93,7 @@ def ask_molmo(context: Context, frame: Frame, phrase: str) -> Pointing:
 
 
 def _ranked(context: Context, seen: Survey, phrase: str, *, any_of_several: bool) -> list[Named]:
-    """Raises `NotFound`, which lists the candidates. It takes no closer look."""
+    """Raises `Refused`, which lists the candidates. It takes no closer look."""
     scene = scene_of(context, every_camera=True)
     view = next((each for each in scene.space.views[::-1] if each.source is seen.frame), None)
     if view is None or view.moment != context.episode.observations.moment:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from rpent.errors import Refused
 from rpent.geometry.vectors import Array, vector
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front, Hollow, Part
@@ -35,8 +35,10 @@ _SLIVER_M, _PACKET_M, _FURNITURE_M = 0.035, 0.1, 0.2
 _TIE_M = 0.008
 _LARGEST_LOAD_M = 0.4
 
+log = logging.getLogger(__name__)
 
-class NotFound(Refused):
+
+class NotFound(Exception):
     """Nothing fits a description, or several things fit it as well as each other."""
 
     def __init__(self, problem: str, reason: str, candidates: Sequence[int] = ()) -> None:
@@ -159,6 +161,11 @@ class Grounder:
             chosen = twins | (behind <= max(_SAME_KIND, enough * (enough < 2 * _SAME_KIND)))
         else:
             chosen = (fits[0] - fits < _TIE) | twins
+        log.debug(
+            "%r fits %s",
+            wanted.name,
+            [(t.id, f"{fit:.1f}") for t, fit in zip(pool, fits, strict=True)],
+        )
         self._note_doubts(pool, fits, chosen)
         if fits[0] < max(_RECOGNISED, 1 + fits[~chosen].max(initial=0)):
             self.weak.append(wanted.name)

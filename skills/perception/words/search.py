@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpent.episode.context import Context
+from rpent.errors import Refused
 from rpent.geometry.vectors import Array
 from skills.models.siglip import SiglipClient
 from skills.models.vision import SIGLIP
@@ -68,7 +69,7 @@ class Search:
     def picture(self, things: Sequence[Thing], view: View) -> None:
         self.likeness.add(self._embed, things, view)
 
-    def refusal(self, failure: NotFound) -> NotFound:
+    def refusal(self, failure: NotFound) -> Refused:
         """The failure with the phrase, and with words by which a caller can choose a candidate."""
         known = {part.id: (part.kind, part.position) for _, part in self.scene.all_parts()}
         for thing in self.scene.things:
@@ -79,8 +80,7 @@ class Search:
             for id in failure.candidates
         )
         reason = f"{self.phrase!r} is {failure.problem}. {failure}"
-        reason += f" Candidates: {listed}." * bool(listed)
-        return NotFound(failure.problem, reason, failure.candidates)
+        return Refused(reason + f" Candidates: {listed}." * bool(listed))
 
     def _embed(self, pictures: Sequence[NDArray[np.uint8]], texts: Sequence[str]) -> Array:
         return self._context.use_model(
