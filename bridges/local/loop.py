@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -100,9 +101,11 @@ class LocalLoop:
     async def _carry_out(self, step: Step) -> None:
         self._say(f"Next: {step.goal}.")
         problem = ""
-        for _ in range(self._tries):
+        moves = step.goal.verb in ("put", "take")
+        for number in range(self._tries):
             try:
-                moves = step.goal.verb in ("put", "take")
+                if number and moves:
+                    await self._find_again(step)
                 problem = await (self._carry(step) if moves else self._work(step))
             except Refused as refusal:
                 # Nothing has changed, so the same call would be refused again.
@@ -112,6 +115,15 @@ class LocalLoop:
                 return
             self._say(problem)
         raise Failed("skill", f"Could not {step.goal}. {problem}")
+
+    async def _find_again(self, step: Step) -> None:
+        """A thing that has fallen may be seen as a new one."""
+        assert step.thing is not None
+        ids = {thing["id"] for thing in (await self._robot.call("view_scene")).data["things"]}
+        if step.thing["id"] not in ids:
+            name = describe(step.goal.thing).name
+            self._found.pop(name, None)
+            step.thing = (await self._find(name, "pick", self._loads & ids))[0]
 
     async def _work(self, step: Step) -> str:
         """Open, shut or turn something. Returns what went wrong, if anything."""
@@ -154,6 +166,13 @@ class LocalLoop:
             if not result["holding"]:
                 self._disturbed.discard(step.thing["id"])
                 return "" if result["reached"] else problem
+        if step.place and step.place.get("kind") == "compartment":
+            # Rather than keep what does not fit, the hand leaves it across the opening.
+            *xy, floor = step.place["world_xyz"]
+            top = {"xyz": [*xy, floor + step.place["size"][2]]}
+            with contextlib.suppress(Refused):
+                if not (await self._move("place", self._arm(arm) | top))["holding"]:
+                    raise Failed("skill", f"Could not {step.goal}. {problem} It was left on top.")
         raise Failed("skill", f"Could not {step.goal}. {problem} The hand still holds it.")
 
     def _choose_arms(self, thing: Found, place: Found) -> tuple[str, str]:

@@ -97,6 +97,8 @@ def with_id(scene: Scene, id: int) -> Target:
     for thing, part in parts:
         if part.id == id:
             return Target(part.position, thing, part)
+    if hidden := scene.hidden_part(id):
+        return Target(hidden[1].position, hidden[0])
     ids = ", ".join(str(number) for number in sorted(thing.id for thing in scene.things)) or "none"
     raise Refused(f"Nothing in view has the id {id}. The things are: {ids}. Call view_scene.")
 

@@ -249,6 +249,11 @@ class Scene:
                 part.id = next(self._ids)
         earlier += thing.parts
 
+    def hidden_part(self, id: int) -> tuple[Thing, Part] | None:
+        """A part that no view shows now, as it was last seen, if its thing is still there."""
+        seen = ((t, part) for t in self.things for part in self._parts.get(t.id, ()))
+        return next((each for each in seen if each[1].id == id), None)
+
     def all_parts(self) -> Iterator[tuple[Thing, Part]]:
         return ((thing, part) for thing in self.things for part in self.parts(thing))
 

@@ -105,12 +105,15 @@ def _candidates(packed: bytes, tolerance: float) -> list[tuple[Array, float, Arr
         - 0.02 * covers
     )
     chosen: list[int] = []
-    for index in ranked[covers[ranked] > 0.75 * _LEAST_COVER].tolist():
-        gaps = np.linalg.norm(centres[chosen] - centres[index], axis=1) + np.abs(
-            radii[chosen] - radii[index]
-        )
-        if len(chosen) < 5 and (gaps > 0.008).all():
-            chosen.append(index)
+    # The edges of furniture can fill the first places, above a plate that touches its foot.
+    widest = np.argsort(-covers * radii)
+    for order, cover, most in ((ranked, 0.75 * _LEAST_COVER, 5), (widest, _LEAST_COVER, 8)):
+        for index in order[covers[order] > cover].tolist():
+            gaps = np.linalg.norm(centres[chosen] - centres[index], axis=1) + np.abs(
+                radii[chosen] - radii[index]
+            )
+            if len(chosen) < most and (gaps > 0.008).all():
+                chosen.append(index)
     return [(centres[index], float(radii[index]), planes[index]) for index in chosen]
 
 

@@ -26,7 +26,7 @@ Use = Literal["pick", "place", "open", "close", "turn"]
 
 # These are fits, as `Likeness.fits` gives them.
 _ABSENT, _RECOGNISED, _CERTAIN = 10.2, 12.0, 17.0
-_TIE, _SAME_KIND = 0.25, 3.2
+_TIE, _SAME_KIND, _FAR = 0.25, 3.2, 100.0
 # A closer look may raise a small picture's fit above that of one which is this far ahead.
 _CATCHES_UP = 4.2
 LEGIBLE_PX = 80
@@ -156,17 +156,21 @@ class Grounder:
         behind = fits[0] - fits + 8 * vector([unlike(pool[0], thing) for thing in pool])
         twins = np.array([self.namer.are_twins(pool[0], thing) for thing in pool])
         if wanted.several or wanted.positions or wanted.relations:
-            least = wanted.count or 2 + ("middle" in wanted.positions)
-            enough = np.sort(behind)[:least][-1] * bool(wanted.positions or wanted.count)
+            # "The left one" implies a second, and "the middle one" suggests a third.
+            second, third = np.sort([*behind, _FAR, _FAR])[[(wanted.count or 2) - 1, 2]]
+            enough = second if wanted.positions or wanted.count else 0.0
+            if "middle" in wanted.positions and third < _CATCHES_UP:
+                enough = third
             chosen = twins | (behind <= max(_SAME_KIND, enough * (enough < 2 * _SAME_KIND)))
         else:
-            chosen = (fits[0] - fits < _TIE) | twins
+            chosen = fits[0] - fits < np.where(twins, _SAME_KIND, _TIE)
         log.debug(
             "%r fits %s",
             wanted.name,
             [(t.id, f"{fit:.1f}") for t, fit in zip(pool, fits, strict=True)],
         )
-        self._note_doubts(pool, fits, chosen)
+        qualified = wanted.several or wanted.any_one or wanted.positions or wanted.relations
+        self._note_doubts(pool, fits, chosen if qualified else np.arange(len(pool)) == 0)
         if fits[0] < max(_RECOGNISED, 1 + fits[~chosen].max(initial=0)):
             self.weak.append(wanted.name)
         # Furniture is often cut off by the image's edge. A place or a wide lead is evidence too.

@@ -117,8 +117,8 @@ def rests_on(thing: Thing, base: Thing) -> bool:
     """Whether it is on or in the other. Most of a base that is no wider than its load is hidden."""
     under = within_outline(base.footprint[0][None], thing.plan, 0.0)[0]
     inside = _within(thing, base) and thing.footprint[1][0] < base.footprint[1][0]
-    above = under and thing.top > base.top + 0.005 and base.base is not thing
-    return thing.base is base or bool(above or (inside and base.top > thing.top))
+    over = (under and thing.top > base.top + 0.005) or (inside and base.top > thing.top)
+    return thing.base is base or bool(over and base.base is not thing)
 
 
 def _within(thing: Thing, holder: Thing) -> bool:
