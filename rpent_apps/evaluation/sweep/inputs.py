@@ -58,8 +58,11 @@ def _copy_plans(flags: PlannerFlags, spec: EnvSpec, jobs: Sequence[Job], folder:
     folder.mkdir(parents=True)
     for cell in {task_of(job.options.tag()) for job in jobs}:
         with contextlib.suppress(NoPlan):
-            for file in with_recipes(find_plan(flags, spec, cell)):
-                shutil.copy(file, folder)
+            plan = find_plan(flags, spec, cell)
+            # A plan that another task shares is copied under this one's name.
+            own = plan.name.removesuffix(PLAN_SUFFIX)
+            for file in with_recipes(plan):
+                shutil.copy(file, folder / (cell + file.name.removeprefix(own)))
 
 
 def with_recipes(path: Path) -> list[Path]:
