@@ -7,11 +7,18 @@ WHEELS = $(addprefix --find-links ,$(or $(PIP_FIND_LINKS),$(shell python3 -m pip
 # torch and transformers are compiled as they are first imported: the tests use little of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo setup test pytest test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance gemini
+.PHONY: demo demo-words setup test pytest test-all lint docs bench pins graphics usb browser robocasa rlinf test-rlinf models openpi-parity conformance gemini
 
 demo: .venv/demo.installed graphics
 	$(BIN)/rpent run --robot libero --suite libero_object_swap --task 3 --seed 17 \
 		--planner flash --report
+
+# make demo-words SAY="..." takes a sentence of your own, and SCENE the flags of another scene.
+demo-words: export SAY ?= Chuck the butter in the basket, would you?
+demo-words: SCENE ?= --suite libero_object_swap --task 6 --seed 17
+demo-words: .venv/words.installed graphics
+	$(BIN)/rpent run --robot libero $(SCENE) --planner local --until-finish --report \
+		--instruction "$$SAY" || test $$? = 1
 
 setup: .venv/rl.installed robocasa graphics usb browser
 
@@ -101,6 +108,11 @@ browser:
 
 .venv/torch.installed: requirements/torch.txt .venv/test.installed
 	$(UV) pip install --quiet --python $(BIN)/python $(WHEELS) -r $<
+	@touch $@
+
+# Not torch.txt alone: it leaves out the libraries that a CUDA build of torch needs.
+.venv/words.installed: requirements/torch.txt .venv/demo.installed
+	$(UV) pip install --quiet --python $(BIN)/python $(WHEELS) -c $< -c requirements/demo.txt -e ".[words]"
 	@touch $@
 
 .venv/rl.installed: requirements/rl.txt .venv/torch.installed

@@ -38,6 +38,7 @@ class VisionService:
     old_method: str
     hub_id: str
     timeout_s: float
+    extra: str = "models"
 
     @property
     def method(self) -> str:
@@ -50,9 +51,11 @@ class VisionService:
 
 SAM = VisionService("sam3", "sam", "segment", "facebook/sam3", 120.0)
 MOLMO = VisionService("molmo", "molmo", "ground", "allenai/Molmo2-8B", 180.0)
-SIGLIP = VisionService("siglip", "siglip", "embed", "google/siglip2-base-patch16-224", 120.0)
+SIGLIP = VisionService(
+    "siglip", "siglip", "embed", "google/siglip2-base-patch16-224", 120.0, "words"
+)
 LANGUAGE = VisionService(
-    "language", "language", "reply", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 600.0
+    "language", "language", "reply", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 600.0, "words"
 )
 
 
@@ -111,6 +114,6 @@ def serve(service: VisionService, load: Callable[[str], Backend]) -> None:
             return load(flags.model_path)
         except ModuleNotFoundError as error:
             purpose = f"The {service.name} service lacks {error.name or error}, and so"
-            raise missing_extra("models", purpose) from error
+            raise missing_extra(service.extra, purpose) from error
 
     run_service(flags, loaded)
