@@ -189,8 +189,8 @@ class EnvSpec:
     The call is repeated for as long as it ends with `max_chunks`."""
     demonstration: Callable[[], type[Demonstration]] | None = None
     """The layout of `rpent export lerobot`, if the robot's policies have one of their own."""
-    shared_plan: Callable[[str], str] = str
-    """Given a task that has no plan in `plan_dir`, the task whose plan has the same goal."""
+    shared_plans: Callable[[str], Sequence[str]] = lambda task: ()
+    """For a task that has no plan in `plan_dir`: the plans there with its goal, the best first."""
 
     def python(self, given: str | None) -> str | None:
         """The interpreter of the robot's services. None is this one."""

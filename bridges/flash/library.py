@@ -39,7 +39,10 @@ def find_plan(flags: PlannerFlags, spec: EnvSpec, cell: str) -> Path:
     if flags.memory_dir is not None and not (folder and folder.is_dir()):
         raise BadInput(f"{flags.memory_dir} has no flash folder. `rpent flash generate` fills one.")
     if folder == spec.plan_dir and folder and not (folder / f"{cell}{PLAN_SUFFIX}").is_file():
-        cell = spec.shared_plan(cell)
+        shared = (
+            each for each in spec.shared_plans(cell) if (folder / f"{each}{PLAN_SUFFIX}").is_file()
+        )
+        cell = next(shared, cell)
     if folder is None or not (folder / f"{cell}{PLAN_SUFFIX}").is_file():
         raise NoPlan(
             f"There is no plan {cell}{PLAN_SUFFIX} in {folder or 'the package'}. Solve the task "

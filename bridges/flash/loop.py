@@ -20,6 +20,7 @@ GRASP_TRIES = 3
 _APPROACH_STEPS = 6
 _USES = dict.fromkeys(GRASPS, "pick") | {"place": "place", "turn_knob": "turn"}
 _USES |= {"open_part": "open", "close_part": "close"}
+_GOOD_SCORE = 0.8
 _HOVER_M = 0.14
 # For RPent's plans, which state no expectations: 10 cm, to the nearest centimetre.
 _DEFAULT_WITHIN_M = 0.105
@@ -144,10 +145,7 @@ class FlashLoop:
             raise
         except BadInput as error:
             raise BadInput(f"The plan's anchor {phrase!r} cannot be looked for. {error}") from error
-        # SigLIP alone, unlike the other models, does better after a closer look.
-        in_doubt = result.get("locator") == "siglip" and not result.get("sure")
-        in_doubt |= anchor.signature is not None and (not result["found"] or "doubt" in result)
-        if in_doubt and await self._locate_by_words(anchor):
+        if _in_doubt(anchor, result) and await self._locate_by_words(anchor):
             return
         if not result["found"]:
             raise _StepFailed(f"{phrase!r} is not in view.")
@@ -237,6 +235,18 @@ class FlashLoop:
     @staticmethod
     def _arm(step: Step) -> dict[str, Any]:
         return {"arm": step.arguments["arm"]} if "arm" in step.arguments else {}
+
+
+def _in_doubt(anchor: Anchor, result: Mapping[str, Any]) -> bool:
+    """Whether the anchor's words should decide, after what `locate` has given."""
+    if anchor.signature is None:
+        # SigLIP, unlike the other models, does better after a closer look.
+        return result["locator"] == SIGLIP.name and not result.get("sure")
+    if not result["found"] or anchor.locator != SIGLIP.name:
+        return not result["found"]
+    # These very words found it in the source run, so they outrank a doubtful match of colours.
+    doubtful = result["look_alikes"] or result["score"] < _GOOD_SCORE
+    return bool(doubtful or anchor.signature.kind == "spot")
 
 
 def _check(step: Step, result: Mapping[str, Any]) -> None:

@@ -45,7 +45,7 @@ def get_env_spec() -> EnvSpec:
             {"prompt": instruction, "max_chunks": 2000},
         ),
         demonstration=_demonstration,
-        shared_plan=lambda task: _SAME_GOAL.sub(r"\1_swap\2", task),
+        shared_plans=_shared_plans,
     )
 
 
@@ -77,6 +77,11 @@ def get_policy_body() -> type[PolicyAdapter]:
     from robots.libero.vla import LiberoAdapter
 
     return LiberoAdapter
+
+
+def _shared_plans(task: str) -> list[str]:
+    swap = _SAME_GOAL.sub(r"\1_swap\2", task)
+    return [f"by_words/{swap}", swap]
 
 
 def _demonstration() -> type[Demonstration]:

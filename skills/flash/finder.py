@@ -40,6 +40,8 @@ class AnchorMatch:
     blob: Blob | None = None
     turn: float = 0.0
     """How far it has turned about the vertical, if it is long enough to tell."""
+    look_alikes: int = 0
+    """How many other things have its colours and size."""
 
 
 def find(scene: Survey, signature: Signature, near: Array | None = None) -> AnchorMatch | None:
@@ -50,7 +52,9 @@ def find(scene: Survey, signature: Signature, near: Array | None = None) -> Anch
     if body is not None and blob is not None and signature.kind == "object":
         score = 1 - 0.5 * body.look.mismatch(appearance_of(blob)) / MAX_MISMATCH
         if score >= _MIN_OBJECT_SCORE:
-            return AnchorMatch(blob.position, score, seen_whole(blob), blob, _turn(body, blob))
+            alike = len(_resembling(scene.blobs, body.look)) - 1
+            turn = _turn(body, blob)
+            return AnchorMatch(blob.position, score, seen_whole(blob), blob, turn, alike)
         blob = None
     if signature.patch is None:
         return None

@@ -32,6 +32,7 @@ class _Mark:
     step: int
     camera: str
     phrase: str = ""
+    locator: str = "geometry"
 
     @property
     def position(self) -> Array:
@@ -201,6 +202,7 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
         marks.recent = [mark]
         if named and not mark.phrase:
             mark.phrase = unique(named.words, [each.phrase for each in marks.all])
+            mark.locator = "siglip"
     if key := step.position_key:
         mark = mark or marks.nearest(step.arguments[key])
         if mark is not None:
@@ -250,6 +252,7 @@ def _name(
     return [
         Anchor(
             phrase=mark.phrase,
+            locator=mark.locator,
             camera=mark.camera,
             median_xy=mark.signature.position[:2],
             z_top=mark.signature.position[2],

@@ -77,7 +77,8 @@ class Anchor(StoredModel):
 
     phrase: str
     locator: str = "geometry"
-    """Ours is "geometry". RPent's "segment" and "molmo" find the phrase with a model."""
+    """Ours is "geometry", or "siglip" if the phrase is what found the thing in the source run.
+    RPent's "segment" and "molmo" find the phrase with a model."""
     camera: str | None = None
     median_xy: Xy
     z_top: Number | None = None

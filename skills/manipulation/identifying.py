@@ -22,6 +22,8 @@ _LOOKS = 6
 _FLAT = 0.6
 # A closer look keeps this much around the thing in view.
 _CLOSE_M = 0.17
+# From lower down, other things would hide it.
+_STEEP = (0.85, 1.0, 0.7)
 
 
 def identify(context: Context, search: Search) -> Attempt:
@@ -64,7 +66,7 @@ def _looks(
     for thing in found.doubtful:
         arm = _nearest(arms, thing)
         if thing.height < _FLAT * thing.footprint[1][0]:
-            yield (thing.id, 0), partial(look_from_above, arm, thing.position, _CLOSE_M)
+            yield (thing.id, 0), partial(_look_down, arm, thing)
             continue
         # A label that the scene camera cannot read is likely to face sideways.
         across = unit(np.cross(UP, thing.position - scene.space.views[0].frame.origin))
@@ -73,7 +75,7 @@ def _looks(
         for number, side in enumerate(sides):
             yield (
                 (thing.id, number),
-                partial(look_from_side, arm, middle, _CLOSE_M + thing.height / 2, side),
+                partial(look_from_side, arm, middle, _CLOSE_M + thing.height / 2, side, _STEEP),
             )
     for thing in found.unexplored:
         arm = _nearest(arms, thing)
@@ -86,6 +88,12 @@ def _looks(
             face = middle - thing.height / 2 * UP + 0.3 * width[1] * side
             yield (thing.id, number), partial(look_from_side, arm, face, 0.32, side)
         yield (thing.id, 4), partial(look_from_above, arm, middle, float(width[0]))
+
+
+def _look_down(arm: Arm, thing: Thing) -> bool:
+    """Close to the arm's base, the camera gets over a thing only with the hand turned."""
+    yaws = (arm.info.home_yaw + turn for turn in (0, np.pi / 2, -np.pi / 2))
+    return any(look_from_above(arm, thing.position, _CLOSE_M, yaw) for yaw in yaws)
 
 
 def _nearest(arms: list[Arm], thing: Thing) -> Arm:

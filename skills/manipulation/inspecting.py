@@ -42,12 +42,14 @@ def look_from_above(arm: Arm, xyz: Array, size: float, yaw: float | None = None)
     return _look(arm, xyz, size, ways, [now if yaw is None else yaw, arm.info.home_yaw])
 
 
-def look_from_side(arm: Arm, xyz: Array, size: float, side: Array) -> bool:
-    """Look into an upright face that has the level normal `side`."""
+def look_from_side(
+    arm: Arm, xyz: Array, size: float, side: Array, pitches: Sequence[float] = (0.45, 0.7, 0.95)
+) -> bool:
+    """Look into an upright face that has the level normal `side`, down by one of these angles."""
     ways = [
         turned(np.eye(3), UP * turn) @ (-math.cos(pitch) * side - math.sin(pitch) * UP)
         for turn in (0, 0.5, -0.5)
-        for pitch in (0.45, 0.7, 0.95)
+        for pitch in pitches
     ]
     heading = math.atan2(-side[1], -side[0])
     return _look(arm, xyz, size, ways, [heading, heading + math.pi, heading + 1.57, heading - 1.57])

@@ -114,6 +114,7 @@ def locate(
         "world_xyz": sighting.position,
         "point": pixel,
         "turn": sighting.turn,
+        "look_alikes": sighting.look_alikes,
     }
 
 

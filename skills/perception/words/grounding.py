@@ -193,7 +193,7 @@ class Grounder:
                 chosen & (fits < _ABSENT + 0.5) & (lengths < _FURNITURE_M)
             )
             worth = (rivals | chosen) & ((sides < LEGIBLE_PX) | turned)
-            hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20)) - 3 * chosen * clear
+            hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20)) - chosen * clear
             self.doubtful += [pool[n] for n in np.argsort(-hopes) if worth[n]]
 
     def _parts(self, wanted: Description, use: Use | None, things: list[Thing]) -> list[Target]:

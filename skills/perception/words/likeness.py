@@ -19,6 +19,8 @@ Embed = Callable[[Sequence[NDArray[np.uint8]], Sequence[str]], Array]
 # A fit is this many times the cosine, as in SigLIP's logits: 1 more is e times the odds.
 _SCALE = 112.0
 _LEAST_SHOWN, _CROWDED, _SLACK_M = 0.25, 0.15, 0.006
+# Cosines: of a tilt that needs no turning, and of a view that has no upright.
+_UPRIGHT, _FROM_ABOVE = 0.85, 0.93
 _SMALLEST_PX, _LARGER = 24, 1.3
 
 
@@ -72,6 +74,15 @@ class Likeness:
         return max((float(a.vector @ b.vector) for a, b in pairs), default=0.0)
 
 
+def _upright_axes(thing: Thing, view: View) -> Array:
+    """(2, 2): down and right in the image, as the thing stands. A wrist may be upside down."""
+    foot, top = view.frame.project(thing.position + vector([[0, 0, -0.01], [0, 0, 0]]))[0]
+    down = unit(foot - top)
+    if down[0] > _UPRIGHT or abs(view.frame.cam2world[2, 2]) > _FROM_ABOVE:
+        return np.eye(2)
+    return vector([down, [-down[1], down[0]]])
+
+
 def _crops(thing: Thing, view: View) -> list[NDArray[np.uint8]]:
     """A square around what the view shows of a thing. None if that is little of it.
 
@@ -81,11 +92,12 @@ def _crops(thing: Thing, view: View) -> list[NDArray[np.uint8]]:
     shown = cloud.xyz[view.compare(cloud.xyz, cloud.errors)[1]]
     if len(shown) < _LEAST_SHOWN * len(cloud):
         return []
-    pixels = view.frame.project(shown)[0]
+    axes = _upright_axes(thing, view)
+    pixels = view.frame.project(shown)[0] @ axes.T
     low, high = pixels.min(axis=0), pixels.max(axis=0)
     half = max(round(0.58 * (high - low).max()), _SMALLEST_PX // 2)
-    row, col = np.rint((low + high) / 2).astype(int)
-    grid = np.mgrid[row - half : row + half + 1, col - half : col + half + 1].reshape(2, -1)
+    square = np.mgrid[-half : half + 1, -half : half + 1].reshape(2, -1).T
+    grid = np.rint((np.rint((low + high) / 2) + square) @ axes).astype(np.intp).T
     rows, cols = np.clip(grid.T, 0, np.subtract(view.frame.size, 1)).T
     points, rgb = view.points(rows, cols), view.frame.rgb[rows, cols]
     slack, beyond = _SLACK_M + 3 * cloud.error, (grid != [rows, cols]).any(axis=0)
