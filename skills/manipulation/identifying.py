@@ -52,7 +52,7 @@ def identify(context: Context, search: Search) -> Attempt:
             looks += 1
             waiting = {thing.id for thing in found.doubtful}
             now = [thing for thing in search.scene.things if thing.id in waiting]
-            search.picture(now, search.scene.space.views[-1])
+            search.picture(now, search.scene.space.views[-1], aimed_at=key[0])
             found = search.attempt()
     if found.failure is not None:
         raise search.refusal(found.failure)
@@ -91,9 +91,13 @@ def _looks(
 
 
 def _look_down(arm: Arm, thing: Thing) -> bool:
-    """Close to the arm's base, the camera gets over a thing only with the hand turned."""
+    """Close to the arm's base, the camera gets over a thing only with the hand turned or tilted."""
     yaws = (arm.info.home_yaw + turn for turn in (0, np.pi / 2, -np.pi / 2))
-    return any(look_from_above(arm, thing.position, _CLOSE_M, yaw) for yaw in yaws)
+    outward = unit((thing.position - arm.info.shoulder) * [1, 1, 0])
+    sides = (np.cross(UP, outward), -np.cross(UP, outward), -outward, outward)
+    return any(look_from_above(arm, thing.position, _CLOSE_M, yaw) for yaw in yaws) or any(
+        look_from_side(arm, thing.position, _CLOSE_M, side, _STEEP) for side in sides
+    )
 
 
 def _nearest(arms: list[Arm], thing: Thing) -> Arm:

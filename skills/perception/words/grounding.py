@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, length, vector
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.target import Target
@@ -26,7 +26,7 @@ Use = Literal["pick", "place", "open", "close", "turn"]
 
 # These are fits, as `Likeness.fits` gives them.
 _ABSENT, _RECOGNISED, _CERTAIN = 10.2, 12.0, 17.0
-_TIE, _SAME_KIND, _FAR = 0.25, 3.2, 100.0
+_TIE, _SAME_KIND, _FAR = 0.5, 3.2, 100.0
 # A closer look may raise a small picture's fit above that of one which is this far ahead.
 _CATCHES_UP = 4.2
 LEGIBLE_PX = 80
@@ -194,6 +194,10 @@ class Grounder:
             )
             worth = (rivals | chosen) & ((sides < LEGIBLE_PX) | turned)
             hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20)) - chosen * clear
+            if fits[0] < _CERTAIN - 2:
+                # A thing that peeps out from behind another could be anything.
+                peeping = np.array([_peeps(thing, pool) for thing in pool])
+                worth, hopes = worth | peeping, np.where(peeping, np.maximum(hopes, fits[0]), hopes)
             self.doubtful += [pool[n] for n in np.argsort(-hopes) if worth[n]]
 
     def _parts(self, wanted: Description, use: Use | None, things: list[Thing]) -> list[Target]:
@@ -246,6 +250,14 @@ def _singular(wanted: Description) -> str:
     if not wanted.several or name.endswith("ss"):
         return name
     return name.removesuffix("es" if name.endswith(("xes", "hes", "sses")) else "s")
+
+
+def _peeps(thing: Thing, things: list[Thing]) -> bool:
+    """Whether only a strip of it shows, near to something that may hide the rest."""
+    long, short = thing.footprint[1]
+    hiding = (t for t in things if t.top > thing.top and t.footprint[1][1] > _SLIVER_M)
+    near = any(length(each.centre - thing.centre) < 2 * each.height for each in hiding)
+    return bool(near and short < _SLIVER_M / 2 < long / 2 and thing.base is None)
 
 
 def _is_a(part: Part, kinds: Sequence[str]) -> bool:

@@ -40,12 +40,13 @@ class Likeness:
         self._pictures: dict[int, list[Picture]] = defaultdict(list)
         self._names: dict[str, Array] = {}
 
-    def add(self, embed: Embed, things: Sequence[Thing], view: View) -> None:
-        """Picture those of the things that this view shows larger than their first picture did."""
+    def add(self, embed: Embed, things: Sequence[Thing], view: View, aimed_at: int = 0) -> None:
+        """Picture the thing that the view was aimed at, and any that it shows larger than before."""
         for thing in things:
             had = self._pictures[thing.id]
             crops = [] if any(each.view is view for each in had) else _crops(thing, view)
-            if crops and (not had or len(crops[0]) > _LARGER * had[0].side_px):
+            largest = max((each.side_px for each in had), default=0) * (thing.id != aimed_at)
+            if crops and len(crops[0]) > _LARGER * largest:
                 had.append(Picture(view, len(crops[0]), unit(embed(crops, []).sum(axis=0))))
 
     def fits(self, embed: Embed, name: str, things: Sequence[Thing]) -> Array:

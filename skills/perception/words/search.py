@@ -66,8 +66,8 @@ class Search:
         sure = not (failure or grounder.weak)
         return Attempt(targets, failure, grounder.doubtful, grounder.unexplored, sure)
 
-    def picture(self, things: Sequence[Thing], view: View) -> None:
-        self.likeness.add(self._embed, things, view)
+    def picture(self, things: Sequence[Thing], view: View, aimed_at: int = 0) -> None:
+        self.likeness.add(self._embed, things, view, aimed_at)
 
     def refusal(self, failure: NotFound) -> Refused:
         """The failure with the phrase, and with words by which a caller can choose a candidate."""
