@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from rpent.geometry.vectors import Array, length, vector
+from rpent.geometry.vectors import Array, vector
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.target import Target
@@ -196,7 +196,8 @@ class Grounder:
             hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20)) - chosen * clear
             if fits[0] < _CERTAIN - 2:
                 # A thing that peeps out from behind another could be anything.
-                peeping = np.array([_peeps(thing, pool) for thing in pool])
+                peeping = np.array([self.namer.likeness.peeps(thing) for thing in pool])
+                peeping &= lengths < _PACKET_M
                 worth, hopes = worth | peeping, np.where(peeping, np.maximum(hopes, fits[0]), hopes)
             self.doubtful += [pool[n] for n in np.argsort(-hopes) if worth[n]]
 
@@ -250,14 +251,6 @@ def _singular(wanted: Description) -> str:
     if not wanted.several or name.endswith("ss"):
         return name
     return name.removesuffix("es" if name.endswith(("xes", "hes", "sses")) else "s")
-
-
-def _peeps(thing: Thing, things: list[Thing]) -> bool:
-    """Whether only a strip of it shows, near to something that may hide the rest."""
-    long, short = thing.footprint[1]
-    hiding = (t for t in things if t.top > thing.top and t.footprint[1][1] > _SLIVER_M)
-    near = any(length(each.centre - thing.centre) < 2 * each.height for each in hiding)
-    return bool(near and short < _SLIVER_M / 2 < long / 2 and thing.base is None)
 
 
 def _is_a(part: Part, kinds: Sequence[str]) -> bool:

@@ -21,6 +21,7 @@ _SCALE = 112.0
 _LEAST_SHOWN, _CROWDED, _SLACK_M = 0.25, 0.15, 0.006
 # Cosines: of a tilt that needs no turning, and of a view that has no upright.
 _UPRIGHT, _FROM_ABOVE = 0.85, 0.93
+_STRIP, _BROAD_M = 0.17, 0.03
 _SMALLEST_PX, _LARGER = 24, 1.3
 
 
@@ -30,6 +31,8 @@ class Picture:
 
     view: View
     side_px: int
+    fill: float
+    """The share of the square that is the thing."""
     vector: Array
 
 
@@ -41,13 +44,13 @@ class Likeness:
         self._names: dict[str, Array] = {}
 
     def add(self, embed: Embed, things: Sequence[Thing], view: View, aimed_at: int = 0) -> None:
-        """Picture the thing that the view was aimed at, and any that it shows larger than before."""
+        """Picture the thing that the view was aimed at, and any that it shows larger."""
         for thing in things:
             had = self._pictures[thing.id]
-            crops = [] if any(each.view is view for each in had) else _crops(thing, view)
+            crops, fill = ([], 0.0) if any(p.view is view for p in had) else _crops(thing, view)
             largest = max((each.side_px for each in had), default=0) * (thing.id != aimed_at)
             if crops and len(crops[0]) > _LARGER * largest:
-                had.append(Picture(view, len(crops[0]), unit(embed(crops, []).sum(axis=0))))
+                had.append(Picture(view, len(crops[0]), fill, unit(embed(crops, []).sum(axis=0))))
 
     def fits(self, embed: Embed, name: str, things: Sequence[Thing]) -> Array:
         """About 7 for something else, and from 12 up for what the name fits."""
@@ -69,6 +72,11 @@ class Likeness:
         """The side of its first picture, or 0."""
         return next((each.side_px for each in self._pictures[thing.id]), 0)
 
+    def peeps(self, thing: Thing) -> bool:
+        """Whether it is broad, and yet its pictures show only a strip of it."""
+        fill = max((each.fill for each in self._pictures[thing.id]), default=0.0)
+        return bool(fill < _STRIP and thing.footprint[1][1] > _BROAD_M)
+
     def between(self, first: Thing, second: Thing) -> float:
         """The cosine of the two most alike pictures of two things."""
         pairs = ((a, b) for a in self._pictures[first.id] for b in self._pictures[second.id])
@@ -84,15 +92,15 @@ def _upright_axes(thing: Thing, view: View) -> Array:
     return vector([down, [-down[1], down[0]]])
 
 
-def _crops(thing: Thing, view: View) -> list[NDArray[np.uint8]]:
-    """A square around what the view shows of a thing. None if that is little of it.
+def _crops(thing: Thing, view: View) -> tuple[list[NDArray[np.uint8]], float]:
+    """A square around what the view shows of a thing, unless that is little, and its fill.
 
     If other things fill much of it, there is a second, in which they have the surface's colour.
     """
     cloud = thing.cloud[:: 1 + len(thing.cloud) // 2000]
     shown = cloud.xyz[view.compare(cloud.xyz, cloud.errors)[1]]
     if len(shown) < _LEAST_SHOWN * len(cloud):
-        return []
+        return [], 0.0
     axes = _upright_axes(thing, view)
     pixels = view.frame.project(shown)[0] @ axes.T
     low, high = pixels.min(axis=0), pixels.max(axis=0)
@@ -107,7 +115,8 @@ def _crops(thing: Thing, view: View) -> list[NDArray[np.uint8]]:
     others[others] = np.isinf(thing.tree.query(points[others], distance_upper_bound=slack)[0])
     blank = np.median(rgb[bare], axis=0) if bare.sum() > 10 else 128
     painted = [beyond, beyond | others][: 1 + (others.mean() > _CROWDED)]
-    return [
+    crops = [
         np.where(each[:, None], blank, rgb).astype(np.uint8).reshape(2 * half + 1, -1, 3)
         for each in painted
     ]
+    return crops, float(1 - (bare | others | beyond).mean())
