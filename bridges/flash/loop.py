@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bridges.flash.by_words import find_by_words
@@ -20,7 +21,7 @@ GRASP_TRIES = 3
 _APPROACH_STEPS = 6
 _USES = dict.fromkeys(GRASPS, "pick") | {"place": "place", "turn_knob": "turn"}
 _USES |= {"open_part": "open", "close_part": "close"}
-_GOOD_SCORE = 0.8
+_GOOD_SCORE, _SAME_THING_M = 0.8, 0.04
 _HOVER_M = 0.14
 # For RPent's plans, which state no expectations: 10 cm, to the nearest centimetre.
 _DEFAULT_WITHIN_M = 0.105
@@ -149,13 +150,22 @@ class FlashLoop:
             return
         if not result["found"]:
             raise _StepFailed(f"{phrase!r} is not in view.")
-        self._found[phrase] = LocatedAnchor.of(result, anchor)
+        self._found[phrase] = found = LocatedAnchor.of(result, anchor)
+        if anchor.locator == SIGLIP.name and anchor.signature and anchor.signature.kind == "object":
+            # The source run meant the thing as a whole, and so gave its id.
+            things = (await self._robot.call("view_scene")).data["things"]
+            gaps = {thing["id"]: length(found.position - thing["world_xyz"]) for thing in things}
+            if near_by := [id for id in gaps if gaps[id] < _SAME_THING_M]:
+                self._found[phrase] = replace(found, id=min(near_by, key=gaps.__getitem__))
+
+    def _uses(self, anchor: Anchor) -> list[Step]:
+        return [s for s in self._steps if s.anchor == anchor.phrase and s.action != LOCATE]
 
     async def _locate_by_words(self, anchor: Anchor) -> bool:
         """Whether it was found. The search may move a hand, which only a simulated plan may do."""
         if self._supervised or SIGLIP.name not in self._robot.transcript.episode.models:
             return False
-        own = [s.action for s in self._steps if s.anchor == anchor.phrase and s.action != LOCATE]
+        own = [step.action for step in self._uses(anchor)]
         if not own or re.sub(r" \d+$", "", anchor.phrase) in ("object", "spot"):
             return False
         spot = anchor.signature is not None and anchor.signature.kind == "spot"
@@ -170,7 +180,10 @@ class FlashLoop:
         if found is not None:
             thing, step = found
             place = vector(thing["world_xyz"]), 0.0, True, thing["point"], self._scene_camera, step
-            self._found[anchor.phrase] = LocatedAnchor(*place, thing["id"])
+            # What is put on "the drawer" goes on its chest.
+            on_top = all(s.arguments.get("relation") == "on" for s in self._uses(anchor))
+            id = thing.get("of", thing["id"]) if on_top else thing["id"]
+            self._found[anchor.phrase] = LocatedAnchor(*place, id)
         return found is not None
 
     async def _look_closer(self, step: Step) -> None:

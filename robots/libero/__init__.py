@@ -80,8 +80,10 @@ def get_policy_body() -> type[PolicyAdapter]:
 
 
 def _shared_plans(task: str) -> list[str]:
-    swap = _SAME_GOAL.sub(r"\1_swap\2", task)
-    return [f"by_words/{swap}", swap]
+    if (same := _SAME_GOAL.match(task)) is None:
+        return []
+    swap, standard = same.expand(r"\1_swap\2"), same.expand(r"\1\2")
+    return [f"by_words/{swap}", f"by_words/{standard}", swap]
 
 
 def _demonstration() -> type[Demonstration]:

@@ -117,10 +117,9 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
             words, seen = record["command"]["prompt"], record["result"].get("seen_step")
             for thing in record["result"].get("things", ()):
                 marks.named[thing["id"]] = _Named(words, seen, thing["point"], "of" not in thing)
-        # A grasp that came up empty in the source run is not worth repeating.
-        elif record["command"] and (
-            record["command"]["action"] not in GRASPS or record["result"].get("reached")
-        ):
+                if "of" in thing:
+                    marks.named.setdefault(thing["of"], _Named(words, seen, None, whole=False))
+        elif record["command"] and not _in_vain(record):
             step, mark = _step(marks, record)
             records.append(record)
             steps.append(step)
@@ -134,6 +133,13 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
             plan.append(Step(action=LOCATE, anchor=waiting.pop(0).phrase))
         plan.append(step)
     return plan, anchors
+
+
+def _in_vain(record: Mapping[str, Any]) -> bool:
+    """A grasp that came up empty, or a place by id that kept its load, is not worth repeating."""
+    command, result = record["command"], record["result"]
+    kept = command["action"] == "place" and "id" in command and result.get("holding")
+    return bool((command["action"] in GRASPS or kept) and not result.get("reached"))
 
 
 def _note_readings(marks: _Marks, run: Run, step: int) -> None:
