@@ -82,6 +82,7 @@ _EXAMPLES = {
     "stack the small dish on the big dish and move them under the bench": (
         "put ( small dish ) on ( big dish )\nput ( them ) under ( bench )"
     ),
+    "move the ball from the chair to the bed": "put ( ball from the chair ) to ( bed )",
     "please get the oven open": "open ( oven )",
     "pick up the glass and place it to the right of the teapot": (
         "take ( glass )\nput ( it ) right of ( teapot )"
@@ -152,10 +153,14 @@ def _names_in(words: list[str]) -> Iterator[tuple[int, int]]:
     edges = [n for n, word in enumerate(words) if word not in SMALL_WORDS]
     for first, last in itertools.combinations_with_replacement(edges, 2):
         name = words[first : last + 1]
-        alone = first == last or not {*name} & {*PRONOUNS, ",", "then"}
+        alone = first == last or not {*name} & {*PRONOUNS, "then"}
+        alone &= "," not in name or "and" in name[name.index(",") :]
+        alone &= all(link.relation != "to" for link in prepositions_in(name))
         whole = "between" not in name or "and" in name[name.index("between") :]
         # Neither "cup and put" nor "middle on the tray" is a name.
-        verb = any(words[n - 1] == "and" and _is_verb(words, n) for n in range(first + 1, last + 1))
+        verb = any(
+            words[n - 1] in ("and", ",") and _is_verb(words, n) for n in range(first + 1, last + 1)
+        )
         place = name[0] in POSITIONS and any(link.start == 1 for link in prepositions_in(name))
         if alone and whole and not (verb or place) and len(name) <= _LONGEST_NAME:
             yield first, last + 1

@@ -32,7 +32,8 @@ def find(
     """Give the `id` of each thing or part that some words name. It grasps nothing.
 
     When unsure, it moves a wrist camera closer. If nothing fits, or several things do, it refuses
-    and lists the candidates. Each `point` is in the scene camera's image of `seen_step`.
+    and lists the candidates. Each `point` is in the scene camera's image of `seen_step`. `score` is
+    about 7 for something else, and from 12 up for what the name fits.
 
     Args:
         prompt: Like "the left plate", "both mugs" or "the bowl between the plate and the box".
@@ -47,7 +48,8 @@ def find(
     def search() -> dict[str, Any]:
         found = identify(context, Search(context, scene, prompt, to, other_than or ()))
         things = [_entry(scene, target, view) for target in found.targets]
-        return {"stop_reason": "reached", "things": things, "sure": found.sure, "seen_step": step}
+        doubt = {"sure": found.sure, "score": round(found.score, 1)}
+        return {"stop_reason": "reached", "things": things, "seen_step": step} | doubt
 
     return attempt(search)
 

@@ -61,6 +61,8 @@ class Grounder:
     """Things that may have a part which no view has shown."""
     weak: list[str] = field(default_factory=list)
     """The names that fit their best thing poorly, or another thing nearly as well."""
+    score: float = 0.0
+    """The best fit of the last name. That is the thing's own, as landmarks are found first."""
 
     def find(self, wanted: Description, use: Use | None = None) -> list[Target]:
         """One target, unless several are asked for. Raises `NotFound`."""
@@ -78,7 +80,7 @@ class Grounder:
             if relation.kind in _RESTING and not relation.negated:
                 there = [t for t in pool if layout.of_relation(relation.kind, t, found) < np.inf]
                 pool = there or pool
-        things = self._named(wanted, pool)
+        things = self._named(wanted, pool, has_part=bool(wanted.part or use in _PARTS_FOR))
         for relation, found in zip(wanted.relations, landmarks, strict=True):
             costs = vector([layout.of_relation(relation.kind, each, found) for each in things])
             if relation.negated:
@@ -144,7 +146,7 @@ class Grounder:
             (having or large) if not wanted.name else [t for t in pool if t in having or t in large]
         )
 
-    def _named(self, wanted: Description, pool: list[Thing]) -> list[Thing]:
+    def _named(self, wanted: Description, pool: list[Thing], *, has_part: bool) -> list[Thing]:
         """Those that the name may mean, the likeliest first."""
         if not pool:
             raise NotFound("absent", "Nothing that is in view would do.")
@@ -171,12 +173,13 @@ class Grounder:
         )
         qualified = wanted.several or wanted.any_one or wanted.positions or wanted.relations
         self._note_doubts(pool, fits, chosen if qualified else np.arange(len(pool)) == 0)
+        self.score = float(fits[0])
         if fits[0] < max(_RECOGNISED, 1 + fits[~chosen].max(initial=0)):
             self.weak.append(wanted.name)
-        # Furniture is often cut off by the image's edge. A place or a wide lead is evidence too.
+        # Furniture is often cut off by the image's edge. A place, a part or a wide lead counts too.
         backed = pool[0].footprint[1][0] > _FURNITURE_M or bool(wanted.relations)
         backed |= len(pool) > 1 and fits[0] > fits[1] + _CATCHES_UP - 1
-        if fits[0] < _ABSENT - 1.2 * backed:
+        if fits[0] < _ABSENT - 1.2 * backed - 1.2 * (has_part and bool(pool[0].parts)):
             ids = [thing.id for thing in pool[:3]]
             raise NotFound("absent", f"Nothing in view looks like {wanted.name!r}.", ids)
         return [thing for thing, kept in zip(pool, chosen, strict=True) if kept]

@@ -32,6 +32,7 @@ class Attempt:
     doubtful: list[Thing]
     unexplored: list[Thing]
     sure: bool
+    score: float
 
 
 class Search:
@@ -64,7 +65,9 @@ class Search:
         except NotFound as error:
             failure = error
         sure = not (failure or grounder.weak)
-        return Attempt(targets, failure, grounder.doubtful, grounder.unexplored, sure)
+        return Attempt(
+            targets, failure, grounder.doubtful, grounder.unexplored, sure, grounder.score
+        )
 
     def picture(self, things: Sequence[Thing], view: View, aimed_at: int = 0) -> None:
         self.likeness.add(self._embed, things, view, aimed_at)

@@ -62,10 +62,10 @@ _PREPOSITIONS = {
     "between": "(?:in )?between",
     "under": "under|underneath|beneath|below",
     "in": "inside(?: of)?|into|in|within|out of",
+    "to": "(?:over |across |back )?to",
     "on": "onto|upon|on|over",
     "from": "from|off(?: of)?",
     "at": "at",
-    "to": "to",
 }
 _PREPOSITION = re.compile(
     rf"(?<!\S)(?:{'|'.join(f'(?P<_{name}>{form})' for name, form in _PREPOSITIONS.items())})(?!\S)"
