@@ -161,6 +161,7 @@ def _names_in(words: list[str]) -> Iterator[tuple[int, int]]:
         verb = any(
             words[n - 1] in ("and", ",") and _is_verb(words, n) for n in range(first + 1, last + 1)
         )
+        verb |= _is_verb(words, last) and words[last] not in PRONOUNS
         place = name[0] in POSITIONS and any(link.start == 1 for link in prepositions_in(name))
         if alone and whole and not (verb or place) and len(name) <= _LONGEST_NAME:
             yield first, last + 1

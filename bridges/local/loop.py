@@ -11,7 +11,6 @@ from bridges.local.goals import Goal
 from bridges.local.steps import Found, Step, ordered
 from bridges.planners.context import GaveUp, TranscribedClient
 from rpent.errors import Refused
-from rpent.geometry.vectors import UP, unit, vector
 from rpent.robot import ArmInfo
 from skills.perception.words.description import describe
 
@@ -21,7 +20,6 @@ _TOOLS = {"open": "open_part", "close": "close_part"}
 _STOPPED_FROM_OUTSIDE = ("stopped", "cancelled", "interrupted", "shutdown", "safety_stop")
 # Near the end of its reach, an arm can no longer point its hand down.
 _EASY_SHARE = 0.85
-_BACK_OFF_M = 0.1
 
 
 class Ended(Exception):
@@ -163,8 +161,6 @@ class LocalLoop:
                 result = await self._move("place", self._arm(arm) | way)
             except Refused as refusal:
                 problem = str(refusal)
-                if self._tries > 1 and "would hit" in problem:
-                    await self._back_off(arm, step)
                 continue
             problem = f"place ended with {_why(result)}."
             if not result["holding"]:
@@ -178,15 +174,6 @@ class LocalLoop:
                 if not (await self._move("place", self._arm(arm) | top))["holding"]:
                     raise Failed("skill", f"Could not {step.goal}. {problem} It was left on top.")
         raise Failed("skill", f"Could not {step.goal}. {problem} The hand still holds it.")
-
-    async def _back_off(self, arm: str, step: Step) -> None:
-        """What was lifted under an open drawer has to come out from there before it can rise."""
-        assert step.thing is not None and step.place is not None
-        here = vector(step.thing["world_xyz"])
-        away = unit((here - step.place["world_xyz"]) * [1, 1, 0] + 1e-6)
-        with contextlib.suppress(Refused):
-            xyz = (here + _BACK_OFF_M * (away + UP)).round(3).tolist()
-            await self._move("reach", self._arm(arm) | {"xyz": xyz})
 
     def _choose_arms(self, thing: Found, place: Found) -> tuple[str, str]:
         """One arm for both if it can reach both, and otherwise each place's nearest."""
