@@ -9,19 +9,14 @@ from __future__ import annotations
 import argparse
 import asyncio
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from benchmarks.twin_judge import Call, Judge
-from mcp_servers.agent import agent_server
-from mcp_servers.listener import Listener
-from prompts import episode_prompt
-from robots import dual_franka
+from benchmarks.twin_trial import run_trial
 from robots.dual_franka.options import DualFrankaOptions
-from rpent.api.client import RobotClient, connected
-from rpent.episode.env_process import load_task
-from rpent.episode.episode import Episode
-from rpent.episode.gate import Gate
+from rpent.api.client import RobotClient
 from rpent.errors import BadInput
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
@@ -55,16 +50,11 @@ async def carry(agent: RobotClient, choice: int | None, env: RpcClient, claims: 
     return "; ".join(mishaps) or "every motion reached its goal"
 
 
-async def judge(operator: RobotClient, env: RpcClient, whole_desk: bool) -> None:
-    while not (request := (await operator.call("view_status", {"wait_s": 30})).data["request"]):
-        pass
+def verdict(env: RpcClient, whole_desk: bool) -> tuple[bool, str]:
     truth = env.call("truth.pieces")
     inside = [name for name, piece in truth.items() if piece["in_basket"]]
-    answer = "success" if len(inside) == (len(truth) if whole_desk else 1) else "failure"
     note = f"in the basket: {', '.join(inside) or 'nothing'}"
-    await operator.call(
-        "answer_request", {"request_id": request["id"], "answer": answer, "note": note}
-    )
+    return len(inside) == (len(truth) if whole_desk else 1), note
 
 
 async def trial(
@@ -76,23 +66,8 @@ async def trial(
     claims: Judge | None = None,
 ) -> bool:
     options = DualFrankaOptions(task_id=1, seed=seed, depth_noise=depth_noise)
-    listener = Listener()
-    load_task(env, options)
-    with Episode(dual_franka.get_env_spec(), options, folder, env=env) as episode:
-        gate = Gate(episode, dual_franka.get_toolkit())
-        async with (
-            listener.open(agent_server(gate, episode_prompt(episode)), gate, "dual_franka") as url,
-            connected(url) as agent,
-            connected(url, operator=True) as operator,
-        ):
-            summary = await carry(agent, None if whole_desk else seed, env, claims or Judge())
-            judging = asyncio.create_task(judge(operator, env, whole_desk))
-            said = (await agent.call("request_operator_verdict", {"wait_s": 200})).data
-            await judging
-            await agent.call("finish", {"status": said["verdict"], "summary": summary})
-    steps = episode.run.action_count
-    print(f"seed {seed}: {said['verdict']}; {said['notes']}; {steps} steps; {summary}", flush=True)
-    return episode.success
+    script = partial(carry, choice=None if whole_desk else seed, env=env, claims=claims or Judge())
+    return await run_trial(env, options, folder, script, partial(verdict, env, whole_desk))
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""What really happens on the dual Franka's twin, read from the simulator's own contacts."""
+"""What really happens on the Franka twins, read from the simulator's own contacts."""
 
 from __future__ import annotations
 
@@ -10,18 +10,26 @@ import mujoco
 import numpy as np
 
 from robots._shared.arms.fr3 import FINGERS
+from robots._shared.cell.cell_file import CellFile
+from robots._shared.franka_twin.chest import CHEST, DRAWER, HANDLE, INSIDE
 from robots._shared.franka_twin.rig import Twin
+from robots._shared.franka_twin.tabletop import THINGS, Tabletop
 from robots._shared.franka_twin.tableware import BASKET, BASKET_HALVES, PIECES
+from robots._shared.simulation.mujoco_pose import pose_of
 from robots._shared.simulation.mujoco_twin import advance
 from rpent.geometry.vectors import Array
 from rpent.rpc.server import Methods
 
 _SETTLING_S = 2.0
 _NOT_DRAWN = 3
+_UPRIGHT = 0.9
 
 
-class TrueTwin(Twin):
+class ContactTwin(Twin):
     """A twin that notes every contact of an arm, at every physics step."""
+
+    names: tuple[str, ...]
+    """The bodies of the things on the table."""
 
     def reset(self, seed: int) -> None:
         model = self.model
@@ -30,22 +38,12 @@ class TrueTwin(Twin):
         self._parts: list[str] = parts.tolist()
         self._of_arm = np.array(["/" in body for body in self._bodies])
         self._peaks = np.zeros((len(parts), len(parts)))
-        self.hide_basket(False)
         super().reset(seed)
-
-    def methods(self) -> Methods:
-        calls = (self.pieces, self.look, self.hide_basket)
-        return {f"truth.{call.__name__}": call for call in calls}
-
-    def hide_basket(self, hidden: bool = True) -> None:
-        """The cameras then see through it, as they would through glass."""
-        own = self.model.geom_bodyid == self.model.body(BASKET).id
-        self.model.geom_group[own], self._frames = _NOT_DRAWN * hidden, {}
 
     def look(self) -> dict[str, Any]:
         """The things and grips as they are, and the peak of each contact since the last look."""
         peaks, self._peaks = self._peaks, np.zeros_like(self._peaks)
-        bodies = {name: self.data.body(name) for name in (*PIECES, BASKET)}
+        bodies = {name: self.data.body(name) for name in self.names}
         return {
             "contacts": [
                 [self._parts[part], self._parts[other], float(peaks[part, other])]
@@ -61,23 +59,13 @@ class TrueTwin(Twin):
         """What both of an arm's fingers touch."""
         touching = self._touching(self.data)
         one, other = (touching[f"{arm}/{finger}"] for finger in FINGERS)
-        return sorted(one & other & {*PIECES, BASKET})
+        return sorted(one & other & set(self.names))
 
-    def pieces(self) -> dict[str, dict[str, Any]]:
-        """Each piece's centre of mass, and whether it lies in the basket, free of both hands.
-
-        The twin stands still between calls, so a copy of it first gets time to settle.
-        """
+    def _settled(self) -> Any:
+        """The twin stands still between calls, so a copy of it gets time to settle."""
         data = copy.copy(self.data)
         mujoco.mj_step(self.model, data, round(_SETTLING_S / self.model.opt.timestep))
-        basket, touching, found = data.body(BASKET), self._touching(data), {}
-        for name in PIECES:
-            centre = data.body(name).xipos
-            local = (centre - basket.xpos) @ basket.xmat.reshape(3, 3)
-            within = abs(local[0]) < BASKET_HALVES[0] and abs(local[1]) < BASKET_HALVES[1]
-            resting = bool(touching[name]) and touching[name] <= {BASKET, *PIECES}
-            found[name] = {"centre": centre.tolist(), "in_basket": bool(within and resting)}
-        return found
+        return data
 
     def _touching(self, data: Any) -> dict[str, set[str]]:
         touching = defaultdict(set)
@@ -107,6 +95,72 @@ class TrueTwin(Twin):
         np.add.at(totals, tuple(self._part_of[contacts.geom[own]].T), forces)
         sizes = np.linalg.norm(totals - totals.transpose(1, 0, 2), axis=2)
         np.maximum(self._peaks, sizes, out=self._peaks)
+
+
+class TrueTwin(ContactTwin):
+    """The twin of two arms, which also tells what lies in the basket."""
+
+    names = (*PIECES, BASKET)
+
+    def reset(self, seed: int) -> None:
+        self.hide_basket(False)
+        super().reset(seed)
+
+    def methods(self) -> Methods:
+        calls = (self.pieces, self.look, self.hide_basket)
+        return {f"truth.{call.__name__}": call for call in calls}
+
+    def hide_basket(self, hidden: bool = True) -> None:
+        """The cameras then see through it, as they would through glass."""
+        own = self.model.geom_bodyid == self.model.body(BASKET).id
+        self.model.geom_group[own], self._frames = _NOT_DRAWN * hidden, {}
+
+    def pieces(self) -> dict[str, dict[str, Any]]:
+        """Each piece's centre of mass, and whether it lies in the basket, free of both hands."""
+        data = self._settled()
+        basket, touching, found = data.body(BASKET), self._touching(data), {}
+        for name in PIECES:
+            centre = data.body(name).xipos
+            local = (centre - basket.xpos) @ basket.xmat.reshape(3, 3)
+            within = abs(local[0]) < BASKET_HALVES[0] and abs(local[1]) < BASKET_HALVES[1]
+            resting = bool(touching[name]) and touching[name] <= {BASKET, *PIECES}
+            found[name] = {"centre": centre.tolist(), "in_basket": bool(within and resting)}
+        return found
+
+
+class TrueTabletop(ContactTwin):
+    """The twin of one arm, which also tells where each thing lies and how open the drawer is."""
+
+    names = (*THINGS, CHEST, DRAWER)
+
+    def __init__(self, file: CellFile) -> None:
+        super().__init__(file, Tabletop())
+
+    def methods(self) -> Methods:
+        return {f"truth.{call.__name__}": call for call in (self.things, self.drawer, self.look)}
+
+    def drawer(self) -> dict[str, Any]:
+        """How far it is drawn out, in metres, and where the middle of its handle is."""
+        data = self._settled()
+        bar = data.geom(HANDLE).xpos
+        return {"opened_m": float(data.joint(DRAWER).qpos[0]), "handle": bar.tolist()}
+
+    def things(self) -> dict[str, dict[str, Any]]:
+        """Each loose thing's centre of mass, what it touches, and whether it is in the drawer."""
+        data = self._settled()
+        drawer, touching, found = pose_of(data.body(DRAWER)), self._touching(data), {}
+        for name in THINGS:
+            body = data.body(name)
+            local = drawer.to_local(body.xipos)
+            within = (local > INSIDE[0]).all() and (local < INSIDE[1]).all()
+            touches = {_part(other) for other in touching[name]}
+            found[name] = {
+                "centre": body.xipos.tolist(),
+                "upright": bool(body.xmat[8] > _UPRIGHT),
+                "touches": sorted(touches),
+                "in_drawer": bool(within and touches and touches <= set(self.names)),
+            }
+        return found
 
 
 def _part(body: str) -> str:

@@ -148,6 +148,18 @@ NAMES = {
         "recover_joint_posture": "robots._shared.tools.posture:recover_joint_posture",
         "reset_robot": "robots._shared.tools.posture:reset_robot",
     },
+    "robots._shared.cell.robot_file": {
+        "FORMAT_VERSION": "robots._shared.cell.cell_file:FORMAT_VERSION",
+        "KeepOut": "robots._shared.cell.cell_file:KeepOut",
+    },
+    "robots.dual_franka.backends": {
+        "require_drivers": "robots._shared.franka.backends:require_drivers"
+    },
+    "robots.dual_franka.doctor": {
+        "checks": "robots._shared.franka.doctor:checks",
+        "require_extra": "robots._shared.franka_twin:require_extra",
+    },
+    "robots.dual_franka.options": {"UserPath": "robots._shared.franka.options:UserPath"},
     "robots.dual_franka.policy_adapter": {"FrankaBody": "FrankaAdapter"},
     "robots.dual_franka.rl.chain": {"Chain": "BatchedKinematics"},
     "robots.dual_franka": {"FRAME": "robots._shared.cell.names:FRAME"},

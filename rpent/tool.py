@@ -104,7 +104,7 @@ class Tool:
         text = inspect.getdoc(self.function) or ""
         vars(function).update(
             __name__=name or self.name,
-            __doc__=f"{about}\n\nArgs:{text.partition('Args:')[2]}" if about else text,
+            __doc__=f"{about}\n\n{''.join(text.partition('Args:')[1:])}" if about else text,
             __signature__=signature.replace(parameters=parameters),
         )
         return replace(self, function=function)

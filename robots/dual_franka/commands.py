@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from robots._shared.cell.names import ARMS
-from rpent.errors import Fault
+from robots._shared.franka.homing import home
 
 
 def home_grippers(
@@ -33,14 +33,8 @@ def home_grippers(
     names = [arm] if arm else ARMS
     for name in ARMS if backend == "rlinf" else names:
         check_arm(name, file.robot.by_arm()[name])
-    with contextlib.ExitStack() as stack:
-        worker = None
-        if backend == "rlinf":
-            worker = stack.enter_context(contextlib.closing(Worker(file, path)))
-        for name in names:
-            link = worker.link_to(name) if worker else ArmLink(name, file, path)
-            with contextlib.closing(link):
-                report = link.home()
-            if report.gripper_fault:
-                raise Fault(report.gripper_fault)
-            print(f"The {name} gripper is homed, and opens to {report.max_opening:.3f} m.")
+    if backend == "rlinf":
+        with contextlib.closing(Worker(file, path)) as worker:
+            home(names, worker.link_to)
+    else:
+        home(names, lambda name: ArmLink(name, file, path))

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from robots._shared.guarded.task import Task
-from rpent.errors import unknown
+from robots._shared.guarded.task import Task, smoke_test, task_among
 
 TASKS = {
-    0: Task(
-        name="primitive_smoke_test",
+    0: smoke_test(
         instruction=(
             "Test each arm in turn: one small move_delta, one small rotate_delta, then "
             "close_gripper and open_gripper."
@@ -15,12 +13,6 @@ TASKS = {
         success_criteria=(
             "Each call changed the state and the images as it asked, and the other arm kept still."
         ),
-        constraints=(
-            "A call moves one arm, by at most 0.02 m and 0.15 rad. More is refused.",
-            "Stay in free space, and touch nothing.",
-            "If a result disagrees with what you asked for, move no further and ask the operator.",
-        ),
-        limits={"max_call_m": 0.02, "max_call_rad": 0.15},
     ),
     1: Task(
         name="clean_desk",
@@ -41,6 +33,4 @@ TASKS = {
 
 
 def find_task(task_id: int) -> Task:
-    if task_id not in TASKS:
-        raise unknown("--task-id", task_id, (f"{n} ({task.name})" for n, task in TASKS.items()))
-    return TASKS[task_id]
+    return task_among(TASKS, task_id)

@@ -90,8 +90,10 @@ class Kinematics:
         }
         self._posture = mink.PostureTask(model, cost=ik.posture_cost)
         self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=ik.limit_margin)]
-        self.joint_ranges: Array = model.jnt_range[next(iter(self._joints.values()))]
-        """(joints, 2)"""
+        self.ranges: dict[str, Array] = {a: model.jnt_range[j] for a, j in self._joints.items()}
+        """(joints, 2) for each arm."""
+        self.joint_ranges = next(iter(self.ranges.values()))
+        """Those of the first arm."""
 
     def fit_hand(self, arm: str, reading: Reading, robotiq_stroke: float | None = None) -> None:
         """Move the tool point to where a real arm reports it, as its gripper's length may vary.
@@ -152,7 +154,7 @@ class Kinematics:
 
     def solve(self, arm: str, goal: Pose, start: Array) -> Array:
         """The joints near `start` that come closest to `goal` within the joint limits."""
-        low, high = self.joint_ranges.T
+        low, high = self.ranges[arm].T
         self._place({**self.rest, arm: np.clip(start, low, high)})
         travel = length(goal.position - self._tcp(arm).position)
         posture = self._data.qpos.copy()

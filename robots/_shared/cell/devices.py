@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ipaddress
+from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
-from robots._shared.cell.names import ARMS, CAMERAS
+from robots._shared.cell.names import ARMS, CAMERAS, SINGLE_ARM
 from rpent.arguments import Number
 from rpent.errors import BadInput
 from rpent.rpc.endpoint import Endpoint
 
 T = TypeVar("T")
+FrankaModel = Literal["fr3", "panda"]
 
 _FOR_DOCUMENTATION = ipaddress.ip_network("192.0.2.0/24")
 
@@ -66,9 +68,11 @@ class RemoteController(Section):
 
 
 class ArmDevice(Section):
-    """One arm: its IP address, its gripper, and where its controller runs."""
+    """One arm: its IP address and model, its gripper, and where its controller runs."""
 
     ip: str
+    model: FrankaModel | None = None
+    """Sets the joints' ranges. Default: what a real arm says it is, and on the twin an FR3."""
     gripper: GripperDevice
     controller: RemoteController | None = None
     """Where the arm's controller runs, if the server is not to start it."""
@@ -81,7 +85,7 @@ class ArmDevice(Section):
 
 
 class Control(Section):
-    """How the franky backend drives both arms."""
+    """How the franky backend drives the arms."""
 
     dynamics: Annotated[Number, Field(ge=0.05, le=0.5)] = 0.25
     """The share of the joints' greatest speed and acceleration."""
@@ -90,11 +94,26 @@ class Control(Section):
     realtime: bool = True
 
 
-class Devices(Section):
+class RobotSection(Section):
     """The file's `robot` section: the arms and their control settings."""
 
-    arms: Sides[ArmDevice]
     control: Control = Control()
+
+    @abstractmethod
+    def by_arm(self) -> dict[str, ArmDevice]: ...
+
+
+class Devices(RobotSection):
+    """The `robot` section of a cell with two arms."""
+
+    arms: Sides[ArmDevice]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_two_arms(cls, content: Any) -> Any:
+        if isinstance(content, dict) and "end_effector" in content and "arms" not in content:
+            raise ValueError("describes one arm, so this file is for --robot franka")
+        return content
 
     def by_arm(self) -> dict[str, ArmDevice]:
         return dict(zip(ARMS, (self.arms.left, self.arms.right), strict=True))
@@ -123,8 +142,20 @@ class AgentViews(Section):
         return self
 
 
-class Cameras(Section):
-    """The file's `cameras` section: each camera by its role, and which the agent is shown."""
+class CameraSection(Section):
+    """The file's `cameras` section."""
+
+    @abstractmethod
+    def devices(self) -> dict[str, CameraDevice]:
+        """The cell's cameras by name, the scene camera first."""
+
+    @abstractmethod
+    def inline(self) -> list[str]:
+        """The cameras whose images a tool's result carries."""
+
+
+class Cameras(CameraSection):
+    """The cameras of a cell with two arms, each by its role, and which the agent is shown."""
 
     main: str | None = None
     agent_observation: AgentViews = AgentViews()
@@ -136,3 +167,13 @@ class Cameras(Section):
         found = {str(name): listed[0] for name, listed in self.observation.items() if listed}
         found |= {str(name): device for name, device in self.perception.items()}
         return {name: found[name] for name in CAMERAS if name in found}
+
+    def inline(self) -> list[str]:
+        return self.agent_observation.inline_cameras
+
+
+def key_of(arm: str, part: str) -> str:
+    """Where the robot file gives a part of an `ArmDevice`, for an error's message."""
+    if arm == SINGLE_ARM:
+        return f"robot.{part.replace('gripper', 'end_effector')}"
+    return f"robot.arms.{arm}.{part}"

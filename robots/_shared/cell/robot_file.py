@@ -1,4 +1,4 @@
-"""The robot file: RPent's YAML for a cell of Franka arms, with an optional `safety` section."""
+"""RPent's YAML for a cell of two Franka arms, with an optional `safety` section."""
 
 # ruff: noqa: RUF012 - every Section is a pydantic model, which copies its defaults
 
@@ -10,60 +10,38 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
+from robots._shared.cell.cell_file import (
+    FARTHEST_M,
+    USUAL_REST,
+    CellFile,
+    Joints,
+    Pose6,
+    WorkspaceSection,
+    check_corners,
+)
 from robots._shared.cell.devices import Cameras, Devices, Section
 from robots._shared.cell.names import ARMS, CAMERAS, FRAME
 from robots._shared.safety.joint_health import Thresholds
-from robots._shared.safety.limits import Box, Fixtures, Limits
-from rpent.arguments import Angle, Number, Xy, Xyz
-from rpent.files.yamlfiles import read_yaml
-from rpent.geometry.hull import box_corners
+from robots._shared.safety.limits import Box
+from rpent.arguments import Number, Xy, Xyz
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 
-FORMAT_VERSION = 1
 EXAMPLE = Path(__file__).parents[2] / "dual_franka" / "config" / "example.yaml"
 
 T = TypeVar("T")
 Pair = Annotated[list[T], Field(min_length=2, max_length=2)]
 """The left arm's value, then the right's."""
-Joints = Annotated[list[Angle], Field(min_length=7, max_length=7)]
-Pose6 = Annotated[list[Number], Field(min_length=6, max_length=6)]
 Four = Annotated[list[T], Field(min_length=4, max_length=4)]
 
-_FARTHEST_M = 3.0
-_TABLE_BELOW_BOX_M = 0.005
 
-
-class KeepOut(Section):
-    """A box that no part of an arm may enter, by two opposite corners in the world frame."""
-
-    xyz_min: Xyz
-    xyz_max: Xyz
-
-    @model_validator(mode="after")
-    def _is_a_box(self) -> Self:
-        _check_corners(vector(self.xyz_min), vector(self.xyz_max), "xyz")
-        return self
-
-
-class Workspace(Section):
+class Workspace(WorkspaceSection):
     """Each arm's rest joints in radians, and the bounds on its hand's pose."""
 
-    joint_reset_qpos: Pair[Joints] = [[0.0, -0.6, 0.0, -2.2, 0.0, 1.6, 0.785]] * 2
+    joint_reset_qpos: Pair[Joints] = [USUAL_REST] * 2
     target_ee_pose: Pair[Pose6] | None = None
     ee_pose_limit_min: Pair[Pose6]
     ee_pose_limit_max: Pair[Pose6]
-    table_z: Annotated[Number, Field(ge=-1.5, le=1)] | None = None
-    """The height of the table's top in the world frame. Default: just below the hands' bounds."""
-    keep_out: dict[str, KeepOut] = {}
-
-    @model_validator(mode="after")
-    def _is_a_box(self) -> Self:
-        low, high = vector(self.ee_pose_limit_min), vector(self.ee_pose_limit_max)
-        _check_corners(low, high, "ee_pose_limit")
-        if np.abs([low[:, 3:], high[:, 3:]]).max() > 2 * np.pi:
-            raise ValueError("the angles of ee_pose_limit must be in radians")
-        return self
 
 
 class JointHealth(Section):
@@ -82,7 +60,7 @@ class Validity(Section):
     @model_validator(mode="after")
     def _is_a_box(self) -> Self:
         corners = vector(self.right_base_xyz_min), vector(self.right_base_xyz_max)
-        _check_corners(*corners, "right_base_xyz")
+        check_corners(*corners, "right_base_xyz")
         if not 0 <= self.depth_m[0] < self.depth_m[1] <= 20:
             raise ValueError("depth_m must be the nearest, then the farthest depth, in metres")
         return self
@@ -110,8 +88,8 @@ class Transform(Section):
         rigid = np.allclose(turn.T @ turn, np.eye(3), atol=0.005) and np.linalg.det(turn) > 0
         if not rigid or not np.allclose(matrix[3], [0, 0, 0, 1]):
             raise ValueError("matrix must be a rotation and a shift, with a last row of 0 0 0 1")
-        if not 0.25 <= np.linalg.norm(matrix[:3, 3]) <= _FARTHEST_M:
-            raise ValueError(f"the bases must be 0.25 to {_FARTHEST_M:g} metres apart")
+        if not 0.25 <= np.linalg.norm(matrix[:3, 3]) <= FARTHEST_M:
+            raise ValueError(f"the bases must be 0.25 to {FARTHEST_M:g} metres apart")
         return self
 
 
@@ -146,25 +124,17 @@ class Perception(Section):
         return view.calibration_key if view else f"{camera}_camera"
 
 
-class RobotFile(Section):
-    """A whole robot file, validated: one cell's devices, workspace, limits and calibration."""
+class RobotFile(CellFile):
+    """The robot file of two arms. The right arm's base is the world frame."""
 
-    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
+    example = EXAMPLE
+    frame = FRAME
+
     robot: Devices
     cameras: Cameras
     workspace: Workspace
-    safety: Limits = Limits()
     joint_health: JointHealth = JointHealth()
     perception: Perception
-
-    @classmethod
-    def read(cls, path: Path | None) -> RobotFile:
-        return read_yaml(path or EXAMPLE, cls, FORMAT_VERSION)
-
-    @property
-    def frame(self) -> str:
-        """The name of the world frame."""
-        return FRAME
 
     def bases(self) -> dict[str, Pose]:
         """Each arm's base in the `right_base` frame."""
@@ -180,24 +150,8 @@ class RobotFile(Section):
         low, high = self.workspace.ee_pose_limit_min, self.workspace.ee_pose_limit_max
         return {arm: Box(self.bases()[arm], low[n], high[n]) for n, arm in enumerate(ARMS)}
 
-    def robotiq_strokes(self) -> dict[str, float]:
-        """The widest gap of each arm that has a Robotiq."""
-        grippers = {arm: device.gripper for arm, device in self.robot.by_arm().items()}
-        return {arm: each.stroke_m for arm, each in grippers.items() if each.type == "robotiq"}
-
-    def fixtures(self) -> Fixtures:
-        boxes, table_z = self.workspace.keep_out.items(), self.workspace.table_z
-        if table_z is None:
-            floor = min(box.world_bounds()[0][2] for box in self.boxes().values())
-            table_z = float(floor) - _TABLE_BELOW_BOX_M
-        return Fixtures(table_z, {n: box_corners(box.xyz_min, box.xyz_max) for n, box in boxes})
+    def validity(self, camera: str) -> Validity | None:
+        return self.perception.validity(camera)
 
     def thresholds(self, arm: Any) -> Thresholds:
         return self.joint_health.thresholds.get(arm, Thresholds())
-
-
-def _check_corners(low: Array, high: Array, name: str) -> None:
-    if (low >= high).any():
-        raise ValueError(f"every value of {name}_min must be below that of {name}_max")
-    if np.abs([low[..., :3], high[..., :3]]).max() > _FARTHEST_M:
-        raise ValueError(f"{name} must be in metres, within {_FARTHEST_M:g} of the base")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from robots._shared.cell.devices import ArmDevice, RemoteController
-from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.cell_file import CellFile
+from robots._shared.cell.devices import ArmDevice, RemoteController, key_of
 from rpent.errors import BadInput
 from rpent.files.jsonfiles import read_text
 from rpent.rpc.access import is_loopback
@@ -11,12 +11,12 @@ from rpent.rpc.access import is_loopback
 _SHORTEST_TOKEN = 16
 
 
-def check_site(file: RobotFile) -> None:
+def check_site(file: CellFile) -> None:
     """Raise `BadInput` unless the file describes every device. It opens none of them."""
     arms, cameras = file.robot.by_arm(), file.cameras.devices()
     for name, device in arms.items():
         check_arm(name, device)
-    for name in file.cameras.agent_observation.inline_cameras:
+    for name in file.cameras.inline():
         if name not in cameras:
             raise BadInput(
                 f"cameras.agent_observation.inline_cameras has {name}, for which the robot file "
@@ -36,17 +36,17 @@ def check_site(file: RobotFile) -> None:
 def check_arm(name: str, device: ArmDevice) -> None:
     if device.is_placeholder():
         raise BadInput(
-            f"robot.arms.{name}.ip is {device.ip}, the example's placeholder. Give the arm's "
+            f"{key_of(name, 'ip')} is {device.ip}, the example's placeholder. Give the arm's "
             "address, or add --backend twin to try the file's layout and limits on the twin."
         )
     if device.gripper.type == "robotiq" and not device.gripper.connection:
         raise BadInput(
-            f"robot.arms.{name}.gripper.connection is missing. Give the Robotiq's serial port, "
+            f"{key_of(name, 'gripper.connection')} is missing. Give the Robotiq's serial port, "
             "such as /dev/serial/by-id/usb-FTDI_..."
         )
 
 
-def check_arms_apart(file: RobotFile) -> None:
+def check_arms_apart(file: CellFile) -> None:
     """Refuse arms with the same IP address, unless one is on a computer of its own."""
     left, right = file.robot.by_arm().values()
     if left.ip == right.ip and left.controller is None and right.controller is None:

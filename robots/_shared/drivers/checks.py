@@ -9,8 +9,8 @@ import numpy as np
 
 from robots._shared.arms.kinematics import Kinematics
 from robots._shared.cameras.camera_set import open_stream
+from robots._shared.cell.cell_file import CellFile
 from robots._shared.cell.devices import CameraDevice
-from robots._shared.cell.robot_file import RobotFile
 from robots._shared.checks import attempt
 from robots._shared.drivers.link import ArmLink
 from robots._shared.drivers.report import ArmReport
@@ -18,7 +18,7 @@ from rpent.errors import Fault, RpentError
 from rpent.spec import Check
 
 
-def arm_checks(file: RobotFile, link_to: Callable[[str], ArmLink]) -> Iterator[Check]:
+def arm_checks(file: CellFile, link_to: Callable[[str], ArmLink]) -> Iterator[Check]:
     for arm, device in file.robot.by_arm().items():
         try:
             with contextlib.closing(link_to(arm)) as link:
@@ -32,14 +32,14 @@ def arm_checks(file: RobotFile, link_to: Callable[[str], ArmLink]) -> Iterator[C
         yield Check(f"{arm} hand", not report.gripper_fault, report.gripper_fault or gap)
 
 
-def camera_checks(file: RobotFile) -> Iterator[Check]:
+def camera_checks(file: CellFile) -> Iterator[Check]:
     """Check the cameras all streaming at once, since a USB port may have bandwidth for only one."""
     with contextlib.ExitStack() as streams:
         for name, device in file.cameras.devices().items():
             yield attempt(name, _camera, name, device, file.safety.max_camera_age_s, streams)
 
 
-def _arm(file: RobotFile, arm: str, report: ArmReport, about: str) -> str:
+def _arm(file: CellFile, arm: str, report: ArmReport, about: str) -> str:
     if report.arm_fault:
         raise Fault(report.arm_fault)
     reading, box = report.reading(file.bases()[arm]), file.boxes()[arm]

@@ -1,7 +1,8 @@
 """One arm's controller process, which owns that arm and its gripper.
 
 The env process starts one for each arm. On an arm's own computer, run
-`python -m robots._shared.drivers.controller --robot-config FILE --arm right`.
+`python -m robots._shared.drivers.controller --robot-config FILE --arm right`. A cell of one
+arm needs no `--arm`.
 """
 
 from __future__ import annotations
@@ -13,12 +14,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robots._shared.cell.devices import ArmDevice, Control
+from robots._shared.cell.cell_file import CellFile
+from robots._shared.cell.devices import ArmDevice, Control, key_of
 from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.single_arm_file import SingleArmFile
 from robots._shared.cell.site import check_arm, read_token
 from robots._shared.drivers.gripper import Gripper, GripperMonitor
 from robots._shared.refusals import check_names
 from rpent.errors import BadInput, Fault, RpentError, missing_extra
+from rpent.files.yamlfiles import load_yaml
 from rpent.geometry.vectors import vector
 from rpent.rpc.access import SERVICE_TOKEN_VARIABLE
 from rpent.rpc.endpoint import Endpoint
@@ -112,10 +116,14 @@ def _connect_gripper(device: ArmDevice) -> Gripper:
 def main() -> None:
     parser = service_parser("One Franka arm and its gripper, served over RPC.")
     parser.add_argument("--robot-config", type=Path, required=True)
-    parser.add_argument("--arm", required=True)
+    parser.add_argument("--arm", help="left or right, in a cell of two arms")
     flags = parser.parse_args()
     try:
-        file = RobotFile.read(flags.robot_config.expanduser())
+        file = _read(flags.robot_config.expanduser())
+        if flags.arm is None:
+            flags.arm, *others = file.bases()
+            if others:
+                raise BadInput(f"Give --arm: {' or '.join(file.bases())}.")
         check_names("--arm", [flags.arm], file.bases())
         device = file.robot.by_arm()[flags.arm]
         check_arm(flags.arm, device)
@@ -126,11 +134,17 @@ def main() -> None:
     run_service(flags, lambda: _connect(flags.arm, device, file.robot.control).backend())
 
 
+def _read(path: Path) -> CellFile:
+    """The robot file of two arms or of one, whichever it is."""
+    robot = load_yaml(path).get("robot")
+    return (RobotFile if isinstance(robot, dict) and "arms" in robot else SingleArmFile).read(path)
+
+
 def _listen_as_the_file_says(flags: Any, device: ArmDevice) -> None:
     """Take the address and token from the file. With no safety layer here, a token is required."""
     if device.controller is None:
         raise BadInput(
-            f"{flags.robot_config} has no robot.arms.{flags.arm}.controller, so the server starts "
+            f"{flags.robot_config} has no {key_of(flags.arm, 'controller')}, so the server starts "
             "this controller itself. To run it here, give that section an endpoint and token_file."
         )
     endpoint = Endpoint.parse(device.controller.endpoint)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from robots._shared.cameras.camera_set import CameraSet
-from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.cell_file import CellFile
 from robots._shared.drivers.link import ArmLink
 from robots._shared.drivers.report import ArmReport
 from robots._shared.drivers.rig import Reading, Target
@@ -35,7 +35,7 @@ class FrankyRig:
     tick_s = 0.1
 
     def __init__(
-        self, file: RobotFile, link_to: Callable[[str], ArmLink], cameras: CameraSet
+        self, file: CellFile, link_to: Callable[[str], ArmLink], cameras: CameraSet
     ) -> None:
         """The rig takes over the links and the cameras, and closes them."""
         self.cameras = cameras

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.cell_file import CellFile
+from robots._shared.cell.devices import key_of
 from robots._shared.cell.site import read_token
 from robots._shared.drivers.report import ArmReport
 from rpent.errors import BadInput, Fault
@@ -27,7 +28,7 @@ class ArmLink:
     """A client of one arm's controller. Any thread may call. If the controller stops answering,
     `read` gives its last report, with a fault and a growing age, until `recover`."""
 
-    def __init__(self, arm: str, file: RobotFile, path: Path) -> None:
+    def __init__(self, arm: str, file: CellFile, path: Path) -> None:
         self._arm, self._path = arm, path
         self._remote = file.robot.by_arm()[arm].controller
         self.where = self._remote.endpoint if self._remote else "this computer"
@@ -64,7 +65,7 @@ class ArmLink:
             about = self._ask("arm.about", timeout_s=_SLOW_CALL_TIMEOUT_S)
             if about["arm"] != self._arm:
                 raise BadInput(
-                    f"robot.arms.{self._arm}.controller is {self._client.endpoint}, which drives "
+                    f"{key_of(self._arm, 'controller')} is {self._client.endpoint}, which drives "
                     f"the {about['arm']} arm. Start it with --arm {self._arm}."
                 )
             self.version: str = about["franky"]

@@ -9,10 +9,10 @@ import mujoco
 import numpy as np
 
 from robots._shared.arms import fr3
-from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.cell_file import CellFile
 from robots._shared.drivers.rig import Reading, Target
 from robots._shared.franka_twin import require_extra, tableware
-from robots._shared.franka_twin.scene import LENSES, build_model
+from robots._shared.franka_twin.scene import DESK, Scene, build_model
 from robots._shared.simulation import mujoco_camera
 from robots._shared.simulation.mujoco_body import link_boxes
 from robots._shared.simulation.mujoco_canvas import Canvas
@@ -32,13 +32,13 @@ class Twin:
     tick_s = 0.1
     max_opening = 0.08
 
-    def __init__(self, file: RobotFile) -> None:
+    def __init__(self, file: CellFile, scene: Scene = DESK) -> None:
         self.versions: Mapping[str, str] = require_extra()
-        self._bases, self._rest = file.bases(), file.rest()
+        self._bases, self._rest, self._scene = file.bases(), file.rest(), scene
         floor = max(box.world_bounds()[0][2] for box in file.boxes().values())
         given = file.workspace.table_z
         self._table_z = floor - _TABLE_BELOW_BOX_M if given is None else given
-        self.model = build_model(self._bases, self._table_z)
+        self.model = build_model(self._bases, self._table_z, scene, file.models())
         self.data = mujoco.MjData(self.model)
         self._readings: dict[str, Reading] = {}
         self._frames: dict[str, Frame] = {}
@@ -47,12 +47,12 @@ class Twin:
 
     def reset(self, seed: int) -> None:
         mujoco.mj_resetData(self.model, self.data)
-        for name, (x, y, heading) in tableware.layout(seed).items():
-            base = self._bases["left" if name == tableware.BASKET else "right"]
+        for name, (arm, (x, y, heading)) in self._scene.layout(seed).items():
+            base = self._bases[arm]
             position = [*base.to_world(vector([x, y, 0]))[:2], self._table_z]
             quat = tableware.heading_quat(heading + yaw_of(base.rotation))
-            if name == tableware.BASKET:
-                self.data.mocap_pos[0], self.data.mocap_quat[0] = position, quat
+            if (fixed := self.model.body(name).mocapid[0]) >= 0:
+                self.data.mocap_pos[fixed], self.data.mocap_quat[fixed] = position, quat
             else:
                 self.data.joint(name).qpos = [*position, *quat]
         for arm in self._bases:
@@ -75,7 +75,7 @@ class Twin:
         """The twin has no errors of its own to reset."""
 
     def camera_ages(self) -> Mapping[str, float]:
-        return dict.fromkeys(LENSES, 0.0)
+        return dict.fromkeys(self._scene.lenses, 0.0)
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
         model, data = self.model, self.data
@@ -83,7 +83,7 @@ class Twin:
         body = np.concatenate([link_boxes(model, data, f"{arm}/fr3_link0") for arm in self._bases])
         frames = self._frames
         for name in (each for each in cameras if each not in frames):
-            lens = LENSES[name]
+            lens = self._scene.lenses[name]
             rgb, depth = self._canvas.draw(data, name, (lens.rows, lens.cols), depth=lens.depth)
             intrinsics = mujoco_camera.intrinsics(model, name, *rgb.shape[:2])
             frames[name] = Frame(rgb, depth, intrinsics, mujoco_camera.cam2world(data, name), body)

@@ -1,7 +1,8 @@
-"""The twin's MuJoCo model: a table, two arms, tableware and four cameras."""
+"""The twin's MuJoCo model: a table, the arms, and a scene of things and cameras."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,12 @@ import mujoco
 import numpy as np
 
 from robots._shared.arms import fr3
-from robots._shared.franka_twin.tableware import add_tableware
+from robots._shared.arms.franka_models import with_joint_ranges
+from robots._shared.cell.names import ARMS
+from robots._shared.franka_twin import tableware
 from robots._shared.simulation.mujoco_pose import placed
 from rpent.geometry.pose import Pose
-from rpent.geometry.vectors import UP, unit, vector
+from rpent.geometry.vectors import UP, Array, unit, vector
 
 PHYSICS_STEP_S = 0.004
 
@@ -61,29 +64,68 @@ LENSES = {
 }
 
 
-def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
+class Scene(ABC):
+    """What a twin has besides its arms: the things on its table, and its cameras."""
+
+    lenses: Mapping[str, Lens]
+
+    @abstractmethod
+    def furnish(self, spec: Any) -> None:
+        """Add the things, each as a free or a mocap body."""
+
+    @abstractmethod
+    def add_cameras(self, spec: Any, middle: Array) -> None:
+        """Add a camera for each lens. `middle` is on the table, between the arms' bases."""
+
+    @abstractmethod
+    def layout(self, seed: int) -> Mapping[str, tuple[str, Array]]:
+        """For each body, an arm, and the body's x, y and heading in that arm's base frame."""
+
+
+class Desk(Scene):
+    """Tableware before the right arm, a basket before the left, and four cameras."""
+
+    lenses = LENSES
+
+    def furnish(self, spec: Any) -> None:
+        tableware.add_tableware(spec.worldbody)
+
+    def add_cameras(self, spec: Any, middle: Array) -> None:
+        for name, eye, target in (
+            ("d455", [1.05, -0.08, 1.05], [0.45, -0.08, 0.12]),
+            ("base", [0.1, 0, 0.85], [0.55, 0, 0]),
+        ):
+            add_camera(spec.worldbody, name, middle + vector(eye), middle + vector(target), UP)
+        for arm in ARMS:
+            hand = spec.body(f"{arm}/hand")
+            add_camera(hand, f"{arm}_wrist", [0.06, 0, 0.03], [0.01, 0, 0.2], [1, 0, 0])
+
+    def layout(self, seed: int) -> Mapping[str, tuple[str, Array]]:
+        places = tableware.layout(seed).items()
+        return {name: ("left" if name == tableware.BASKET else "right", at) for name, at in places}
+
+
+DESK = Desk()
+
+
+def build_model(
+    bases: Mapping[str, Pose],
+    table_z: float,
+    scene: Scene = DESK,
+    models: Mapping[str, str] | None = None,
+) -> Any:
     spec = mujoco.MjSpec.from_string(WORLD)
-    world = spec.worldbody
     middle = vector([*np.mean([base.position[:2] for base in bases.values()], axis=0), table_z])
-    table = world.add_geom(
+    table = spec.worldbody.add_geom(
         type=mujoco.mjtGeom.mjGEOM_PLANE,
         pos=middle + vector([0.4, 0, 0]),
         size=[0.65, 1.1, 2],
         rgba=[0.55, 0.57, 0.6, 1],
     )
-    add_tableware(world)
-    fr3.with_arms(spec, bases)
-    add_camera(
-        world,
-        "d455",
-        middle + vector([1.05, -0.08, 1.05]),
-        middle + vector([0.45, -0.08, 0.12]),
-        UP,
-    )
-    add_camera(world, "base", middle + vector([0.1, 0, 0.85]), middle + vector([0.55, 0, 0]), UP)
+    scene.furnish(spec)
+    with_joint_ranges(fr3.with_arms(spec, bases), models or {})
+    scene.add_cameras(spec, middle)
     for arm in bases:
-        hand = spec.body(f"{arm}/hand")
-        add_camera(hand, f"{arm}_wrist", [0.06, 0, 0.03], [0.01, 0, 0.2], [1, 0, 0])
         tune(spec, arm)
     for geom in spec.geoms:
         geom.solref, geom.solimp = [2 * PHYSICS_STEP_S, 1], [0.98, 0.995, 0.001, 0.5, 2]
@@ -94,11 +136,13 @@ def build_model(bases: Mapping[str, Pose], table_z: float) -> Any:
     return spec.compile()
 
 
-def add_camera(body: Any, name: str, eye: Any, target: Any, up: Any) -> None:
+def add_camera(
+    body: Any, name: str, eye: Any, target: Any, up: Any, lenses: Mapping[str, Lens] = LENSES
+) -> None:
     back = unit(vector(eye) - vector(target))
     right = unit(np.cross(vector(up), back))
     pose = Pose(vector(eye), np.column_stack([right, np.cross(back, right), back]))
-    body.add_camera(name=name, fovy=LENSES[name].fovy_degrees, **placed(pose))
+    body.add_camera(name=name, fovy=lenses[name].fovy_degrees, **placed(pose))
 
 
 def tune(spec: Any, arm: str) -> None:

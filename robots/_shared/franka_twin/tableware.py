@@ -1,8 +1,9 @@
-"""What stands on the twin's table, and where a seed puts it."""
+"""What stands on the dual twin's table, and where a seed puts it."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ _GAP_M = 0.04
 
 @dataclass(frozen=True)
 class Piece:
-    """A round piece of tableware: its size in metres, its mass in kilograms and its colour."""
+    """A loose thing: its size in metres, its mass in kilograms and its colour."""
 
     radius: float
     """The radius of its outline, seen from above."""
@@ -46,27 +47,40 @@ PIECES = {
 def add_tableware(world: Any) -> None:
     """Add the pieces and the basket. Each body's origin is the middle of its underside."""
     for name, piece in PIECES.items():
-        body = world.add_body(name=name)
-        body.add_freejoint(name=name)
-        (_dish if piece.hollow else _spoon)(body, piece)
-        for geom in body.geoms:
-            geom.rgba, geom.mass = [*piece.colour, 1], piece.mass / len(body.geoms)
+        add_piece(world, name, piece, dish if piece.hollow else _spoon)
     _basket(world.add_body(name=BASKET, mocap=True))
+
+
+def add_piece(world: Any, name: str, piece: Piece, shape: Callable[[Any, Piece], None]) -> None:
+    """Add a free body, to which `shape` gives its geoms."""
+    body = world.add_body(name=name)
+    body.add_freejoint(name=name)
+    shape(body, piece)
+    for geom in body.geoms:
+        geom.rgba, geom.mass = [*piece.colour, 1], piece.mass / len(body.geoms)
 
 
 def layout(seed: int) -> dict[str, Array]:
     """The x, y and heading of each piece and of the basket."""
     random = np.random.default_rng(seed)
+    places = scatter({name: piece.radius for name, piece in PIECES.items()}, _PATCH, random)
+    return places | {BASKET: vector([*random.uniform(*_BASKET_PATCH), random.uniform(-0.2, 0.2)])}
+
+
+def scatter(
+    radii: Mapping[str, float], patch: tuple[list[float], list[float]], random: np.random.Generator
+) -> dict[str, Array]:
+    """An x, y and heading for each outline, between two corners and with a gap between any two."""
     places: dict[str, Array] = {}
-    while len(places) < len(PIECES):
-        name = list(PIECES)[len(places)]
-        xy = random.uniform(*_PATCH)
-        gaps = (length(xy - at[:2]) - PIECES[n].radius for n, at in places.items())
-        if all(gap > PIECES[name].radius + _GAP_M for gap in gaps):
+    while len(places) < len(radii):
+        name = list(radii)[len(places)]
+        xy = random.uniform(*patch)
+        gaps = (length(xy - at[:2]) - radii[n] for n, at in places.items())
+        if all(gap > radii[name] + _GAP_M for gap in gaps):
             places[name] = vector([*xy, random.uniform(-math.pi, math.pi)])
         elif random.random() < 0.01:
             places.clear()
-    return places | {BASKET: vector([*random.uniform(*_BASKET_PATCH), random.uniform(-0.2, 0.2)])}
+    return places
 
 
 def heading_quat(heading: float) -> list[float]:
@@ -74,36 +88,36 @@ def heading_quat(heading: float) -> list[float]:
     return [math.cos(heading / 2), 0.0, 0.0, math.sin(heading / 2)]
 
 
-def _dish(body: Any, piece: Piece) -> None:
+def dish(body: Any, piece: Piece) -> None:
     """A disc and a ring of staves, since MuJoCo collides only convex shapes."""
     half = _WALL_M / 2
-    _disc(body, piece.radius - 0.001, half, 0.0)
+    add_disc(body, piece.radius - 0.001, half, 0.0)
     # The staves end above the table, which saves their contacts with it.
     size = [half, piece.radius * math.tan(math.pi / _STAVES), (piece.height - 0.002) / 2]
     for heading in np.arange(_STAVES) * math.tau / _STAVES:
         x, y = (piece.radius - half) * vector([math.cos(heading), math.sin(heading)])
-        _box(body, size, [x, y, piece.height - size[2]], quat=heading_quat(heading))
+        add_box(body, size, [x, y, piece.height - size[2]], quat=heading_quat(heading))
 
 
 def _spoon(body: Any, piece: Piece) -> None:
     half = piece.height / 2
-    _box(body, [piece.radius - 0.02, 0.007, half], [-0.02, 0, half])
-    _disc(body, 0.021, half, piece.radius - 0.021)
+    add_box(body, [piece.radius - 0.02, 0.007, half], [-0.02, 0, half])
+    add_disc(body, 0.021, half, piece.radius - 0.021)
 
 
 def _basket(body: Any) -> None:
     x, y, z = BASKET_HALVES
-    _box(body, [x, y, 0.003], [0, 0, 0.003], rgba=[0.62, 0.45, 0.26, 1])
+    add_box(body, [x, y, 0.003], [0, 0, 0.003], rgba=[0.62, 0.45, 0.26, 1])
     for side in (-1, 1):
-        _box(body, [0.005, y, z], [side * x, 0, z], rgba=[0.5, 0.33, 0.17, 1])
-        _box(body, [x, 0.005, z], [0, side * y, z], rgba=[0.5, 0.33, 0.17, 1])
+        add_box(body, [0.005, y, z], [side * x, 0, z], rgba=[0.5, 0.33, 0.17, 1])
+        add_box(body, [x, 0.005, z], [0, side * y, z], rgba=[0.5, 0.33, 0.17, 1])
 
 
-def _disc(body: Any, radius: float, half: float, x: float) -> None:
+def add_disc(body: Any, radius: float, half: float, x: float) -> None:
     """A cylinder that stands on a box hidden inside it."""
     body.add_geom(type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=[radius, half, 0], pos=[x, 0, half])
-    _box(body, [0.7 * radius, 0.7 * radius, half], [x, 0, half], group=3)
+    add_box(body, [0.7 * radius, 0.7 * radius, half], [x, 0, half], group=3)
 
 
-def _box(body: Any, size: list[float], pos: list[float], **more: Any) -> None:
+def add_box(body: Any, size: list[float], pos: list[float], **more: Any) -> None:
     body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=size, pos=pos, **more)

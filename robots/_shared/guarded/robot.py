@@ -12,7 +12,8 @@ from robots._shared.arms.kinematics import Kinematics
 from robots._shared.arms.link_contact import link_contact
 from robots._shared.arms.prediction import Moves, predict
 from robots._shared.arms.servoed import ServoedArm, undamped
-from robots._shared.cell.robot_file import RobotFile
+from robots._shared.cell.cell_file import CellFile
+from robots._shared.cell.names import WRIST
 from robots._shared.drivers.rig import Reading, Rig, Target, give_of
 from robots._shared.guarded import actions
 from robots._shared.guarded.actions import Command
@@ -42,11 +43,12 @@ _TWIN_WATCHDOG_S = 20.0
 class GuardedRobot:
     """One episode of a robot whose every command passes a `Guard`. Creating it moves nothing."""
 
-    def __init__(self, rig: Rig, kinematics: Kinematics, file: RobotFile, task: Task) -> None:
-        low, high = kinematics.joint_ranges.T
-        if any((rest < low).any() or (rest > high).any() for rest in kinematics.rest.values()):
-            ranges = kinematics.joint_ranges.tolist()
-            raise BadInput(f"workspace.joint_reset_qpos must lie in the joints' ranges, {ranges}.")
+    def __init__(self, rig: Rig, kinematics: Kinematics, file: CellFile, task: Task) -> None:
+        for arm, ranges in kinematics.ranges.items():
+            if (kinematics.rest[arm] != np.clip(kinematics.rest[arm], *ranges.T)).any():
+                raise BadInput(
+                    f"workspace.joint_reset_qpos must lie in the joints' ranges, {ranges.tolist()}."
+                )
         caps = {name: min(cap, getattr(file.safety, name)) for name, cap in task.limits.items()}
         if rig.simulated and "watchdog_s" not in file.safety.model_fields_set:
             caps["watchdog_s"] = _TWIN_WATCHDOG_S
@@ -72,13 +74,13 @@ class GuardedRobot:
             tick_s=self._rig.tick_s,
             versions=self._rig.versions,
             guarded=True,
-            inline_cameras=self._file.cameras.agent_observation.inline_cameras,
+            inline_cameras=self._file.cameras.inline(),
             has_body=True,
         )
 
     def setup(self) -> dict[str, Any]:
         """What the robot file says about the cell, without its devices' addresses."""
-        validity = {camera: self._file.perception.validity(camera) for camera in self._cameras}
+        validity = {camera: self._file.validity(camera) for camera in self._cameras}
         bases = self._kinematics.bases
         return {
             "simulated": self._rig.simulated,
@@ -246,6 +248,7 @@ class GuardedRobot:
             max_opening=self._rig.max_opening,
             max_force=_MAX_FORCE_N,
             home_yaw=yaw_of(base.rotation) + model.home_yaw,
+            camera=WRIST if WRIST in self._cameras else None,
             gripper=self._kinematics.grippers[arm],
             give=give.tolist(),
             touch_lead=_TOUCH_LEAD_M + float(give[0]),
@@ -283,4 +286,4 @@ class GuardedRobot:
     def _health(self, arm: str, joints: Array) -> dict[str, Any]:
         known = self._kinematics
         jacobian, thresholds = known.jacobian(arm, joints), self._file.thresholds(arm)
-        return joint_health(joints, known.rest[arm], jacobian, known.joint_ranges, thresholds)
+        return joint_health(joints, known.rest[arm], jacobian, known.ranges[arm], thresholds)

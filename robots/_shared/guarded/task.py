@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from rpent.errors import unknown
+
 
 @dataclass(frozen=True)
 class Task:
@@ -30,3 +32,24 @@ class Task:
             success_criteria="The operator judges that the instruction has been carried out.",
             constraints=self.constraints if self.limits else (),
         )
+
+
+def smoke_test(instruction: str, success_criteria: str) -> Task:
+    """The first task on a new cell, which allows only small moves."""
+    return Task(
+        name="primitive_smoke_test",
+        instruction=instruction,
+        success_criteria=success_criteria,
+        constraints=(
+            "A call moves one arm, by at most 0.02 m and 0.15 rad. More is refused.",
+            "Stay in free space, and touch nothing.",
+            "If a result disagrees with what you asked for, move no further and ask the operator.",
+        ),
+        limits={"max_call_m": 0.02, "max_call_rad": 0.15},
+    )
+
+
+def task_among(tasks: Mapping[int, Task], task_id: int) -> Task:
+    if task_id not in tasks:
+        raise unknown("--task-id", task_id, (f"{n} ({task.name})" for n, task in tasks.items()))
+    return tasks[task_id]

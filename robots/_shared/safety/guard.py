@@ -198,7 +198,7 @@ class Guard:
         self._check_joints(arm, target, reading.joints)
 
     def _check_joints(self, arm: str, target: Target, joints: Array) -> None:
-        low, high = self.kinematics.joint_ranges.T
+        low, high = self.kinematics.ranges[arm].T
         miss = apart(self.kinematics.pose(arm, target.joints), target.pose)
         if (miss > _IN_REACH).any() or (target.joints < low).any() or (target.joints > high).any():
             raise Refused(

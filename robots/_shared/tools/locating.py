@@ -23,7 +23,7 @@ def back_project(
     step: Count = -1,
     window_radius: Annotated[Count, between(0, 20)] = 2,
 ) -> dict[str, Any]:
-    """Give `world_xyz`, the point in right_base that a pixel shows, and each hand's offset to it.
+    """Give `world_xyz`, the world point that a pixel shows, and each hand's offset to it.
 
     It is on the visible surface, not an object's centre; segment gives that. A point outside the
     camera's validity box is refused.
@@ -52,7 +52,7 @@ def segment(
 ) -> Reply:
     """Measure the object at a pixel, and show it outlined.
 
-    `world_xyz` is the middle of its top, in right_base. `size` is its long side, short side and
+    `world_xyz` is the middle of its top, in the world. `size` is its long side, short side and
     height, and a hollow object has a `rim_radius`. An object outside the camera's validity box is
     refused. SAM outlines it if the server has SAM, and otherwise depth does.
 

@@ -31,12 +31,12 @@ def _radians(delta: list[float]) -> list[float]:
 @tool("moves")
 @observed
 def move_delta(
-    context: Context, arm: str, delta_xyz: Annotated[Xyz, AfterValidator(_metres)]
+    context: Context, arm: str | None = None, *, delta_xyz: Annotated[Xyz, AfterValidator(_metres)]
 ) -> dict[str, Any]:
     """Move one hand in a straight line by an offset, keeping its orientation and grip.
 
     Args:
-        delta_xyz: The offset [x, y, z] in metres, in the right_base frame for either arm.
+        delta_xyz: The offset [x, y, z] in metres, in the world frame.
     """
     hand = Arm(context, arm)
     return move_by(hand, hand.pose.moved(delta_xyz))
@@ -45,12 +45,12 @@ def move_delta(
 @tool("moves")
 @observed
 def rotate_delta(
-    context: Context, arm: str, delta_rpy: Annotated[Xyz, AfterValidator(_radians)]
+    context: Context, arm: str | None = None, *, delta_rpy: Annotated[Xyz, AfterValidator(_radians)]
 ) -> dict[str, Any]:
     """Turn one hand about its fingertips, which stay in place, keeping the grip.
 
     Args:
-        delta_rpy: Radians about the fixed x, then y, then z axis of right_base.
+        delta_rpy: Radians about the fixed x, then y, then z axis of the world frame.
     """
     hand = Arm(context, arm)
     turn = vector(Rotation.from_euler("xyz", delta_rpy).as_matrix())
@@ -58,13 +58,13 @@ def rotate_delta(
 
 
 @tool("moves")
-def open_gripper(context: Context, arm: str) -> dict[str, Any]:
+def open_gripper(context: Context, arm: str | None = None) -> dict[str, Any]:
     """Open one gripper fully, while its hand stays in place."""
     return _grip(context, arm, -1)
 
 
 @tool("moves")
-def close_gripper(context: Context, arm: str) -> dict[str, Any]:
+def close_gripper(context: Context, arm: str | None = None) -> dict[str, Any]:
     """Close one gripper. `holding` tells whether something is between the fingers."""
     report = _grip(context, arm, 1)
     # Closing on nothing counts as reached here, as in the smoke test.
@@ -72,7 +72,8 @@ def close_gripper(context: Context, arm: str) -> dict[str, Any]:
     return report | ({"reached": True, "stop_reason": "reached"} if empty else {})
 
 
-def _grip(context: Context, arm: str, gripper: int) -> dict[str, Any]:
+def _grip(context: Context, arm: str | None, gripper: int) -> dict[str, Any]:
+    arm = context.arm_name(arm)
     report = set_gripper.run(context, {"arm": arm, "gripper": gripper}).data
     kept = ("reached", "stop_reason", "opening", "holding", "disturbed")
     return {"arm": arm} | {key: report[key] for key in kept if key in report}

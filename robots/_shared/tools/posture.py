@@ -29,7 +29,7 @@ def recover_joint_posture(
     reason: Annotated[str, Field(max_length=2000)] = "",
     return_to_start: bool = True,
 ) -> dict[str, Any]:
-    """Untwist both arms by taking their joints to the rest posture. The grips are kept.
+    """Untwist every arm by taking its joints to the rest posture. The grips are kept.
 
     Use it when `joint_health` is not ok. The hands travel in arcs and avoid no objects, so rise
     clear of the scene first.

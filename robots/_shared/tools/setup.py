@@ -33,3 +33,10 @@ def describe_dual_franka_setup(context: Context) -> dict[str, Any]:
         "control_step_s": info.tick_s,
         "safety": asdict(context.episode.operator.safety()),
     }
+
+
+describe_franka_setup = describe_dual_franka_setup.variant(
+    "describe_franka_setup",
+    "Give the task, the arm's workspace, the cameras and the limits in force.\n\n"
+    "Poses are [x, y, z, qx, qy, qz, qw] in the arm's base frame. Nothing moves.",
+)

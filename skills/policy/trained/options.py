@@ -20,6 +20,8 @@ class SkillOptions(ModelOptions):
     """The `--skill` flag, for a robot that has `rl_tasks`."""
 
     robot_name: ClassVar[str]
+    trains_as: ClassVar[str | None] = None
+    """Another robot with the same arm, whose policies this one runs too."""
 
     skill: tuple[Annotated[str, AfterValidator(lambda flag: "=".join(split(flag)))], ...] = ()
     """NAME=FILE adds a policy from `rpent train` as the tool NAME. It may be repeated. In place of
@@ -43,4 +45,4 @@ class SkillOptions(ModelOptions):
             return []
         from skills.policy.trained.skill import load_skills
 
-        return load_skills(self.robot_name, self.skill)
+        return load_skills(self.robot_name, self.skill, self.trains_as)

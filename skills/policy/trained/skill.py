@@ -34,8 +34,8 @@ class Skill(TrainedPolicy):
         return tool_of(self)
 
 
-def load_skills(robot: str, flags: Iterable[str]) -> list[Skill]:
-    """Raises `BadInput` for any that this robot cannot offer."""
+def load_skills(robot: str, flags: Iterable[str], trains_as: str | None = None) -> list[Skill]:
+    """Raises `BadInput` for any that this robot cannot offer. `trains_as` is as in its options."""
     toolkit, skills = load_robot(robot).get_toolkit(), dict[str, Skill]()
     for name, where in map(split, flags):
         try:
@@ -44,7 +44,7 @@ def load_skills(robot: str, flags: Iterable[str]) -> list[Skill]:
                 raise BadInput(f"There is already a tool named {name}. Choose another name.")
             declared = _declaration(where)
             description = read_description(declared["policy"], where)
-            _check_robot(description, robot)
+            _check_robot(description, robot, trains_as)
             _check_terms(description)
         except BadInput as error:
             raise BadInput(f"--skill {name}: {error}") from error
@@ -61,14 +61,14 @@ def _declaration(where: str) -> Mapping[str, Any]:
         return rpc.declares
 
 
-def _check_robot(description: PolicyDescription, robot: str) -> None:
+def _check_robot(description: PolicyDescription, robot: str, trains_as: str | None) -> None:
     env = description.env
     if env.robot is None or env.goal is None:
         raise BadInput(
             f"The env of the task {env.task!r} named no robot or no goal, so its policy cannot be "
             "a tool. Give the env a describe(), as docs/trained-skills.md shows, and export again."
         )
-    if env.robot != robot:
+    if env.robot not in (robot, trains_as):
         raise BadInput(f"The policy was trained for {env.robot}, not {robot}.")
     if env.action.kind not in STEPS:
         raise unknown("kind of action", env.action.kind, STEPS)
