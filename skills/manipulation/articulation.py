@@ -50,7 +50,7 @@ class MovePart:
         return attempt(self._strokes) | self._report
 
     def _strokes(self) -> dict[str, Any]:
-        arm, front = self._arm, self._find()
+        arm, began, front = self._arm, self._arm.pose, self._find()
         first, key = front, "moved_m" if front.kind == "drawer" else "turned_rad"
         assert self._target.thing is not None
         self._report = {"id": self._target.thing.id, "part": front.id, "kind": front.kind, key: 0.0}
@@ -62,7 +62,7 @@ class MovePart:
         ]:
             self._report["contents"] = contents
         used: list[Stroke] = []
-        done, began, looked = False, arm.pose, False
+        done = looked = False
         for _ in range(_STROKES):
             options, enough = self._options(front, used)
             chosen = strokes.choose(arm, options, part_of(front, self._scene.obstacles()), enough)

@@ -22,6 +22,8 @@ from skills.motion.world import surroundings_of
 from skills.perception.scene.senses import senses_of
 
 _FOLLOW = Servo(tolerance=0.014, turn_tolerance=0.2, lead=0.022, max_force=55, brakes=False)
+# No camera sees a part's end stop. With this lead a stiff arm meets it below its force limit.
+_STIFF_LEAD_M = 0.005
 _ROUTES = 10
 # A hook comes in over its bar, and is lowered until it rests on it.
 _HOOK_OVER_M, _HOOK_OVERLAP_M = 0.008, 0.004
@@ -147,6 +149,8 @@ def make(arm: Arm, checked: Checked, servo: Servo = _FOLLOW) -> Followed:
         return Followed("missed", arm.pose, arm.pose)
     if stroke.technique == "hook":
         servo = replace(servo, max_force=None)
+    if arm.info.push_lead is not None:
+        servo = replace(servo, lead=min(servo.lead, _STIFF_LEAD_M))
     if pinching:
         arm.context.caller.status = "close"
         arm.grip(0.0)

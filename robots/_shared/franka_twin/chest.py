@@ -13,11 +13,11 @@ CHEST, DRAWER = "chest", "drawer"
 HANDLE = "handle"
 """The geom of the bar."""
 TRAVEL_M = 0.18
-INSIDE = ([-0.216, -0.126, 0.106], [-0.014, 0.126, 0.172])
+INSIDE = ([-0.212, -0.122, 0.106], [-0.014, 0.122, 0.172])
 """Two corners of the space in the drawer, in its own frame."""
 
 _DEPTH_M, _HALF_WIDTH_M, _HEIGHT_M, _PANEL_M = 0.24, 0.15, 0.19, 0.014
-_WALL_M, _PLAY_M = 0.006, 0.002
+_WALL_M, _PLAY_M = 0.01, 0.002
 _BAR_HALF_M, _BAR_RADIUS_M, _BAR_OUT_M = 0.055, 0.006, 0.035
 _MASS_KG, _RUNNERS_N, _DAMPING_N_S_M = 0.5, 3.0, 10.0
 _WOOD, _LIGHT_WOOD, _STEEL = [0.5, 0.33, 0.18, 1], [0.72, 0.55, 0.35, 1], [0.2, 0.2, 0.22, 1]

@@ -16,6 +16,7 @@ from rpent.geometry.neighbours import nearest
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, Mask, length, vector
 from skills.perception.scene.cloud import Cloud, one_per_cell
+from skills.perception.scene.drawers import with_drawers
 from skills.perception.scene.fronts import find_fronts
 from skills.perception.scene.hollows import find_hollows
 from skills.perception.scene.knobs import knob_of, knobs_on
@@ -81,7 +82,8 @@ class Scene:
             self._described.add(thing)
             if not thing.parts and thing.rim is None:
                 thing.parts += knobs_on(thing.cloud.xyz, thing.bottom)
-            thing.parts += [*find_fronts(thing), *find_hollows(thing)]
+            fronts = find_fronts(thing)
+            thing.parts += [*fronts, *with_drawers(thing, fronts, find_hollows(thing))]
             self._number(thing)
         return thing.parts
 
