@@ -85,7 +85,9 @@ def _lens(cols, rows, focal_share, bend):
     lens = rs.intrinsics()
     lens.width, lens.height, lens.ppx, lens.ppy = cols, rows, cols / 2 + 3, rows / 2 - 2
     lens.fx = lens.fy = focal_share * cols
-    lens.model, lens.coeffs = rs.distortion.brown_conrady, [bend, 0, 0, 0, 0]
+    # These are the models that a D400 reports for its colour and its depth.
+    model = rs.distortion.inverse_brown_conrady if bend else rs.distortion.brown_conrady
+    lens.model, lens.coeffs = model, [bend, 0, 0, 0, 0]
     return lens
 
 

@@ -11,11 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import RectBivariateSpline
 
+from robots._shared.cameras.opencv import opencv
+from robots._shared.cameras.registration import register_depth
 from robots._shared.cameras.stream import Exposure, Picture
 from rpent.errors import Fault, missing_extra
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array, vector
 
 COLS, ROWS, FPS = 640, 480, 15
+SETTLING_FRAMES = 30
+"""A camera's first frames are dropped, while its automatic exposure settles."""
 
 _GRAB_TIMEOUT_MS = 200
 _LENS_SAMPLES = 16
@@ -26,7 +31,7 @@ class RealSense:
 
     def __init__(self, serial: str, recording: Path | None = None) -> None:
         """With `recording`, that file of this camera plays in a loop."""
-        rs = _library()
+        rs, self._cv2 = _library(), opencv("A RealSense camera")
         self.pipeline = rs.pipeline()
         try:
             profile = self.pipeline.start(_configuration(serial, recording))
@@ -36,11 +41,16 @@ class RealSense:
         if (found := device.get_info(rs.camera_info.serial_number)) != serial:
             self.close()
             raise Fault(f"{recording} is a recording of the camera {found}, not of {serial}.")
-        lens = profile.get_stream(rs.stream.color).as_video_stream_profile().get_intrinsics()
-        self._intrinsics = vector([[lens.fx, 0, lens.ppx], [0, lens.fy, lens.ppy], [0, 0, 1]])
-        self._straightened = _straightening(lens)
+        colour, depth = (profile.get_stream(kind) for kind in (rs.stream.color, rs.stream.depth))
+        lens = colour.as_video_stream_profile().get_intrinsics()
+        self._intrinsics, self._undistortion = _pinhole(lens), _undistortion(lens)
+        self._depth_intrinsics = _pinhole(depth.as_video_stream_profile().get_intrinsics())
+        # librealsense stores a rotation column by column.
+        extrinsics = colour.get_extrinsics_to(depth)
+        rotation = vector(extrinsics.rotation).reshape(3, 3).T
+        self._lens_offset = Pose(vector(extrinsics.translation), rotation)
         self._metres = np.float32(device.first_depth_sensor().get_depth_scale())
-        self._align = rs.align(rs.stream.color)
+        self._unsettled = SETTLING_FRAMES if recording is None else 0
         self._numbers = (-1, -1)
 
     def grab(self) -> Exposure | None:
@@ -54,6 +64,9 @@ class RealSense:
         if colour.frame_number == self._numbers[0] or depth.frame_number == self._numbers[1]:
             return None
         self._numbers = colour.frame_number, depth.frame_number
+        if self._unsettled:
+            self._unsettled -= 1
+            return None
         return functools.partial(self._decode, frames)
 
     def close(self) -> None:
@@ -61,10 +74,21 @@ class RealSense:
             self.pipeline.stop()
 
     def _decode(self, frames: Any) -> Picture:
-        aligned = self._align.process(frames)
-        rgb = np.asarray(aligned.get_color_frame().get_data())[self._straightened]
-        counts = np.asarray(aligned.get_depth_frame().get_data())[self._straightened]
-        return Picture(rgb, counts * self._metres, self._intrinsics)
+        cv2 = self._cv2
+        bent = np.asarray(frames.get_color_frame().get_data())
+        rgb = cv2.remap(
+            bent, *self._undistortion, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
+        # `rs.align` is of no use here: its plain code follows a D400's colour distortion, and its
+        # SSE and NEON code do not. It also keeps distances along the depth camera's axis.
+        depth = register_depth(
+            np.asarray(frames.get_depth_frame().get_data()) * self._metres,
+            self._depth_intrinsics,
+            self._lens_offset.inverse,
+            self._intrinsics,
+            rgb.shape[:2],
+        )
+        return Picture(rgb, depth, self._intrinsics, self._lens_offset)
 
 
 def _library() -> Any:
@@ -96,16 +120,20 @@ def _configuration(serial: str, recording: Path | None) -> Any:
     return configuration
 
 
-def _straightening(lens: Any) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The undistortion map: for each pixel of a pinhole camera, its row and column in this lens."""
+def _pinhole(lens: Any) -> Array:
+    return vector([[lens.fx, 0, lens.ppx], [0, lens.fy, lens.ppy], [0, 0, 1]])
+
+
+def _undistortion(lens: Any) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """For each pixel of a pinhole camera, its column and row in this lens."""
     project = _library().rs2_project_point_to_pixel
     rows, cols = (np.linspace(0, size - 1, _LENS_SAMPLES) for size in (lens.height, lens.width))
     xs, ys = (cols - lens.ppx) / lens.fx, (rows - lens.ppy) / lens.fy
     bent = vector([[project(lens, [x, y, 1.0]) for x in xs] for y in ys])
 
-    def everywhere(samples: Array, size: int) -> NDArray[np.intp]:
+    def everywhere(samples: Array) -> NDArray[np.float32]:
         spline = RectBivariateSpline(rows, cols, samples)
         values = spline(np.arange(float(lens.height)), np.arange(float(lens.width)))
-        return np.asarray(np.rint(values).clip(0, size - 1), np.intp)
+        return np.asarray(values, np.float32)
 
-    return everywhere(bent[..., 1], lens.height), everywhere(bent[..., 0], lens.width)
+    return everywhere(bent[..., 0]), everywhere(bent[..., 1])

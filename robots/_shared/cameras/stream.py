@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpent.errors import Fault, describe
+from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import Array
 
 FIRST_FRAME_TIMEOUT_S = 10.0
@@ -28,6 +29,8 @@ class Picture:
     rgb: NDArray[np.uint8]
     depth: NDArray[np.float32] | None = None
     intrinsics: Array | None = None
+    lens_offset: Pose | None = None
+    """A depth camera's colour optical frame, as seen from its depth optical frame."""
 
 
 Exposure = Callable[[], Picture]

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from robots._shared.cameras.opencv import opencv
 from robots._shared.cameras.stream import Exposure, Picture
-from rpent.errors import Fault, missing_extra
+from rpent.errors import Fault
 
 BY_ID = Path("/dev/v4l/by-id")
 LONGEST_SIDE = 640
@@ -24,10 +25,7 @@ class V4l2:
     """A V4L2 camera, read in the first format that it offers."""
 
     def __init__(self, serial: str) -> None:
-        try:
-            import cv2
-        except ModuleNotFoundError:
-            raise missing_extra("hardware", "A V4L2 camera") from None
+        cv2 = opencv("A V4L2 camera")
         self._cv2, self._path = cv2, device_path(serial)
         self._capture = cv2.VideoCapture(str(self._path), cv2.CAP_V4L2)
         if not self._capture.isOpened():
