@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
-from torch.nn.functional import interpolate
+from scipy import ndimage
+from torch.nn.functional import interpolate, pad
 
 from rpent.errors import BadInput
 from skills.models import png
@@ -19,6 +21,8 @@ _SAM2_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _SAM3_COLOURS = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
 # Encoding an image takes fifty times as long as a prompt, so two cameras' worth are cached.
 _IMAGES_KEPT = 2
+# A hole is measured in pixels of the model's own mask, which is 288 across.
+_LARGEST_HOLE, _FILLED_LOGIT = 256, 10.0
 
 
 class Sam:
@@ -47,7 +51,9 @@ class Sam:
                 image_embeddings=self._features(image, for_text=False),
                 input_points=torch.tensor([[[point]]], device=DEVICE),
             )
-            return _best(output.iou_scores[0, 0], output.pred_masks[0, 0], size)
+            logits = output.pred_masks[0, 0]
+            logits = fill_holes(logits) if self.takes_text else logits
+            return _best(output.iou_scores[0, 0], logits, size)
 
     def of_text(self, image: str, size: tuple[int, int], text: str) -> Candidates:
         """The things that match a phrase."""
@@ -59,13 +65,19 @@ class Sam:
                 "phrase, like 'red mug'."
             )
         with torch.inference_mode():
+            vision = self._features(image, for_text=True)
+            tokens = tokens.to(DEVICE)
+            prompt = self._detector.get_text_features(
+                input_ids=tokens.input_ids, attention_mask=tokens.attention_mask, return_dict=True
+            )
+            prompt.pooler_output = torch.cat([prompt.pooler_output, self._no_boxes(vision)], dim=1)
             output = self._detector(
-                vision_embeds=self._features(image, for_text=True),
-                input_ids=tokens.input_ids.to(DEVICE),
-                attention_mask=tokens.attention_mask.to(DEVICE),
+                vision_embeds=vision,
+                text_embeds=prompt,
+                attention_mask=pad(tokens.attention_mask, (0, 1), value=1),
             )
             scores = output.pred_logits[0].sigmoid() * output.presence_logits[0].sigmoid()
-            return _best(scores, output.pred_masks[0].sigmoid() - 0.5, size)
+            return _best(scores, output.pred_masks[0], size)
 
     def pixel_values(self, image: str) -> Any:
         """(1, 3, side, side), as transformers' own processors make it."""
@@ -75,14 +87,41 @@ class Sam:
         mean, deviation = colours[..., None, None]
         return ((square / 255 - mean) / deviation).to(DEVICE)
 
+    def _no_boxes(self, vision: Any) -> Any:
+        """(1, 1, width): the geometry encoder's class token, for a prompt that has no box.
+
+        Meta's SAM 3 appends it to every phrase. transformers leaves it out unless it is given a
+        box, which it encodes with torchvision.
+        """
+        encoder = self._detector.geometry_encoder
+        # The detector does not use the coarsest level of the feature pyramid.
+        features, positions = (
+            levels[-2].flatten(2).transpose(1, 2)
+            for levels in (vision.fpn_hidden_states, vision.fpn_position_encoding)
+        )
+        token = encoder.prompt_layer_norm(encoder.final_proj(encoder.cls_embed.weight[None]))
+        for layer in encoder.layers:
+            token = layer(token, features, positions, None)
+        return encoder.output_layer_norm(token)
+
     def _read(self, image: str, for_text: bool) -> Any:
         if for_text:
             return self._detector.get_vision_features(self.pixel_values(image))
         return self._tracker.get_image_embeddings(self.pixel_values(image))
 
 
-def _best(scores: Any, margins: Any, size: tuple[int, int]) -> Candidates:
-    """The best masks at full size. `margins` are logits (N, h, w), above 0 on the object."""
+def fill_holes(logits: Any) -> Any:
+    """Masks' logits (N, h, w) with their small holes filled, as Meta's SAM 3 does for a click."""
+    filled = logits.clone()
+    for mask in filled:
+        gaps, _ = ndimage.label((mask <= 0).cpu().numpy(), np.ones((3, 3)))
+        small = (gaps > 0) & (np.bincount(gaps.ravel())[gaps] <= _LARGEST_HOLE)
+        mask[torch.from_numpy(small).to(mask.device)] = _FILLED_LOGIT
+    return filled
+
+
+def _best(scores: Any, logits: Any, size: tuple[int, int]) -> Candidates:
+    """The best masks at full size. `logits` (N, h, w) are above 0 on the object."""
     top = scores.topk(min(MAX_MATCHES, len(scores)))
-    masks = interpolate(margins[top.indices][None], size, mode="bilinear")[0] > 0
+    masks = interpolate(logits[top.indices][None], size, mode="bilinear")[0] > 0
     return list(zip(top.values.tolist(), masks.cpu().numpy(), strict=True))

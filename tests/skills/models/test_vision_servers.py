@@ -68,6 +68,44 @@ async def test_a_tiny_sam_3_serves_text_and_points_to_the_tool(libero_env, tiny_
     assert all(reply["found"] for reply in replies) and abs(scores[0] - scores[1]) > 1e-3
 
 
+def test_a_phrase_is_detected_as_by_metas_own_code(tiny_sam3, monkeypatch):
+    import torch
+    import transformers
+
+    from skills.models.sam_model import Sam
+    from tests.support.sam_parity import as_meta_detects, check
+
+    image = png.encode(np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8))
+    sam, model = Sam(str(tiny_sam3)), transformers.Sam3Model.from_pretrained(tiny_sam3)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_sam3)
+    inputs = dict(tokenizer("mug", padding="max_length", max_length=32, return_tensors="pt"))
+    inputs["pixel_values"] = sam.pixel_values(image)
+    # Encoding a box needs torchvision, and this one is padding, which nothing attends to.
+    monkeypatch.setattr(
+        model.geometry_encoder, "_encode_boxes", lambda _, mask, *__: (torch.ones(1, 1, 32), mask)
+    )
+    ours = sam.of_text(image, (240, 320), "mug")
+    check(ours, *as_meta_detects(model, inputs, (240, 320)))
+    plain = model(**inputs)
+    without = (plain.pred_logits.sigmoid() * plain.presence_logits.sigmoid()).max().item()
+    assert abs(ours[0][0] - without) > 1e-3
+
+
+def test_sam_3_fills_the_small_holes_of_a_clicked_mask(tiny_sam3):
+    import torch
+
+    from skills.models.sam_model import Sam
+
+    logits = torch.full((1, 1, 1, 288, 288), -5.0)
+    logits[..., 20:200, 20:200] = 5
+    logits[..., 40:56, 40:56] = logits[..., 100:117, 100:116] = -5
+    sam = Sam(str(tiny_sam3))
+    answer = {"pred_masks": logits, "iou_scores": torch.ones(1, 1, 1)}
+    sam._tracker.register_forward_hook(lambda _, __, output: type(output)(**answer))
+    [(_, mask)] = sam.at_point(png.encode(np.zeros((288, 288, 3), np.uint8)), (288, 288), 30, 30)
+    assert mask[48, 48] and not mask[108, 108] and mask.sum() == 180 * 180 - 17 * 16
+
+
 def test_a_checkpoint_that_is_not_whole_or_not_sam_is_refused(tiny_sam3, tmp_path):
     import torch
     from safetensors.torch import load_file, save_file
