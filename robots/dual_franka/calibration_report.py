@@ -21,10 +21,10 @@ from rpent.rpc.service import Service, attach
 
 def show_file(path: Path) -> None:
     for calibration in read_calibrations(path):
-        record = calibration.record
+        record, pose = calibration.record, calibration.pose
         print(f"{calibration.key or calibration.path.name}{', on a hand' * record.on_hand}")
-        print(f"  position  {_axes(record.pose.position, '.4f')} m")
-        print(f"  looks to  {_axes(record.pose.rotation[:, 2], '.2f')}")
+        print(f"  position  {_axes(pose.position, '.4f')} m")
+        print(f"  looks to  {_axes(pose.rotation[:, 2], '.2f')}")
         if (child := record.frames.tracking_base_frame) or record.parent_frame:
             print(f"  frames    {child or '(unnamed)'} in {record.parent_frame or '(unnamed)'}")
 

@@ -1,20 +1,21 @@
-"""Reads RPent's JSON and the files of easy_handeye 1 and 2, and refuses impossible values.
+"""Reads the files of RPent, easy_handeye 1 and 2 and MoveIt, and refuses impossible values.
 
-Each gives a camera's colour optical frame in an arm's base frame or, for a camera on a hand, in
-that hand's frame.
+Each gives a frame of a camera in an arm's base frame or, for a camera on a hand, in a frame of
+that hand.
 """
 
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, create_model, model_validator
 
+from robots._shared.calibration import frames, launch_file
 from rpent.errors import BadInput
+from rpent.files.validation import validated
 from rpent.files.yamlfiles import read_yaml
 from rpent.geometry.pose import Pose
 from rpent.geometry.vectors import length
@@ -26,7 +27,10 @@ _POSE_KEYS = {"transformation", "transform"}
 _UNIT_WITHIN = 0.01
 _FROM_BASE_M, _FROM_HAND_M = (0.15, 3.0), (0.005, 0.4)
 _LOWEST_M, _STEEPEST_UP_RAD = -0.1, math.radians(30)
-_WRONG_FRAME = re.compile(r"(link|(color|rgb)_frame|(depth|infra.?)(_optical)?_frame)$", re.I)
+
+
+def _either(*keys: str) -> Any:
+    return Field("", validation_alias=AliasChoices(*keys))
 
 
 class _Part(BaseModel):
@@ -66,9 +70,10 @@ class _Nested(_Part):
 class Parameters(_Part):
     """easy_handeye's `parameters`: the frames' names, and whether the camera is on the hand."""
 
-    robot_base_frame: str = ""
-    robot_effector_frame: str = ""
-    tracking_base_frame: str = ""
+    # The second name of each is that of easy_handeye's first releases.
+    robot_base_frame: str = _either("robot_base_frame", "base_link_frame")
+    robot_effector_frame: str = _either("robot_effector_frame", "tool_frame")
+    tracking_base_frame: str = _either("tracking_base_frame", "optical_origin_frame")
     eye_on_hand: bool = Field(False, validation_alias=AliasChoices("eye_on_hand", "eye_in_hand"))
     calibration_type: Literal["eye_in_hand", "eye_on_base"] | None = None
 
@@ -95,8 +100,13 @@ class Record(Parameters):
 
     @property
     def pose(self) -> Pose:
+        """The calibrated frame's origin, with the image's axes."""
         values = (self.transformation or self.transform).values()  # type: ignore[union-attr]
-        return Pose.from_xyz_quat(values)
+        given, axes = (
+            Pose.from_xyz_quat(values),
+            frames.optical_axes(self.frames.tracking_base_frame),
+        )
+        return Pose(given.position, given.rotation @ axes)
 
     @model_validator(mode="after")
     def _is_plausible(self) -> Self:
@@ -106,11 +116,13 @@ class Record(Parameters):
         size = math.hypot(*given.values()[3:])
         if abs(size - 1) > _UNIT_WITHIN:
             raise ValueError(f"the quaternion of {key} has length {size:.4g}, and must have 1")
-        if _WRONG_FRAME.search(frame := self.frames.tracking_base_frame):
+        if frames.is_other_sensor(frame := self.frames.tracking_base_frame):
             raise ValueError(
-                f"tracking_base_frame is {frame}, whose axes or origin are not the image's. "
+                f"tracking_base_frame is {frame}, whose place in the camera is not known. "
                 "Calibrate the colour optical frame, such as camera_color_optical_frame"
             )
+        if math.hypot(*given.values()[:6]) < 1e-6:
+            raise ValueError(f"{key} is the identity, which is a placeholder. Calibrate the camera")
         if problem := _implausible(self.pose, self.on_hand):
             raise ValueError(f"{key} {problem}")
         return self
@@ -132,8 +144,27 @@ class Calibration:
 
     path: Path
     key: str | None
-    """Its key in RPent's JSON. An easy_handeye file holds one camera, and has none."""
+    """Its key in RPent's JSON. Any other file holds one camera, and has none."""
     record: Record
+
+    @property
+    def lens_offset(self) -> Pose | None:
+        """The colour lens as seen from the depth origin, if the file gives that origin."""
+        if not frames.is_depth_origin(frame := self.record.frames.tracking_base_frame):
+            return None
+        if offset := frames.colour_lens(frame, self.key or self.path.name):
+            return offset
+        raise BadInput(
+            f"{self}: tracking_base_frame is {frame}, whose distance from the colour lens depends "
+            f"on the model. Put one of {', '.join(frames.COLOUR_LENS_M)} in the file's name, or "
+            "calibrate the colour optical frame, such as camera_color_optical_frame."
+        )
+
+    @property
+    def pose(self) -> Pose:
+        """The colour optical frame in the record's parent frame."""
+        offset = self.lens_offset
+        return self.record.pose.carrying(offset) if offset else self.record.pose
 
     def __str__(self) -> str:
         return f"{self.path}, {self.key}" if self.key else str(self.path)
@@ -150,6 +181,9 @@ def read_calibrations(path: Path) -> list[Calibration]:
 
 
 def _read_file(path: Path) -> list[Calibration]:
+    if path.suffix.lower() in launch_file.SUFFIXES:
+        record = validated(Record, launch_file.read_launch_file(path), path)
+        return [Calibration(path, None, record)]
     content = read_yaml(path, _Keys, FORMAT_VERSION).model_extra or {}
     if content.keys() & {*_POSE_KEYS, "parameters"}:
         return [Calibration(path, None, read_yaml(path, Record))]
@@ -172,8 +206,6 @@ def _read_file(path: Path) -> list[Calibration]:
 
 def _implausible(pose: Pose, on_hand: bool) -> str | None:
     distance = length(pose.position)
-    if distance < 1e-6 and pose.rotation.trace() > 3 - 1e-6:
-        return "is the identity, which is a placeholder. Calibrate the camera"
     (nearest, farthest), origin = (_FROM_HAND_M, "hand") if on_hand else (_FROM_BASE_M, "base")
     if not nearest <= distance <= farthest:
         return (

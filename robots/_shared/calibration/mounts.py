@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from robots._shared.calibration import frames
 from robots._shared.calibration.formats import Calibration, read_calibrations
 from robots._shared.cell.names import ARMS, CAMERAS
 from robots._shared.cell.robot_file import RobotFile
 from rpent.errors import BadInput
-from rpent.geometry.pose import Pose, turned
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.pose import Pose
+from rpent.geometry.vectors import Array
 
 DEFAULT_PATH = Path("~/.ros/easy_handeye/hand_eye_calibration.json")
 
 # An easy_handeye file does not name its camera, so these patterns guess it from its names.
 _CLUES = {"d455": "d455", "base": "third|base_cam"}
 _WIDEST_VIEW_RAD = math.radians(45)
-# The frames that a wrist camera is calibrated against, as seen from between the fingertips.
-_BEHIND_FINGERTIPS = vector([0, 0, -0.1034])
-_FLANGE = Pose(_BEHIND_FINGERTIPS, turned(np.eye(3), [0, 0, math.pi / 4]))
-_EFFECTORS = {
-    "link_?7$": _FLANGE.carrying(Pose(vector([0, 0, -0.107]), np.eye(3))),
-    "link_?8$|flange$": _FLANGE,
-    "hand$": Pose(_BEHIND_FINGERTIPS, np.eye(3)),
-    "": Pose(np.zeros(3), np.eye(3)),
-}
-_OTHER_LINK = re.compile(r"(link_?[0-6]|finger|knuckle|pad|base)(_tip|_link)?$")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +35,22 @@ class Mount:
     pose: Pose
     """The colour optical frame, in the world or on the hand of `arm`."""
     arm: str | None = None
+    by_flange: bool = False
+    """Whether that hand is a Franka Hand on the arm's flange, whatever end effector Desk has."""
+    lens_offset: Pose | None = None
+    """The colour lens as seen from the depth origin, if `pose` rests on an assumed value of it."""
+
+    def with_lens_offset(self, measured: Pose) -> Mount:
+        """The mount with a camera's own factory calibration in place of the assumed offset."""
+        if self.lens_offset is None:
+            return self
+        origin = self.pose.carrying(self.lens_offset.inverse)
+        return replace(self, pose=origin.carrying(measured), lens_offset=measured)
 
     def cam2world(self, hands: Mapping[str, Pose]) -> Array:
         """(4, 4), given each hand's pose in the world."""
         pose = self.pose if self.arm is None else hands[self.arm].carrying(self.pose)
-        return np.vstack([np.column_stack([pose.rotation, pose.position]), [0, 0, 0, 1]])
+        return pose.matrix
 
 
 def read_mounts(robot_config: Path | None, calibration_path: Path | None) -> dict[str, Mount]:
@@ -92,23 +97,37 @@ def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
     if record.on_hand == (camera in _CLUES):
         kinds = ("is fixed", "on a hand") if record.on_hand else ("is on a hand", "that is fixed")
         raise BadInput(f"The {camera} camera {kinds[0]}, and {calibration} is for one {kinds[1]}.")
+    if calibration.lens_offset and device and device.type != "realsense":
+        raise BadInput(
+            f"{calibration}: tracking_base_frame is {record.frames.tracking_base_frame}, and the "
+            f"{camera} camera is no RealSense. Calibrate its optical frame."
+        )
     if record.on_hand:
-        name = record.parent_frame.lower()
-        if _OTHER_LINK.search(name):
-            raise BadInput(
-                f"{calibration}: robot_effector_frame is {record.parent_frame}, whose place on the "
-                "hand is not known. Calibrate against the flange (link8) or the end effector."
-            )
-        effector = next(pose for pattern, pose in _EFFECTORS.items() if re.search(pattern, name))
-        return Mount(effector.carrying(record.pose), camera.removesuffix("_wrist"))
+        return _on_hand(camera.removesuffix("_wrist"), calibration)
     base = file.bases()["left" if "left" in record.parent_frame.lower() else "right"]
-    pose = base.carrying(record.pose)
+    pose = base.carrying(calibration.pose)
     if not _faces_workspace(file, pose):
         raise BadInput(
             f"{calibration}: the {camera} camera would look away from both workspace boxes. "
             "The file must give the camera in the base frame, not the base in the camera's."
         )
-    return Mount(pose)
+    return Mount(pose, lens_offset=calibration.lens_offset)
+
+
+def _on_hand(arm: str, calibration: Calibration) -> Mount:
+    name, pose = calibration.record.parent_frame, calibration.pose
+    if effector := frames.flange_frame(name):
+        return Mount(effector.carrying(pose), arm, True, calibration.lens_offset)
+    if frames.is_other_link(name):
+        raise BadInput(
+            f"{calibration}: robot_effector_frame is {name}, whose place on the hand is not "
+            "known. Calibrate against the flange (link8) or the end effector."
+        )
+    if not frames.is_end_effector(name):
+        log.warning(
+            "%s: %s is taken to be the end effector that is set in Desk.", calibration, name
+        )
+    return Mount(pose, arm, False, calibration.lens_offset)
 
 
 def _default_path() -> Path:

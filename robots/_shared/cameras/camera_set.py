@@ -19,6 +19,7 @@ from robots._shared.drivers.rig import Reading
 from robots._shared.versions import installed
 from rpent.errors import unknown
 from rpent.geometry.camera import Frame
+from rpent.geometry.vectors import Array
 
 _PACKAGES = {"realsense": "pyrealsense2", "lumos": "opencv-python", "v4l2": "opencv-python"}
 
@@ -42,6 +43,10 @@ class CameraSet:
         self._devices, self._mounts = file.cameras.devices(), mounts
         self._max_age_s = file.safety.max_camera_age_s
         self._kinematics = Kinematics(file.bases(), file.rest())
+        self._flanges: Kinematics | None = None
+        """Arms that keep a Franka Hand's tool point, for cameras that are placed by the flange."""
+        if any(mount.by_flange for mount in mounts.values()):
+            self._flanges = Kinematics(file.bases(), file.rest())
         self._unfitted = file.robotiq_strokes()
         self._streams: dict[str, Stream] = {}
         with contextlib.ExitStack() as undo:
@@ -57,7 +62,6 @@ class CameraSet:
 
     def capture(self, cameras: Sequence[str], readings: Mapping[str, Reading]) -> dict[str, Frame]:
         """Wait for a new frame from each camera. `readings` gives the arms' postures."""
-        hands = {arm: reading.pose for arm, reading in readings.items()}
         while self._unfitted:
             arm, stroke = self._unfitted.popitem()
             self._kinematics.fit_hand(arm, readings[arm], stroke)
@@ -66,11 +70,13 @@ class CameraSet:
         for name in cameras:
             picture, timestamp = self._streams[name].next_picture(self._max_age_s)
             mount, lens = self._mounts.get(name), picture.intrinsics
+            if mount and picture.lens_offset:
+                mount = mount.with_lens_offset(picture.lens_offset)
             frames[name] = Frame(
                 picture.rgb,
                 picture.depth if mount else None,
                 np.full((3, 3), np.nan) if lens is None else lens,
-                mount.cam2world(hands) if mount else np.full((4, 4), np.nan),
+                self._cam2world(mount, readings) if mount else np.full((4, 4), np.nan),
                 body,
                 timestamp,
             )
@@ -86,3 +92,9 @@ class CameraSet:
     def close(self) -> None:
         for stream in self._streams.values():
             stream.close()
+
+    def _cam2world(self, mount: Mount, readings: Mapping[str, Reading]) -> Array:
+        hands = {arm: reading.pose for arm, reading in readings.items()}
+        if mount.by_flange and self._flanges:
+            hands = {arm: self._flanges.pose(arm, now.joints) for arm, now in readings.items()}
+        return mount.cam2world(hands)

@@ -118,6 +118,9 @@ def test_a_camera_calibrated_against_the_left_base_is_moved_into_the_world(tmp_p
         ("fr3_hand", [0.56, 0, 0.3734]),
         ("fr3_link8", [0.5424, -0.0424, 0.3734]),
         ("panda_link7", [0.5424, -0.0424, 0.4804]),
+        ("panda_link7_sc", [0.5, -0.06, 0.4804]),
+        ("/panda_hand_sc", [0.56, 0, 0.3734]),
+        *((name, [0.56, 0, 0.27]) for name in ("fr3_hand_tcp", "panda_EE", "panda_K", "ee_link")),
     ],
 )
 def test_a_wrist_camera_follows_its_hand(tmp_path, effector, expected):
@@ -128,7 +131,17 @@ def test_a_wrist_camera_follows_its_hand(tmp_path, effector, expected):
     assert mount.cam2world(hands)[:3, 3] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("effector", ["panda_link6", "fr3_leftfinger", "robotiq_85_base_link"])
+@pytest.mark.parametrize(
+    "effector",
+    [
+        "panda_link6",
+        "fr3_link5_sc",
+        "fr3_leftfinger",
+        "robotiq_85_base_link",
+        "mount_link",
+        "tool0",
+    ],
+)
 def test_a_wrist_camera_on_any_other_link_is_refused(tmp_path, effector):
     wrist = {"left_wrist": {"robot_effector_frame": effector, "transformation": WRIST}}
     path = saved(tmp_path / "c.json", json.dumps(json.loads(TEXT) | {"wrist_cameras": wrist}))
@@ -159,10 +172,49 @@ def test_what_cannot_be_right_is_refused_with_its_key(tmp_path, write, change, m
         read_calibrations(saved(tmp_path / "d455.yaml", write(D455 | change)))
 
 
-def test_a_camera_link_is_named_as_the_cause_though_its_z_points_up(tmp_path):
-    level = handeye1(D455 | {"qx": 0, "qy": 0, "qz": 1, "qw": 0}, tracking_base_frame="camera_link")
-    with pytest.raises(BadInput, match="tracking_base_frame is camera_link"):
-        read_calibrations(saved(tmp_path / "d455.yaml", level))
+def test_an_effector_of_an_unusual_name_is_the_end_effector_with_a_warning(tmp_path, caplog):
+    wrist = {"left_wrist": {"robot_effector_frame": "grasp_point", "transformation": WRIST}}
+    path = saved(tmp_path / "c.json", json.dumps(json.loads(TEXT) | {"wrist_cameras": wrist}))
+    assert read_mounts(None, path)["left_wrist"].pose.position == pytest.approx([0.06, 0, 0.03])
+    assert "grasp_point is taken to be the end effector" in caplog.text
+
+
+def test_easy_handeyes_first_keys_are_read(tmp_path):
+    first = {"eye_on_hand": True, "tool_frame": "panda_link8", "optical_origin_frame": "left_cam"}
+    saved(tmp_path / "a.yaml", yaml.dump(first | {"transformation": WRIST}))
+    cell = robot_file(tmp_path, base_camera=str(BUNDLE), d455_camera=str(BUNDLE))
+    mount = read_mounts(cell, tmp_path / "a.yaml")["left_wrist"]
+    assert mount.by_flange and mount.pose.position[2] == pytest.approx(0.03 - 0.1034)
+
+
+# Level and facing the robot, so that the camera's right is the base's +y.
+BODY_AXES = D455 | {"qx": 0, "qy": 0, "qz": 1, "qw": 0}
+OPTICAL_AXES = D455 | {"qx": 0.5, "qy": 0.5, "qz": -0.5, "qw": -0.5}
+
+
+@pytest.mark.parametrize(
+    ("name", "frame", "values", "right"),
+    [
+        ("d455", "camera_link", BODY_AXES, 0.059),
+        ("d455", "d435i_link", BODY_AXES, -0.015),
+        ("front_D415", "camera_depth_frame", BODY_AXES, -0.015),
+        ("d455", "camera_infra1_optical_frame", OPTICAL_AXES, 0.059),
+        ("front", "camera_color_frame", BODY_AXES, 0),
+    ],
+)
+def test_a_realsenses_other_frames_become_its_colour_optical_frame(
+    tmp_path, name, frame, values, right
+):
+    path = saved(tmp_path / f"{name}.calib", handeye2(values, tracking_base_frame=frame))
+    [calibration] = read_calibrations(path)
+    assert calibration.pose.matrix == pytest.approx(matrix(OPTICAL_AXES | {"y": 0.265 + right}))
+
+
+def test_a_camera_link_of_an_unknown_model_is_named_as_the_cause(tmp_path):
+    saved(tmp_path / "front.yaml", handeye1(BODY_AXES, tracking_base_frame="camera_link"))
+    cell = robot_file(tmp_path, base_camera=str(BUNDLE), d455_camera="front.yaml")
+    with pytest.raises(BadInput, match=r"tracking_base_frame is camera_link.*d435, d455"):
+        read_mounts(cell, None)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +224,7 @@ def test_a_camera_link_is_named_as_the_cause_though_its_z_points_up(tmp_path):
         ('"d455_camera"', '"base_camera"', "line 14: not valid JSON.*base_camera is given twice"),
         ('"d455_camera"', '"d435_camera"', "d435_camera is not one of d455_camera"),
         ('"transformation"', '"transformaton"', "line 2: base_camera: transformation is missing"),
-        ("d455_color_optical_frame", "d455_link", "tracking_base_frame is d455_link"),
+        ("d455_color", "d455_infra2", "tracking_base_frame is d455_infra2_optical_frame"),
         ("000000000002", "311000000000", "serial_number is 311000000000.* is 000000000002"),
         ('"qz": -0.199815, "qw": -0.199815', '"qz": 0.199815, "qw": 0.199815', "look away"),
         ("  }\n}", "  }", "not valid JSON"),
