@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 def get_env_spec() -> EnvSpec:
+    from robots._shared.calibration import commands as calibration
     from robots._shared.franka.declaration import cell_spec
-    from robots.dual_franka.calibration_command import check
     from robots.dual_franka.commands import home_grippers
     from robots.dual_franka.options import DualFrankaOptions
 
@@ -24,7 +24,12 @@ def get_env_spec() -> EnvSpec:
         DualFrankaOptions,
         "Two Franka arms and an operator; with no robot file, their MuJoCo twin",
         Path(__file__).with_name("prompt"),
-        commands={"check-calibration": check, "home-grippers": home_grippers},
+        commands={
+            "calibration-board": calibration.board,
+            "run-calibration": calibration.run,
+            "check-calibration": calibration.check,
+            "home-grippers": home_grippers,
+        },
         rl_tasks=_rl_tasks,
     )
 

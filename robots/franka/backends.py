@@ -23,9 +23,10 @@ class SingleBackends(Backends):
         return SingleArmFile.read(robot_config)
 
     def read_mounts(self, robot_config: Path, calibration_path: Path | None) -> dict[str, Mount]:
-        from robots.franka.mounts import read_mounts
+        from robots._shared.calibration.mounts import read_mounts
+        from robots._shared.cell.single_arm_file import SingleArmFile
 
-        return read_mounts(robot_config, calibration_path)
+        return read_mounts(robot_config, calibration_path, SingleArmFile)
 
     def twin(self, file: CellFile) -> Twin:
         from robots._shared.franka_twin.rig import Twin

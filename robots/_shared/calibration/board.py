@@ -51,7 +51,9 @@ class Board:
     @property
     def corners(self) -> Array:
         """(N, 3): the points where four squares meet."""
-        return (vector(_charuco().getChessboardCorners()) - [COLUMNS / 2, ROWS / 2, 0]) * self.square_m
+        return (
+            vector(_charuco().getChessboardCorners()) - [COLUMNS / 2, ROWS / 2, 0]
+        ) * self.square_m
 
     def detect(self, frame: Frame) -> Detection | None:
         """None unless the image shows `FEWEST_CORNERS`."""

@@ -7,6 +7,7 @@ that hand.
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -180,6 +181,15 @@ def read_calibrations(path: Path) -> list[Calibration]:
     return [calibration for file in files for calibration in _read_file(file)]
 
 
+def camera_keys(content: Mapping[str, Any]) -> list[str]:
+    """The keys at the top of RPent's JSON that hold a camera. Other formats have none."""
+    return [
+        key
+        for key, value in content.items()
+        if str(key).endswith("_camera") or (isinstance(value, dict) and value.keys() & _POSE_KEYS)
+    ]
+
+
 def _read_file(path: Path) -> list[Calibration]:
     if path.suffix.lower() in launch_file.SUFFIXES:
         record = validated(Record, launch_file.read_launch_file(path), path)
@@ -188,9 +198,7 @@ def _read_file(path: Path) -> list[Calibration]:
     if content.keys() & {*_POSE_KEYS, "parameters"}:
         return [Calibration(path, None, read_yaml(path, Record))]
     fields: dict[str, Any] = {
-        key: (_WristRecord if "wrist" in key else Record, ...)
-        for key, value in content.items()
-        if key.endswith("_camera") or (isinstance(value, dict) and value.keys() & _POSE_KEYS)
+        key: (_WristRecord if "wrist" in key else Record, ...) for key in camera_keys(content)
     }
     fields["wrist_cameras"] = (dict[Literal["left_wrist", "right_wrist"], _WristRecord], {})
     model = create_model("Bundle", __base__=_Part, **fields)

@@ -66,7 +66,10 @@ def solve(views: Sequence[View], on_hand: bool, *, free_scale: bool = False) -> 
     With `free_scale`, the hand's travel also measures the board.
     """
     turns = vector([turn_between(views[0].hand.rotation, view.hand.rotation) for view in views])
-    if len(views) < 3 or math.sqrt(max(np.linalg.eigvalsh(np.cov(turns.T))[1], 0)) < _LEAST_SPREAD_RAD:
+    if (
+        len(views) < 3
+        or math.sqrt(max(np.linalg.eigvalsh(np.cov(turns.T))[1], 0)) < _LEAST_SPREAD_RAD
+    ):
         raise Refused("The views do not fix the camera: the hand must turn about two axes.")
     first = _closed_form(views, on_hand)
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from robots._shared.calibration import frames
 from robots._shared.calibration.formats import Calibration, read_calibrations
-from robots._shared.cell.names import ARMS, CAMERAS
+from robots._shared.calibration.roles import roles_of
+from robots._shared.cell.cell_file import CellFile
 from robots._shared.cell.robot_file import RobotFile
 from rpent.errors import BadInput
 from rpent.geometry.pose import Pose
@@ -21,8 +22,6 @@ from rpent.geometry.vectors import Array
 
 DEFAULT_PATH = Path("~/.ros/easy_handeye/hand_eye_calibration.json")
 
-# An easy_handeye file does not name its camera, so these patterns guess it from its names.
-_CLUES = {"d455": "d455", "base": "third|base_cam"}
 _WIDEST_VIEW_RAD = math.radians(45)
 
 log = logging.getLogger(__name__)
@@ -53,30 +52,39 @@ class Mount:
         return pose.matrix
 
 
-def read_mounts(robot_config: Path | None, calibration_path: Path | None) -> dict[str, Mount]:
+def read_mounts(
+    robot_config: Path | None, calibration_path: Path | None, kind: type[CellFile] = RobotFile
+) -> dict[str, Mount]:
     """A mount for every camera that is fixed or has depth, and for any other that is calibrated.
 
     `calibration_path` comes first, then the files that the robot file names. With neither, the
-    default path is read.
+    default path is read. `kind` is the robot file's.
     """
-    file = RobotFile.read(robot_config)
-    if calibration_path is None and not file.perception.calibration:
+    file = kind.read(robot_config)
+    roles = roles_of(file)
+    if calibration_path is None and not roles.files:
         calibration_path = _default_path()
     found = assign(file, read_calibrations(calibration_path)) if calibration_path else {}
-    for key, name in file.perception.calibration.items():
-        if (camera := _camera_of_key(file, key, "perception.calibration")) not in found:
-            path = (robot_config or Path()).parent / Path(name).expanduser()
-            found[camera] = _only(camera, file, read_calibrations(path))
+    for camera, name in roles.named_files().items():
+        if camera not in found:
+            found[camera] = _only(camera, file, read_calibrations(named_path(robot_config, name)))
     for camera, device in file.cameras.devices().items():
-        if camera not in found and (camera in _CLUES or device.type == "realsense"):
+        role = roles.cameras[camera]
+        if camera not in found and (role.arm is None or device.type == "realsense"):
             raise BadInput(
                 f"The {camera} camera has no calibration. Name its file in the robot file, as "
-                f"perception.calibration.{camera}_camera, or give a --calibration-path that has it."
+                f"perception.calibration.{role.key}, or give a --calibration-path that has it. "
+                "`rpent calibration run` makes one."
             )
     return {camera: mount(file, camera, calibration) for camera, calibration in found.items()}
 
 
-def assign(file: RobotFile, calibrations: list[Calibration]) -> dict[str, Calibration]:
+def named_path(robot_config: Path | None, name: str) -> Path:
+    """The path of a file under `perception.calibration`."""
+    return (robot_config or Path()).parent / Path(name).expanduser()
+
+
+def assign(file: CellFile, calibrations: list[Calibration]) -> dict[str, Calibration]:
     """The calibrations by the camera that each is for."""
     found: dict[str, Calibration] = {}
     for calibration in calibrations:
@@ -87,14 +95,15 @@ def assign(file: RobotFile, calibrations: list[Calibration]) -> dict[str, Calibr
     return found
 
 
-def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
+def mount(file: CellFile, camera: str, calibration: Calibration) -> Mount:
     record, device = calibration.record, file.cameras.devices().get(camera)
     if device and record.serial_number and record.serial_number != device.serial:
         raise BadInput(
             f"{calibration}: serial_number is {record.serial_number}, and the robot file's "
             f"{camera} camera is {device.serial}. Calibrate the camera that is in the cell."
         )
-    if record.on_hand == (camera in _CLUES):
+    carrier = roles_of(file).cameras[camera].arm
+    if record.on_hand != bool(carrier):
         kinds = ("is fixed", "on a hand") if record.on_hand else ("is on a hand", "that is fixed")
         raise BadInput(f"The {camera} camera {kinds[0]}, and {calibration} is for one {kinds[1]}.")
     if calibration.lens_offset and device and device.type != "realsense":
@@ -102,13 +111,14 @@ def mount(file: RobotFile, camera: str, calibration: Calibration) -> Mount:
             f"{calibration}: tracking_base_frame is {record.frames.tracking_base_frame}, and the "
             f"{camera} camera is no RealSense. Calibrate its optical frame."
         )
-    if record.on_hand:
-        return _on_hand(camera.removesuffix("_wrist"), calibration)
-    base = file.bases()["left" if "left" in record.parent_frame.lower() else "right"]
+    if carrier:
+        return _on_hand(carrier, calibration)
+    named = (base for arm, base in file.bases().items() if arm in record.parent_frame.lower())
+    base = next(named, Pose(np.zeros(3), np.eye(3)))
     pose = base.carrying(calibration.pose)
     if not _faces_workspace(file, pose):
         raise BadInput(
-            f"{calibration}: the {camera} camera would look away from both workspace boxes. "
+            f"{calibration}: the {camera} camera would look away from every workspace box. "
             "The file must give the camera in the base frame, not the base in the camera's."
         )
     return Mount(pose, lens_offset=calibration.lens_offset)
@@ -134,12 +144,13 @@ def _default_path() -> Path:
     if not (path := DEFAULT_PATH.expanduser()).exists():
         raise BadInput(
             f"The cameras need a calibration, and there is none at {path}. Give "
-            "--calibration-path, or name the files under perception.calibration in the robot file."
+            "--calibration-path, or name the files under perception.calibration in the robot file. "
+            "`rpent calibration run` makes them."
         )
     return path
 
 
-def _only(camera: str, file: RobotFile, calibrations: list[Calibration]) -> Calibration:
+def _only(camera: str, file: CellFile, calibrations: list[Calibration]) -> Calibration:
     if len(calibrations) == 1 and calibrations[0].key is None:
         return calibrations[0]
     if (found := assign(file, calibrations).get(camera)) is None:
@@ -147,35 +158,27 @@ def _only(camera: str, file: RobotFile, calibrations: list[Calibration]) -> Cali
     return found
 
 
-def _camera_of_key(file: RobotFile, key: str, where: object) -> str:
-    views = {view.calibration_key: name for name, view in file.perception.projection_views.items()}
-    if (camera := views.get(key, key.removesuffix("_camera"))) not in CAMERAS:
-        raise BadInput(f"{where}: {key} is not one of {', '.join(f'{c}_camera' for c in CAMERAS)}.")
-    return camera
-
-
-def _camera_of(file: RobotFile, calibration: Calibration) -> str:
+def _camera_of(file: CellFile, calibration: Calibration) -> str:
+    roles, path, record = roles_of(file), calibration.path, calibration.record
     if calibration.key:
-        return _camera_of_key(file, calibration.key, calibration.path)
-    path, record = calibration.path, calibration.record
-    for key, name in file.perception.calibration.items():
+        return roles.camera_of(calibration.key, path)
+    for camera, name in roles.named_files().items():
         if Path(name).name == path.name:
-            return _camera_of_key(file, key, "perception.calibration")
-    names = f"{path.stem} {record.frames.tracking_base_frame}"
-    clues = _CLUES
-    if record.on_hand:
-        names, clues = f"{names} {record.parent_frame}", {f"{arm}_wrist": arm for arm in ARMS}
-    fitting = [camera for camera, clue in clues.items() if re.search(clue, names, re.I)]
+            return camera
+    names = (
+        f"{path.stem} {record.frames.tracking_base_frame} {record.parent_frame * record.on_hand}"
+    )
+    alike = {name: role for name, role in roles.cameras.items() if bool(role.arm) == record.on_hand}
+    fitting = [camera for camera, role in alike.items() if re.search(role.clue, names, re.I)]
     if len(fitting) != 1:
-        keys = " or ".join(f"{camera}_camera" for camera in clues)
         raise BadInput(
             f"{path} does not say which camera it is for. Name it in the robot file, under "
-            f"perception.calibration, as {keys}."
+            f"perception.calibration, as {' or '.join(role.key for role in alike.values())}."
         )
     return fitting[0]
 
 
-def _faces_workspace(file: RobotFile, camera: Pose) -> bool:
+def _faces_workspace(file: CellFile, camera: Pose) -> bool:
     for box in file.boxes().values():
         spans = np.linspace(*box.world_bounds(), 5).T
         seen = camera.to_local(np.stack(np.meshgrid(*spans), axis=-1).reshape(-1, 3))

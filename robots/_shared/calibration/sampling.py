@@ -34,7 +34,13 @@ class Sampler:
     def __init__(
         self, robot: RemoteRobot, arm: str, camera: str, board: Board, say: Callable[[str], None]
     ) -> None:
-        self._robot, self._arm, self._camera, self._board, self._say = robot, arm, camera, board, say
+        self._robot, self._arm, self._camera, self._board, self._say = (
+            robot,
+            arm,
+            camera,
+            board,
+            say,
+        )
         self._info, self._setup = robot.info(), robot.rpc.call("franka.setup")
         self._poses, self._refusal = 0, ""
 
@@ -106,4 +112,6 @@ class Sampler:
     def _require(self, views: Sequence[View], fewest: int) -> None:
         if len(views) < fewest:
             guard = f" The guard's last refusal: {self._refusal}" if self._refusal else ""
-            raise Refused(f"The board was seen in {len(views)} poses, and {fewest} are needed.{guard}")
+            raise Refused(
+                f"The board was seen in {len(views)} poses, and {fewest} are needed.{guard}"
+            )

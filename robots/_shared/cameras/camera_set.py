@@ -13,8 +13,8 @@ from robots._shared.calibration.mounts import Mount
 from robots._shared.cameras.realsense import RealSense
 from robots._shared.cameras.stream import Camera, Stream
 from robots._shared.cameras.v4l2 import Lumos, V4l2
+from robots._shared.cell.cell_file import CellFile
 from robots._shared.cell.devices import CameraDevice
-from robots._shared.cell.robot_file import RobotFile
 from robots._shared.drivers.rig import Reading
 from robots._shared.versions import installed
 from rpent.errors import unknown
@@ -39,7 +39,7 @@ def _connect(device: CameraDevice) -> Camera:
 class CameraSet:
     """The camera half of a `Rig`. Unknown parts of a camera's calibration are NaN."""
 
-    def __init__(self, file: RobotFile, mounts: Mapping[str, Mount]) -> None:
+    def __init__(self, file: CellFile, mounts: Mapping[str, Mount]) -> None:
         self._devices, self._mounts = file.cameras.devices(), mounts
         self._max_age_s = file.safety.max_camera_age_s
         self._kinematics = Kinematics(file.bases(), file.rest())

@@ -50,14 +50,21 @@ class Backends(ABC):
 
         check_site(self.read(robot_config))
 
-    def open_rig(self, backend: str, robot_config: Path, calibration_path: Path | None) -> Rig:
+    def open_rig(
+        self,
+        backend: str,
+        robot_config: Path,
+        calibration_path: Path | None,
+        *,
+        calibrated: bool = True,
+    ) -> Rig:
         """Connect to every device, and move nothing."""
         self.check_robot_file(backend, robot_config)
         require_drivers()
         from robots._shared.cameras.camera_set import CameraSet
 
-        mounts = self.read_mounts(robot_config, calibration_path)
-        cameras = CameraSet(self.read(robot_config), mounts)  # type: ignore[arg-type]
+        mounts = self.read_mounts(robot_config, calibration_path) if calibrated else {}
+        cameras = CameraSet(self.read(robot_config), mounts)
         with contextlib.ExitStack() as undo:
             undo.callback(cameras.close)
             rig = self._connect(backend, robot_config, cameras)

@@ -109,13 +109,19 @@ def serve(backends: Backends, real: type[CellService], twin: type[TwinService]) 
     parser.add_argument("--backend", choices=backends.names)
     parser.add_argument("--calibration-path", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--uncalibrated", action="store_true", help="Read no calibration.")
+    parser.add_argument(
+        "--board", nargs=2, metavar=("CAMERA", "ARM"), help="Give the twin the calibration board."
+    )
     flags = parser.parse_args()
 
     def load() -> Backend:
         file = backends.read(flags.robot_config)
         if flags.robot_config and flags.backend != "twin":
             files = flags.robot_config, flags.calibration_path
-            rig = backends.open_rig(flags.backend or "franky", *files)
+            rig = backends.open_rig(
+                flags.backend or "franky", *files, calibrated=not flags.uncalibrated
+            )
             with contextlib.ExitStack() as undo:
                 undo.callback(rig.close)
                 backend = real(rig, file, flags.task_id).backend()
@@ -125,6 +131,11 @@ def serve(backends: Backends, real: type[CellService], twin: type[TwinService]) 
             raise BadInput(f"--backend {flags.backend} needs --robot-config.")
         require_extra()
         select_backend(flags.cuda_device)
-        return twin(backends.twin(file), file, flags.task_id, flags.seed).backend()
+        simulation = backends.twin(file)
+        if flags.board:
+            from robots._shared.calibration.twin_board import with_board
+
+            simulation = with_board(simulation, file, *flags.board)
+        return twin(simulation, file, flags.task_id, flags.seed).backend()
 
     run_service(flags, load)

@@ -34,7 +34,7 @@ class Twin:
 
     def __init__(self, file: CellFile, scene: Scene = DESK) -> None:
         self.versions: Mapping[str, str] = require_extra()
-        self._bases, self._rest, self._scene = file.bases(), file.rest(), scene
+        self._bases, self._rest, self.scene = file.bases(), file.rest(), scene
         floor = max(box.world_bounds()[0][2] for box in file.boxes().values())
         given = file.workspace.table_z
         self._table_z = floor - _TABLE_BELOW_BOX_M if given is None else given
@@ -47,7 +47,7 @@ class Twin:
 
     def reset(self, seed: int) -> None:
         mujoco.mj_resetData(self.model, self.data)
-        for name, (arm, (x, y, heading)) in self._scene.layout(seed).items():
+        for name, (arm, (x, y, heading)) in self.scene.layout(seed).items():
             base = self._bases[arm]
             position = [*base.to_world(vector([x, y, 0]))[:2], self._table_z]
             quat = tableware.heading_quat(heading + yaw_of(base.rotation))
@@ -75,7 +75,7 @@ class Twin:
         """The twin has no errors of its own to reset."""
 
     def camera_ages(self) -> Mapping[str, float]:
-        return dict.fromkeys(self._scene.lenses, 0.0)
+        return dict.fromkeys(self.scene.lenses, 0.0)
 
     def capture(self, cameras: Sequence[str]) -> dict[str, Frame]:
         model, data = self.model, self.data
@@ -83,7 +83,7 @@ class Twin:
         body = np.concatenate([link_boxes(model, data, f"{arm}/fr3_link0") for arm in self._bases])
         frames = self._frames
         for name in (each for each in cameras if each not in frames):
-            lens = self._scene.lenses[name]
+            lens = self.scene.lenses[name]
             rgb, depth = self._canvas.draw(data, name, (lens.rows, lens.cols), depth=lens.depth)
             intrinsics = mujoco_camera.intrinsics(model, name, *rgb.shape[:2])
             frames[name] = Frame(rgb, depth, intrinsics, mujoco_camera.cam2world(data, name), body)
