@@ -62,7 +62,7 @@ gemini: .venvs/gemini/installed
 
 test-rlinf: setup rlinf
 	$(BIN)/python -m tests.support.rlinf_cluster $(BIN)/python -m pytest -v -k "rlinf and not twin" \
-		tests/robots/dual_franka/rlinf/test_cluster.py tests/robots/dual_franka/hardware/test_contract.py
+		tests/robots/dual_franka/rlinf/test_cluster.py tests/robots/_shared/test_contract.py
 
 lint: setup
 	$(BIN)/ruff check .

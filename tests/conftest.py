@@ -34,3 +34,11 @@ def twin_env(tmp_path_factory):
     log = tmp_path_factory.mktemp("twin") / "env.log"
     with Service("env", "tests.support.twin_service", [], log) as service:
         yield service.connect()
+
+
+@pytest.fixture(scope="session")
+def single_twin_env(tmp_path_factory):
+    """An RPC client of the single Franka's twin."""
+    log = tmp_path_factory.mktemp("twin") / "env.log"
+    with Service("env", "tests.support.twin_service", ["--robot=franka"], log) as service:
+        yield service.connect()

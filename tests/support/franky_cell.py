@@ -1,6 +1,7 @@
 """A cell for the real drivers: franky-sim's arms, an emulated Robotiq and recorded cameras.
 
 The left arm has the Franka Hand and a local controller; the right has the Robotiq and a remote one.
+A single arm may have either pair.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ import pytest
 import yaml
 
 from robots._shared.cell.robot_file import EXAMPLE
+from robots._shared.cell.single_arm_file import SingleArmFile
 from rpent.rpc.access import new_token
 from rpent.rpc.client import RpcClient
 from rpent.rpc.service import Service
@@ -26,6 +28,8 @@ from tests.support.robotiq import RobotiqEmulator
 BACKEND = "rlinf" if rlinf_cluster.INSIDE in os.environ else "franky"
 CALIBRATION = EXAMPLE.with_name("example_calibration.json")
 CONTROLLER = [sys.executable, "-m", "robots._shared.drivers.controller"]
+# The defaults would make the tests depend on the machine's load.
+_PATIENT = {"max_state_age_s": 2, "max_camera_age_s": 5, "watchdog_s": 60}
 
 
 def cell_file(folder, robotiq_port):
@@ -46,8 +50,23 @@ def cell_file(folder, robotiq_port):
     del content["cameras"]["observation"]
     content["cameras"]["perception"]["d455"]["recording"] = "d455.db3"
     content["perception"]["calibration"] = {"d455_camera": str(CALIBRATION)}
-    # The defaults would make the tests depend on the machine's load.
-    content["safety"] |= {"max_state_age_s": 2, "max_camera_age_s": 5, "watchdog_s": 60}
+    content["safety"] |= _PATIENT
+    return content
+
+
+def single_arm_file(folder, robotiq_port=None):
+    """The same for one arm. Its fixed camera is where the d455 of two arms is."""
+    content = yaml.safe_load(SingleArmFile.example.read_text())
+    content["robot"] |= {"ip": "127.0.0.2", "control": {"realtime": False}}
+    if robotiq_port:
+        right = cell_file(folder, robotiq_port)["robot"]["arms"]["right"]
+        content["robot"] |= {"end_effector": right["gripper"], "controller": right["controller"]}
+    content["cameras"]["devices"] = {"front": {"serial": "000000000002", "recording": "d455.db3"}}
+    calibration = json.loads(CALIBRATION.read_text())["d455_camera"]
+    calibration["parameters"]["robot_base_frame"] = "fr3_link0"
+    (folder / "front.yaml").write_text(yaml.dump(calibration))
+    content["perception"]["calibration"] = {"external": "front.yaml"}
+    content["safety"] |= _PATIENT
     return content
 
 
@@ -59,7 +78,7 @@ class SimulatedCell:
 
 
 @contextlib.contextmanager
-def simulated_cell(folder):
+def simulated_cell(folder, robot="dual_franka", with_robotiq=True):
     """The calling thread is in the cell's network namespace for the length of the block.
 
     Beside `rlinf_cluster` that is the cluster's, and the controllers are left to RLinf.
@@ -69,19 +88,20 @@ def simulated_cell(folder):
     network = contextlib.nullcontext() if BACKEND == "rlinf" else loopback_only()
     with network, RobotiqEmulator() as robotiq, contextlib.ExitStack() as stack:
         path = folder / "cell.yaml"
-        path.write_text(yaml.dump(cell_file(folder, robotiq.port)))
+        describe, arm = (single_arm_file, []) if robot == "franka" else (cell_file, ["--arm=right"])
+        path.write_text(yaml.dump(describe(folder, robotiq.port if with_robotiq else None)))
         sim = stack.enter_context(
-            Service("sim", "tests.support.franky_sim", [], folder / "sim.log")
+            Service("sim", "tests.support.franky_sim", [f"--robot={robot}"], folder / "sim.log")
         )
         cell = SimulatedCell(path, sim.connect(), robotiq)
-        if BACKEND == "franky":
-            stack.enter_context(_remote_controller(path))
+        if BACKEND == "franky" and with_robotiq:
+            stack.enter_context(_remote_controller(path, arm))
         yield cell
 
 
 @contextlib.contextmanager
-def _remote_controller(path):
-    command = [*CONTROLLER, "--robot-config", path, "--arm", "right", "--parent-watch"]
+def _remote_controller(path, arm):
+    command = [*CONTROLLER, "--robot-config", path, *arm, "--parent-watch"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environment(), **pipes) as process:
         assert (line := json.loads(process.stdout.readline()))["event"] == "transport_ready", line

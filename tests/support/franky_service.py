@@ -1,12 +1,10 @@
 """The env process on the real drivers, with methods to begin anew and to freeze a camera."""
 
+import importlib
 from pathlib import Path
 
 from robots._shared.cameras import camera_set as cameras
 from robots._shared.cameras.realsense import RealSense
-from robots._shared.cell.robot_file import RobotFile
-from robots.dual_franka.backends import open_rig
-from robots.dual_franka.env_server import Cell
 from rpent.rpc.program import run_service, service_parser
 from tests.support.franky_cell import BACKEND
 from tests.support.realsense import freeze
@@ -18,10 +16,11 @@ class KeptRealSense(RealSense):
         KeptRealSense.newest = self
 
 
-def load(path):
+def load(path, robot):
     cameras.RealSense = KeptRealSense
-    rig, file = open_rig(BACKEND, path, None), RobotFile.read(path)
-    cell = Cell(rig, file, task_id=0)
+    server = importlib.import_module(f"robots.{robot}.env_server")
+    rig, file = server.BACKENDS.open_rig(BACKEND, path, None), server.BACKENDS.read(path)
+    cell = server.Cell(rig, file, task_id=0)
     backend = cell.backend()
 
     def begin(task_id, *_):
@@ -31,12 +30,12 @@ def load(path):
 
     def freeze_camera():
         limit_s = file.safety.max_camera_age_s
-        freeze(KeptRealSense.newest, lambda: rig.camera_ages()["d455"], limit_s)
+        freeze(KeptRealSense.newest, lambda: max(rig.camera_ages().values()), limit_s)
 
     backend.methods["test.begin"] = begin
     backend.immediate |= {
         "test.freeze_camera": freeze_camera,
-        "test.left_controller": lambda: rig.links["left"]._service.process.pid,
+        "test.controller": lambda arm: rig.links[arm]._service.process.pid,
     }
     return backend
 
@@ -44,5 +43,6 @@ def load(path):
 if __name__ == "__main__":
     parser = service_parser(__doc__)
     parser.add_argument("robot_config", type=Path)
+    parser.add_argument("--robot", default="dual_franka")
     flags = parser.parse_args()
-    run_service(flags, lambda: load(flags.robot_config))
+    run_service(flags, lambda: load(flags.robot_config, flags.robot))

@@ -1,4 +1,4 @@
-"""Two franky-sim arms as a service, with the faults that franky-sim lacks.
+"""franky-sim's arms of a robot as a service, with the faults that franky-sim lacks.
 
 Start it only in a network namespace: its ports are fixed, and its UDP sockets take every address.
 """
@@ -9,16 +9,16 @@ import threading
 import time
 
 import numpy as np
+from franky_sim import FR3_URDF, simulation_server
 from franky_sim import franka_robot_protocol as protocol
-from franky_sim import simulation_server
 from franky_sim.base_simulator import BaseRobot
 from franky_sim.franka_robot_server import FrankaRobotServer
 from franky_sim.mujoco_simulator import MUJOCO_DEFAULT_KP, MujocoSimulator
 
-from robots._shared.cell.robot_file import RobotFile
+from rpent.registry import load_robot
 from rpent.rpc.program import Backend, run_service, service_parser
 
-IPS = {"left": "127.0.0.2", "right": "127.0.0.3"}
+IPS = {"left": "127.0.0.2", "right": "127.0.0.3", "franka": "127.0.0.2"}
 _CARTESIAN_REFLEX = tuple(index == 7 for index in range(41))
 # With its own gains an arm takes half a second to settle, and simulated seconds are dear.
 _STIFFNESS = 3 * np.array(MUJOCO_DEFAULT_KP)
@@ -81,6 +81,12 @@ class FaultyServer(FrankaRobotServer):
     def position(self):
         return self.robot.kinematics(self.robot.inner_state.q).translation
 
+    def sample(self):
+        """The arm's clock, where the hand is, where it is commanded, and the commanded joints."""
+        state = self.robot.state
+        commanded = self.robot.kinematics(np.array(state.q_d)).translation
+        return [self.robot.time, *self.position(), *commanded, *state.q_d]
+
     def busy(self):
         return self.current_motion_id or self.gripper_server._pending_command_id is not None
 
@@ -91,23 +97,26 @@ def _recover(command, server):
 
 
 class Arms:
-    def __init__(self):
+    def __init__(self, robot):
         # franky-sim returns a shared buffer, and so reports the commanded pose as the measured.
         shared = BaseRobot.kinematics
         BaseRobot.kinematics = lambda robot, joints: shared(robot, joints).copy()
         protocol.AutomaticErrorRecoveryCommand.handle = _recover
         simulation_server.FrankaRobotServer = FaultyServer
-        file, world = RobotFile.read(None), MujocoSimulator()
+        file, world = (
+            load_robot(robot).get_env_spec().options.backends.read(None),
+            MujocoSimulator(),
+        )
         self._bases = file.bases()
-        for arm in IPS:
+        for arm in self._bases:
             world.add_robot(
                 file.rest()[arm], 0.08, kp=_STIFFNESS, position=self._bases[arm].position
             )
         world.init()
-        self._loop = simulation_server.SimulationServer(world, list(IPS.values()))
+        self._loop = simulation_server.SimulationServer(world, [IPS[arm] for arm in self._bases])
         self._loop.init()
-        self._servers = dict(zip(IPS, self._loop.robot_servers, strict=True))
-        self._jobs, self._trap = queue.SimpleQueue(), None
+        self._servers = dict(zip(self._bases, self._loop.robot_servers, strict=True))
+        self._jobs, self._trap, self._trace = queue.SimpleQueue(), None, None
         threading.Thread(target=self._run, daemon=True).start()
 
     def between_ticks(self, function):
@@ -137,6 +146,15 @@ class Arms:
         else:
             self._trap = server, fault, server.position(), after_m
 
+    def record(self):
+        """Begin a record of the first arm at every millisecond, and return the last record."""
+        trace, self._trace = self._trace, []
+        return np.array(trace or [])
+
+    def call_itself(self, name):
+        """Send this as the robot's name in the URDF from now on."""
+        protocol.FR3_URDF = FR3_URDF.replace('<robot name="fr3"', f'<robot name="{name}"')
+
     def _run(self):
         while True:
             while not self._jobs.empty():
@@ -146,14 +164,20 @@ class Arms:
                 if np.linalg.norm(server.position() - start) > after_m:
                     self._trap = getattr(server, fault)()
             self._loop.run_once()
+            if self._trace is not None:
+                self._trace.append(self._loop.robot_servers[0].sample())
             if not any(server.busy() for server in self._servers.values()):
                 time.sleep(_IDLE_PAUSE_S)
 
 
-def load():
-    arms = Arms()
-    return Backend({f"sim.{f.__name__}": arms.between_ticks(f) for f in (arms.truth, arms.inject)})
+def load(robot):
+    arms = Arms(robot)
+    calls = (arms.truth, arms.inject, arms.record, arms.call_itself)
+    return Backend({f"sim.{call.__name__}": arms.between_ticks(call) for call in calls})
 
 
 if __name__ == "__main__":
-    run_service(service_parser(__doc__).parse_args(), load)
+    parser = service_parser(__doc__)
+    parser.add_argument("--robot", default="dual_franka")
+    flags = parser.parse_args()
+    run_service(flags, lambda: load(flags.robot))

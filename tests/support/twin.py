@@ -1,4 +1,4 @@
-"""The dual Franka's twin behind real servers, with an agent's client and an operator's."""
+"""A Franka twin behind real servers, with an agent's client and an operator's."""
 
 import contextlib
 import json
@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from mcp_servers.agent import agent_server
 from mcp_servers.listener import Listener
 from prompts import episode_prompt
-from robots import dual_franka
-from robots._shared.cell.robot_file import EXAMPLE
-from robots.dual_franka.options import DualFrankaOptions
 from rpent.api.client import RobotClient, connected
 from rpent.episode.episode import Episode
 from rpent.episode.gate import Gate
+from rpent.registry import load_robot
 from tests.support.served import Served
 
 # It would take a thousand control steps, so something else always ends it.
@@ -47,14 +45,17 @@ def twin_episode(env, folder, task_id=1, seed=0, simulated=True, **flags):
     return attached_episode(env, folder, task_id, seed, simulated, **flags)
 
 
-def attached_episode(env, folder, task_id=1, seed=0, simulated=True, **flags):
-    hardware = {} if simulated else {"robot_config": EXAMPLE, "env_endpoint": str(env.endpoint)}
-    options = DualFrankaOptions(task_id=task_id, seed=seed, **hardware, **flags)
-    return Episode(dual_franka.get_env_spec(), options, folder, env=env)
+def attached_episode(env, folder, task_id=1, seed=0, simulated=True, robot="dual_franka", **flags):
+    spec = load_robot(robot).get_env_spec()
+    if not simulated:
+        example = spec.options.backends.read(None).example
+        flags |= {"robot_config": example, "env_endpoint": str(env.endpoint)}
+    return Episode(spec, spec.options(task_id=task_id, seed=seed, **flags), folder, env=env)
 
 
 @contextlib.asynccontextmanager
-async def overseen(episode, robot=dual_franka):
+async def overseen(episode, robot=None):
+    robot = robot or load_robot(episode.spec.name)
     with episode:
         episode.wait_ready()
         gate, listener = Gate(episode, robot.get_toolkit()), Listener()

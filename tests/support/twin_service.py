@@ -1,5 +1,6 @@
 """The twin's env process, with a rig that logs what it is told and can be made to misbehave."""
 
+import importlib
 import time
 from dataclasses import replace
 
@@ -7,15 +8,16 @@ from robots._shared.simulation.graphics import select_backend
 
 select_backend()
 
-from benchmarks.twin_truth import TrueTwin  # noqa: E402
-from robots._shared.cell.robot_file import RobotFile  # noqa: E402
+from benchmarks.twin_truth import ContactTwin, TrueTabletop, TrueTwin  # noqa: E402
 from robots._shared.safety.limits import Limits  # noqa: E402
-from robots.dual_franka.env_server import TwinCell  # noqa: E402
 from rpent.errors import Fault  # noqa: E402
 from rpent.rpc.program import run_service, service_parser  # noqa: E402
 
 
-class ProbedTwin(TrueTwin):
+class Probed(ContactTwin):
+    camera = None
+    """The one whose frames can be made old."""
+
     def reset(self, seed):
         self.drives, self.holds = [], 0
         self.camera_age_s = self.state_age_s = self.pace_s = 0.0
@@ -43,15 +45,24 @@ class ProbedTwin(TrueTwin):
     def camera_ages(self):
         if len(self.drives) == self.hiccups_after:
             self.hiccups_after = None
-            return super().camera_ages() | {"base": 9.0}
-        return super().camera_ages() | {"base": self.camera_age_s}
+            return super().camera_ages() | {self.camera: 9.0}
+        return super().camera_ages() | {self.camera: self.camera_age_s}
 
 
-def load():
+class ProbedTwin(Probed, TrueTwin):
+    camera = "base"
+
+
+class ProbedTabletop(Probed, TrueTabletop):
+    camera = "external"
+
+
+def load(robot):
+    server = importlib.import_module(f"robots.{robot}.env_server")
     # Hardware's watchdog of one second would make tests depend on the machine's load.
-    file = RobotFile.read(None).model_copy(update={"safety": Limits(watchdog_s=60)})
-    rig = ProbedTwin(file)
-    cell = TwinCell(rig, file, task_id=1, seed=0)
+    file = server.BACKENDS.read(None).model_copy(update={"safety": Limits(watchdog_s=60)})
+    rig = (ProbedTabletop if robot == "franka" else ProbedTwin)(file)
+    cell = server.TwinCell(rig, file, task_id=1, seed=0)
     backend = cell.backend()
 
     def begin(task_id, seed, simulated):
@@ -72,4 +83,7 @@ def load():
 
 
 if __name__ == "__main__":
-    run_service(service_parser(__doc__).parse_args(), load)
+    parser = service_parser(__doc__)
+    parser.add_argument("--robot", default="dual_franka")
+    flags = parser.parse_args()
+    run_service(flags, lambda: load(flags.robot))

@@ -26,7 +26,8 @@ def arm_checks(file: CellFile, link_to: Callable[[str], ArmLink]) -> Iterator[Ch
         except RpentError as error:
             yield Check(f"{arm} arm", False, str(error))
             continue
-        about = f"{device.ip}, franky {link.version} on {link.where}"
+        model = link.model or "model unknown, taken for an fr3"
+        about = f"{device.ip}, {model}, franky {link.version} on {link.where}"
         yield attempt(f"{arm} arm", _arm, file, arm, report, about)
         gap = f"{device.gripper.type}, open {report.opening:.3f} of {report.max_opening:.3f} m"
         yield Check(f"{arm} hand", not report.gripper_fault, report.gripper_fault or gap)

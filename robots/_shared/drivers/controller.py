@@ -19,7 +19,7 @@ from robots._shared.cell.devices import ArmDevice, Control, key_of
 from robots._shared.cell.robot_file import RobotFile
 from robots._shared.cell.single_arm_file import SingleArmFile
 from robots._shared.cell.site import check_arm, read_token
-from robots._shared.drivers.gripper import Gripper, GripperMonitor
+from robots._shared.drivers.gripper import Gripper, GripperMonitor, home_command
 from robots._shared.refusals import check_names
 from rpent.errors import BadInput, Fault, RpentError, missing_extra
 from rpent.files.yamlfiles import load_yaml
@@ -38,9 +38,11 @@ class Controller:
 
     def __init__(self, name: str, device: ArmDevice, arm: FrankaArm) -> None:
         self._about = {"arm": name, "franky": metadata.version("franky-control")}
+        if arm.model:
+            self._about["model"] = arm.model
         self._arm = arm
         try:
-            gripper = _connect_gripper(device)
+            gripper = _connect_gripper(name, device)
         except Fault as fault:
             self._arm.close()
             raise Fault(f"The {name} gripper {fault}") from fault
@@ -103,14 +105,14 @@ def _connect(name: str, device: ArmDevice, control: Control) -> Controller:
     return Controller(name, device, FrankaArm(name, device.ip, control))
 
 
-def _connect_gripper(device: ArmDevice) -> Gripper:
+def _connect_gripper(name: str, device: ArmDevice) -> Gripper:
     from robots._shared.drivers.franka_hand import FrankaHand
     from robots._shared.drivers.robotiq import Robotiq
 
-    gripper = device.gripper
+    gripper, advice = device.gripper, home_command(name)
     if gripper.type == "franka":
-        return FrankaHand(device.ip, gripper.force)
-    return Robotiq(str(gripper.connection), gripper.stroke_m, gripper.force)
+        return FrankaHand(device.ip, gripper.force, advice)
+    return Robotiq(str(gripper.connection), gripper.stroke_m, gripper.force, advice)
 
 
 def main() -> None:

@@ -23,7 +23,8 @@ class FrankaHand:
 
     max_opening = 0.08
 
-    def __init__(self, ip: str, force: float) -> None:
+    def __init__(self, ip: str, force: float, home_command: str = HOME_COMMAND) -> None:
+        self._home_command = home_command
         self._ip = ip
         self._force_n = _WEAKEST_N + force * (_STRONGEST_N - _WEAKEST_N)
         self._hand: Any = None
@@ -35,7 +36,7 @@ class FrankaHand:
         with self._linked():
             state = self._hand.state
         if state.max_width < _HOMED_ABOVE_M:
-            raise Fault(f"is not homed. Empty it, and run `{HOME_COMMAND}`.")
+            raise Fault(f"is not homed. Empty it, and run `{self._home_command}`.")
         self.max_opening = state.max_width
         return max(0.0, state.width), under_way
 

@@ -11,12 +11,14 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from importlib import metadata
 from typing import Any
 
 import franky
 import numpy as np
 
 from robots._shared.cell.devices import Control
+from robots._shared.drivers.identity import identify
 from robots._shared.drivers.report import ArmReport
 from rpent.errors import Fault
 from rpent.geometry.vectors import Array, vector
@@ -63,6 +65,9 @@ class FrankaArm:
         self._talker = threading.Thread(target=self._serve, daemon=True)
         self._talker.start()
         self._wait_for(self._connect, timeout_s=None)
+        urdf = getattr(self._robot, "model_urdf", "")
+        self.model = identify(urdf, metadata.files("franky-control") or ())
+        """`fr3` or `panda`, if that can be told."""
 
     def report(self) -> ArmReport:
         busy = self._orders.unfinished_tasks > 0 or self._in_motion

@@ -52,6 +52,7 @@ class FrankyRig:
         reports = self._reports()
         self._grips = {arm: report.opening for arm, report in reports.items()}
         self.max_opening = min(report.max_opening for report in reports.values())
+        self.models = {arm: link.model for arm, link in self.links.items() if link.model}
         franky = {"franky-control": next(iter(self.links.values())).version}
         self.versions: Mapping[str, str] = franky | cameras.versions
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from robots._shared.cell.names import SINGLE_ARM
 from rpent.errors import Fault, describe
 
 HOME_COMMAND = "rpent dual_franka home-grippers --robot-config FILE"
@@ -17,6 +18,11 @@ _TRAVEL_TIMEOUT_S = 4.0
 _WORTH_MOVING_M, _UNMOVED_M = 0.005, 0.001
 
 log = logging.getLogger(__name__)
+
+
+def home_command(arm: str) -> str:
+    """What homes this arm's gripper, for a fault's advice."""
+    return HOME_COMMAND.replace("dual_", "") if arm == SINGLE_ARM else HOME_COMMAND
 
 
 class Gripper(Protocol):

@@ -30,7 +30,8 @@ class ArmLink:
 
     def __init__(self, arm: str, file: CellFile, path: Path) -> None:
         self._arm, self._path = arm, path
-        self._remote = file.robot.by_arm()[arm].controller
+        device = file.robot.by_arm()[arm]
+        self._remote, self._named_model = device.controller, device.model
         self.where = self._remote.endpoint if self._remote else "this computer"
         self._timeout_s = file.safety.max_state_age_s + _REPLY_MARGIN_S
         self._service: Service | None = None
@@ -61,7 +62,8 @@ class ArmLink:
             self._service.stop()
 
     def _open(self) -> None:
-        with self._connecting() as self._client:
+        with self._connecting() as self._client, contextlib.ExitStack() as undo:
+            undo.callback(self.close)
             about = self._ask("arm.about", timeout_s=_SLOW_CALL_TIMEOUT_S)
             if about["arm"] != self._arm:
                 raise BadInput(
@@ -69,7 +71,15 @@ class ArmLink:
                     f"the {about['arm']} arm. Start it with --arm {self._arm}."
                 )
             self.version: str = about["franky"]
+            self.model: str | None = about.get("model") or self._named_model
+            """What the arm says it is, or else what the robot file says."""
+            if self._named_model not in (None, self.model):
+                raise BadInput(
+                    f"{key_of(self._arm, 'model')} is {self._named_model}, and the {self._arm} "
+                    f"arm says it is {self.model}. Their joints' ranges differ. Mend the file."
+                )
             self._call("arm.read", timeout_s=_SLOW_CALL_TIMEOUT_S)
+            undo.pop_all()
         self.lost = None
 
     @contextlib.contextmanager

@@ -80,3 +80,8 @@ def give_of(rig: Rig) -> Array:
     A rig under impedance control states that as its `give`. Others have none.
     """
     return vector(getattr(rig, "give", (0.0, 0.0)))
+
+
+def models_of(rig: Rig) -> Mapping[str, str]:
+    """The model of each arm that a rig has identified. It states those as its `models`."""
+    return dict(getattr(rig, "models", {}))

@@ -51,7 +51,10 @@ class _Status:
 class Robotiq:
     """The driver of a Robotiq 2F gripper on a serial port."""
 
-    def __init__(self, port: str, stroke_m: float, force: float) -> None:
+    def __init__(
+        self, port: str, stroke_m: float, force: float, home_command: str = HOME_COMMAND
+    ) -> None:
+        self._home_command = home_command
         self.max_opening = stroke_m
         self._port, self._force = port, round(255 * force)
         self._client: Any = ModbusSerialClient(
@@ -65,10 +68,10 @@ class Robotiq:
         if status.fault in _FAULTS:
             raise Fault(
                 f"{_FAULTS[status.fault]} (fault {status.fault:#04x}). Mend that, empty it, and "
-                f"run `{HOME_COMMAND}`."
+                f"run `{self._home_command}`."
             )
         if not status.activated:
-            raise Fault(f"is not activated. Empty it, and run `{HOME_COMMAND}`.")
+            raise Fault(f"is not activated. Empty it, and run `{self._home_command}`.")
         opening = float(np.interp(status.position, [_OPEN, _CLOSED], [self.max_opening, 0]))
         return opening, self._goal is not None and (status.under_way or status.goal != self._goal)
 

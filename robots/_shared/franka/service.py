@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from robots._shared.cell.cell_file import CellFile
+from robots._shared.drivers.rig import Rig, models_of
 from robots._shared.franka.backends import Backends
 from robots._shared.franka_twin import require_extra
 from robots._shared.guarded.task import Task, task_among
@@ -19,7 +20,6 @@ from rpent.rpc.remote_robot import frames_to_wire, pose_from_wire, robot_methods
 from rpent.rpc.server import Methods
 
 if TYPE_CHECKING:
-    from robots._shared.drivers.rig import Rig
     from robots._shared.franka_twin.rig import Twin
     from robots._shared.guarded.robot import GuardedRobot
 
@@ -36,7 +36,8 @@ class CellService:
         from robots._shared.arms.kinematics import Kinematics
 
         self._rig, self._file = rig, file
-        self._kinematics = Kinematics(file.bases(), file.rest(), arm_model(file.models()))
+        arms = arm_model({**file.models(), **models_of(rig)})
+        self._kinematics = Kinematics(file.bases(), file.rest(), arms)
         if not rig.simulated:
             for arm, reading in rig.read().items():
                 self._kinematics.fit_hand(arm, reading, file.robotiq_strokes().get(arm))
