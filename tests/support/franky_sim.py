@@ -11,9 +11,9 @@ import time
 import numpy as np
 from franky_sim import FR3_URDF, simulation_server
 from franky_sim import franka_robot_protocol as protocol
-from franky_sim.base_simulator import BaseRobot
+from franky_sim.base_simulator import BaseRobot, FiniteDifferenceTracker
 from franky_sim.franka_robot_server import FrankaRobotServer
-from franky_sim.mujoco_simulator import MUJOCO_DEFAULT_KP, MujocoSimulator
+from franky_sim.mujoco_simulator import MUJOCO_DEFAULT_KP, MUJOCO_DEFAULT_KV, MujocoSimulator
 
 from rpent.registry import load_robot
 from rpent.rpc.program import Backend, run_service, service_parser
@@ -21,12 +21,15 @@ from rpent.rpc.program import Backend, run_service, service_parser
 IPS = {"left": "127.0.0.2", "right": "127.0.0.3", "franka": "127.0.0.2"}
 _CARTESIAN_REFLEX = tuple(index == 7 for index in range(41))
 # With its own gains an arm takes half a second to settle, and simulated seconds are dear.
-_STIFFNESS = 3 * np.array(MUJOCO_DEFAULT_KP)
-_IDLE_PAUSE_S, _COMMAND_WAIT_S = 0.004, 0.05
+# Its wrist's damping is too high for its time step, and makes the last joint chatter for ever.
+_SOFTER_WRIST = np.array([1, 1, 1, 1, 0.5, 0.5, 0.5])
+_GAINS = {"kp": 3 * _SOFTER_WRIST * MUJOCO_DEFAULT_KP, "kv": _SOFTER_WRIST * MUJOCO_DEFAULT_KV}
+_IDLE_PAUSE_S = 0.004
 
 
 class FaultyServer(FrankaRobotServer):
     in_reflex = link_cut = False
+    command_wait_s = 0.05
 
     @property
     def robot_state(self):
@@ -71,7 +74,7 @@ class FaultyServer(FrankaRobotServer):
             return
         if self.current_motion_id:
             # Simulated time waits for the driver, however loaded the machine is.
-            select.select([self._FrankaServer__udp_socket], [], [], _COMMAND_WAIT_S)
+            select.select([self._FrankaServer__udp_socket], [], [], self.command_wait_s)
         super().process_commands()
 
     def send_state(self):
@@ -82,10 +85,10 @@ class FaultyServer(FrankaRobotServer):
         return self.robot.kinematics(self.robot.inner_state.q).translation
 
     def sample(self):
-        """The arm's clock, where the hand is, where it is commanded, and the commanded joints."""
+        """Where the hand is, where it is commanded, and the commanded joints."""
         state = self.robot.state
         commanded = self.robot.kinematics(np.array(state.q_d)).translation
-        return [self.robot.time, *self.position(), *commanded, *state.q_d]
+        return [*self.position(), *commanded, *state.q_d]
 
     def busy(self):
         return self.current_motion_id or self.gripper_server._pending_command_id is not None
@@ -94,6 +97,21 @@ class FaultyServer(FrankaRobotServer):
 def _recover(command, server):
     server.in_reflex = False
     command.reply(protocol.AutomaticErrorRecoveryStatus.kSuccess)
+
+
+def _be_exact():
+    """Wait longer for each command, and give commanded speeds unfiltered, as a real arm does.
+
+    franky starts each motion from those speeds, and franky-sim's lag by 20 ms.
+    """
+    FaultyServer.command_wait_s = 1.0
+    update = FiniteDifferenceTracker.update
+
+    def unfiltered(tracker, *args):
+        tracker._alpha = 0.0
+        return update(tracker, *args)
+
+    FiniteDifferenceTracker.update = unfiltered
 
 
 class Arms:
@@ -109,9 +127,7 @@ class Arms:
         )
         self._bases = file.bases()
         for arm in self._bases:
-            world.add_robot(
-                file.rest()[arm], 0.08, kp=_STIFFNESS, position=self._bases[arm].position
-            )
+            world.add_robot(file.rest()[arm], 0.08, position=self._bases[arm].position, **_GAINS)
         world.init()
         self._loop = simulation_server.SimulationServer(world, [IPS[arm] for arm in self._bases])
         self._loop.init()
@@ -179,5 +195,8 @@ def load(robot):
 if __name__ == "__main__":
     parser = service_parser(__doc__)
     parser.add_argument("--robot", default="dual_franka")
+    parser.add_argument("--exact", action="store_true")
     flags = parser.parse_args()
+    if flags.exact:
+        _be_exact()
     run_service(flags, lambda: load(flags.robot))

@@ -28,6 +28,12 @@ _RECOVERY_TIMEOUT_S = 10.0
 # Softer than the factory's, so that a touch builds up force slowly enough for a skill to see it.
 _STIFFNESS_NM_RAD = (1200.0, 1200.0, 1200.0, 1000.0, 800.0, 600.0, 500.0)
 _JERK_SHARE = 0.2
+# The lesser of an FR3's and a Panda's limits. franky's own can be twice an FR3's.
+_MOST_RAD_S2 = (10.0, 7.5, 10.0, 10.0, 10.0, 10.0, 10.0)
+# A stop brakes with this share of them. An arm that is sent more than all of it aborts the motion.
+_BRAKING_SHARE = 0.8
+# Braking takes this long to build up.
+_BRAKING_ONSET_S = 0.01
 # The 1 kHz loop runs this long after a motion, so that it is still running for the next target.
 _LINGER_MS = 300
 # A sanity limit, larger than any step that a robot file can allow.
@@ -58,7 +64,7 @@ class FrankaArm:
         self._robot: Any = None
         self._state: Any = None
         self._measured_at = 0.0
-        self._in_motion = False
+        self._in_motion = self._braking = False
         self._latched: str | None = None
         self._orders: queue.Queue[Callable[[], None]] = queue.Queue()
         self._closed = False
@@ -152,12 +158,10 @@ class FrankaArm:
 
     def _connect(self) -> None:
         control, modes = self._control, franky.RealtimeConfig
-        share = control.dynamics
         robot = franky.Robot(
             self._ip,
-            relative_dynamics_factor=franky.RelativeDynamicsFactor(
-                share, share, share * _JERK_SHARE
-            ),
+            # Each motion has its own factor, which this one would scale.
+            relative_dynamics_factor=1.0,
             default_torque_threshold=control.reflex_torque_nm,
             default_force_threshold=control.reflex_force_n,
             realtime_config=modes.Enforce if control.realtime else modes.Ignore,
@@ -165,6 +169,9 @@ class FrankaArm:
         if not control.realtime:
             # libfranka takes the priority even so, and would starve a simulator beside it.
             os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        robot.joint_acceleration_limit.set(
+            np.minimum(robot.joint_acceleration_limit.get(), _MOST_RAD_S2)
+        )
         robot.set_joint_impedance(vector(_STIFFNESS_NM_RAD))
         self._robot = robot
         self._poll()
@@ -186,11 +193,26 @@ class FrankaArm:
             self._stop()
             return
         waypoint = franky.JointWaypoint(joints, hold_target_duration=franky.Duration(_LINGER_MS))
-        self._robot.move(franky.JointWaypointMotion([waypoint]), asynchronous=True)
+        share, self._braking = self._control.dynamics, False
+        dynamics = franky.RelativeDynamicsFactor(share, share, share * _JERK_SHARE)
+        self._robot.move(franky.JointWaypointMotion([waypoint], dynamics), asynchronous=True)
 
     def _stop(self) -> None:
-        if self._robot is not None and self._robot.is_in_control:
-            self._robot.move(franky.JointStopMotion(), asynchronous=True)
+        """Brake in a straight line in joint space, and stay where that ends.
+
+        franky's `JointStopMotion` would go back to where the braking began.
+        """
+        if self._robot is None or self._braking or not self._robot.is_in_control:
+            return
+        speeds = vector(self._robot.state.dq_d)
+        braking_s = (np.abs(speeds) / _MOST_RAD_S2).max() / _BRAKING_SHARE
+        onward = speeds * (_BRAKING_ONSET_S + braking_s / 2)
+        dynamics = franky.RelativeDynamicsFactor(
+            self._control.dynamics, _BRAKING_SHARE, _JERK_SHARE
+        )
+        motion = franky.JointMotion(onward, franky.ReferenceType.Relative, dynamics)
+        self._robot.move(motion, asynchronous=True)
+        self._braking = True
 
     def _finish_motion(self) -> None:
         if self._robot is not None and not self._robot.join_motion(1.5):
