@@ -19,6 +19,8 @@ COLUMNS, ROWS, SQUARE_MM = 7, 5, 35.0
 FEWEST_CORNERS = 10
 
 _MARKER_SHARE = 0.72
+# OpenCV reads markers that are only 15 pixels across far better from an enlarged image.
+_ZOOM = 2
 # The page is as wide as US Letter and as high as A4, so that it fits both.
 _PAGE_MM, _PIXELS_PER_MM = (279, 210), 10
 
@@ -59,10 +61,12 @@ class Board:
         """None unless the image shows `FEWEST_CORNERS`."""
         cv2 = _cv2()
         grey = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)
+        grey = cv2.resize(grey, None, fx=_ZOOM, fy=_ZOOM, interpolation=cv2.INTER_CUBIC)
         found, ids, _, _ = cv2.aruco.CharucoDetector(_charuco()).detectBoard(grey)
         if ids is None or len(ids) < FEWEST_CORNERS:
             return None
-        corners, pixels = self.corners[ids.ravel()], vector(found).reshape(-1, 2)
+        corners = self.corners[ids.ravel()]
+        pixels = (vector(found).reshape(-1, 2) + 0.5) / _ZOOM - 0.5
         solved, turn, position = cv2.solvePnP(corners, pixels, frame.intrinsics, None)
         if not solved:
             return None

@@ -15,6 +15,11 @@ from rpent.errors import Refused
 from rpent.geometry.pose import Pose, turn_between, turned
 from rpent.geometry.vectors import Array, vector
 
+NOT_FOLLOWING = (
+    "The board's motion in the image does not follow the hand's. See that these are the right "
+    "camera and arm, and that nothing slips."
+)
+
 # Turns about one axis alone leave the camera's place along that axis unknown.
 _LEAST_SPREAD_RAD = math.radians(2)
 
@@ -109,6 +114,6 @@ def _closed_form(views: Sequence[View], on_hand: bool) -> HandEye:
         method=cv2.CALIB_HAND_EYE_PARK,
     )
     if not (np.isfinite(position).all() and np.linalg.det(rotation) > 0.5):
-        raise Refused("The board's motion in the image does not follow the hand's.")
+        raise Refused(NOT_FOLLOWING)
     camera = Pose(position.ravel(), rotation)
     return HandEye(on_hand, camera, carriers[0].carrying(camera).carrying(boards[0]))

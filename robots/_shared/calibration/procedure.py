@@ -123,7 +123,10 @@ class Procedure:
         if self._board.detect(frame := sampler.frame()) is None:
             Image.fromarray(frame.rgb).save(picture := io.BytesIO(), "PNG")
             write_whole(path := state_dir() / "calibration_view.png", picture.getvalue())
-            raise Refused(f"The {self._camera} camera does not see the board. It sees {path}.")
+            raise Refused(
+                f"The {self._camera} camera does not see the board. Its image is in {path}. "
+                "Bring the two nearer, and avoid glare."
+            )
         try:
             if not robot.safety().motion_enabled:
                 _ask_operator(self._arm)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 from robots._shared.calibration.board import Board
-from robots._shared.calibration.hand_eye import View, rms, solve
+from robots._shared.calibration.hand_eye import NOT_FOLLOWING, HandEye, View, rms, solve
 from robots._shared.calibration.poses import probing_poses, wide_poses
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame
@@ -25,7 +25,7 @@ _SLOWLY = Servo(tolerance=0.005, turn_tolerance=0.02, lead=0.01, turn_lead=0.05)
 _SETTLE_S = 0.7
 _STILL_M, _STILL_RAD = 0.0005, 0.002
 # Beyond these, the first views are no guide to where the board will go.
-_ROUGH_ERROR_M, _FARTHEST_CARRIED_M = 0.012, 0.5
+_ROUGH_M, _ROUGH_RAD, _FARTHEST_CARRIED_M = 0.012, 0.05, 0.5
 
 
 class Sampler:
@@ -54,10 +54,8 @@ class Sampler:
         views += [view for pose in probing_poses(start) if (view := self._visit([pose]))]
         self._require(views, 5)
         rough = solve(views, on_hand)
-        carried = rough.camera if on_hand else rough.board
-        error = rms([rough.error_m(view) for view in views])
-        if error > _ROUGH_ERROR_M or length(carried.position) > _FARTHEST_CARRIED_M:
-            raise Refused("The board's motion in the image does not follow the hand's.")
+        if not _is_a_guide(rough, views):
+            raise Refused(NOT_FOLLOWING)
         poses = wide_poses(start, rough, self._board, self.frame(), self._setup["table_z"])
         views += [view for choices in poses if (view := self._visit(choices))]
         if self._allowed(start):
@@ -115,3 +113,10 @@ class Sampler:
             raise Refused(
                 f"The board was seen in {len(views)} poses, and {fewest} are needed.{guard}"
             )
+
+
+def _is_a_guide(rough: HandEye, views: Sequence[View]) -> bool:
+    misses = [rough.board_in_camera(view.hand).apart_from(view.seen.pose) for view in views]
+    distance, angle = map(rms, vector(misses).T)
+    carried = length((rough.camera if rough.on_hand else rough.board).position)
+    return distance < _ROUGH_M and angle < _ROUGH_RAD and carried < _FARTHEST_CARRIED_M

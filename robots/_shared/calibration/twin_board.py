@@ -20,6 +20,7 @@ from rpent.geometry.pose import DOWN, Pose, pointed
 from rpent.geometry.vectors import Array, capped, vector
 
 _FROM_FIXED_M, _FROM_WRIST_M, _FROM_FINGERTIPS_M = 0.5, 0.32, 0.27
+_LEAST_SQUARE_PIXELS = 23
 _THICKNESS_M = 0.002
 _PRINTED_PIXELS_PER_TEXEL = 5
 
@@ -62,11 +63,14 @@ def with_board(twin: Twin, file: CellFile, camera: str, arm: str) -> Twin:
     """A like twin, in which the board stands before a wrist camera or `arm` holds it up."""
     twin.reset(0)
     lens = Pose.from_matrix(mujoco_camera.cam2world(twin.data, camera))
-    if roles_of(file).cameras[camera].arm:
-        ahead = lens.at(lens.to_world(vector([0, 0, _FROM_WRIST_M])))
-        return Twin(file, BoardScene(twin.scene, "world", ahead))
+    on_hand, size = roles_of(file).cameras[camera].arm, twin.scene.lenses[camera]
+    focal = mujoco_camera.intrinsics(twin.model, camera, size.rows, size.cols)[0, 0]
+    legible = focal * Board().square_m / _LEAST_SQUARE_PIXELS
+    ahead = lens.to_world(vector([0, 0, min(_FROM_WRIST_M if on_hand else _FROM_FIXED_M, legible)]))
+    if on_hand:
+        return Twin(file, BoardScene(twin.scene, "world", lens.at(ahead)))
     tips, body = twin.read()[arm].pose.position, f"{arm}/hand"
-    centre = tips + capped(lens.to_world(vector([0, 0, _FROM_FIXED_M])) - tips, _FROM_FINGERTIPS_M)
+    centre = tips + capped(ahead - tips, _FROM_FINGERTIPS_M)
     facing = Pose(centre, pointed(lens.rotation, np.subtract(centre, lens.position)))
     held = pose_of(twin.data.body(body)).inverse.carrying(facing)
     return Twin(file, BoardScene(twin.scene, body, held))

@@ -19,6 +19,7 @@ from robots._shared.cell.robot_file import EXAMPLE
 from robots._shared.cell.single_arm_file import SingleArmFile
 from rpent.geometry.pose import Pose
 from rpent.registry import load_robot
+from rpent.robot import Setpoint
 from rpent.rpc.access import SERVICE_TOKEN_VARIABLE
 from rpent.rpc.remote_robot import RemoteRobot
 from rpent.rpc.service import Service
@@ -192,5 +193,15 @@ def test_the_single_twins_own_calibration_passes_the_check(tmp_path):
     out = tmp_path / "a.yaml"
     made = rpent("calibration", "run", "external", "--robot", "franka", "--out", out)
     assert made.returncode == 0 and re.search(r"truth +0\.\d\d mm", made.stdout), made.stderr
-    checked = rpent("calibration", "check", out, "--robot", "franka", "--backend", "twin")
+    with Service("env", "robots.franka.env_server", ["--task-id=1"], tmp_path / "log") as service:
+        robot = RemoteRobot(service.connect())
+        # At rest, the hand is above this camera's view.
+        start = robot.state().arms["franka"].pose
+        for step in range(1, 40):
+            robot.tick({"franka": Setpoint(start.moved([0.003 * step, 0, -0.005 * step]))})
+        robot.halt()
+        flags = ["--robot", "franka", "--env-endpoint", robot.rpc.endpoint]
+        checked = rpent(
+            "calibration", "check", out, *flags, **{SERVICE_TOKEN_VARIABLE: robot.rpc._token}
+        )
     assert checked.returncode == 0 and re.search(r"external +franka +0\.\d mm", checked.stdout)
