@@ -31,8 +31,11 @@ class Scene:
         return np.linalg.norm(on_plane - self.disc[:2], axis=-1) < self.radius
 
 
-def record(path, serial, scene=Scene(), cols=160, rows=120, bend=0.0):
-    """Two seconds at 10 Hz. `bend` is the colour lens's first radial coefficient."""
+def record(path, serial, scene=Scene(), cols=160, rows=120, bend=0.0, rgb=None):
+    """Two seconds at 10 Hz. `bend` is the colour lens's first radial coefficient.
+
+    `rgb` replaces the scene's colour image.
+    """
     rs = library()
     device = rs.software_device()
     device.register_info(rs.camera_info.serial_number, serial)
@@ -50,7 +53,8 @@ def record(path, serial, scene=Scene(), cols=160, rows=120, bend=0.0):
     metres = np.where(scene.seen(_rays(depth_lens), DEPTH_TO_COLOUR_M), scene.disc[2], scene.wall)
     counts = np.rint(metres / DEPTH_UNIT_M).astype(np.uint16)
     on_disc = scene.seen(_rays(colour_lens), np.zeros(3))
-    rgb = np.where(on_disc[..., None], [220, 20, 20], [128, 128, 128]).astype(np.uint8)
+    if rgb is None:
+        rgb = np.where(on_disc[..., None], [220, 20, 20], [128, 128, 128]).astype(np.uint8)
 
     recorder = rs.recorder(str(path), device)
     for sensor, profile in zip(recorder.sensors, (depth, colour), strict=True):
