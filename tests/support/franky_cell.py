@@ -7,6 +7,7 @@ A single arm may have either pair.
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -55,16 +56,14 @@ def cell_file(folder, robotiq_port):
 
 
 def single_arm_file(folder, robotiq_port=None):
-    """The same for one arm. Its fixed camera is where the d455 of two arms is."""
+    """The same for one arm. Its fixed camera is where the twin has it."""
     content = yaml.safe_load(SingleArmFile.example.read_text())
     content["robot"] |= {"ip": "127.0.0.2", "control": {"realtime": False}}
     if robotiq_port:
         right = cell_file(folder, robotiq_port)["robot"]["arms"]["right"]
         content["robot"] |= {"end_effector": right["gripper"], "controller": right["controller"]}
     content["cameras"]["devices"] = {"front": {"serial": "000000000002", "recording": "d455.db3"}}
-    calibration = json.loads(CALIBRATION.read_text())["d455_camera"]
-    calibration["parameters"]["robot_base_frame"] = "fr3_link0"
-    (folder / "front.yaml").write_text(yaml.dump(calibration))
+    shutil.copy(SingleArmFile.example.with_name("example_calibration.yaml"), folder / "front.yaml")
     content["perception"]["calibration"] = {"external": "front.yaml"}
     content["safety"] |= _PATIENT
     return content

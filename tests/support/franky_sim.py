@@ -104,7 +104,7 @@ def _be_exact():
 
     franky starts each motion from those speeds, and franky-sim's lag by 20 ms.
     """
-    FaultyServer.command_wait_s = 1.0
+    FaultyServer.command_wait_s = 0.5  # franky gives up on a link after 1 s.
     update = FiniteDifferenceTracker.update
 
     def unfiltered(tracker, *args):

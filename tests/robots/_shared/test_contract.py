@@ -193,10 +193,8 @@ class TestEveryRig:
             pixel = {"row": meta["height"] // 2, "col": meta["width"] // 2}
             found = await robot.data("back_project", **pixel)
         eye = np.array(meta["extrinsic_cam2world"])[:3, 3]
-        on_tabletop = rig.robot == "franka" and rig.cell is None
-        np.testing.assert_allclose(
-            eye, [1, -0.4, 0.75] if on_tabletop else [1.055, 0.265, 1.05], atol=0.001
-        )
+        wanted = [1, -0.4, 0.75] if rig.robot == "franka" else [1.055, 0.265, 1.05]
+        np.testing.assert_allclose(eye, wanted, atol=0.001)
         assert np.linalg.norm(found["world_xyz"] - eye) == pytest.approx(found["depth_m"], rel=0.01)
 
     async def test_a_frozen_camera_latches_the_stop(self, rig, tmp_path):

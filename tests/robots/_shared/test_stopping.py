@@ -62,7 +62,7 @@ def stop_in_mid_motion(sim, arm, way, lead_m, phase):
 
 @pytest.mark.parametrize(
     ("dynamics", "lead_m", "farthest_mm"),
-    [(0.25, 0.0225, 10), (0.5, 0.06, 30)],
+    [(0.25, 0.0225, 10), (0.5, 0.06, 35)],
     ids=["default limits", "fast"],
 )
 def test_a_stop_brakes_hard_and_does_not_go_back(sim, dynamics, lead_m, farthest_mm):

@@ -1,12 +1,13 @@
-"""Whole explorations on the dual Franka's twin: what each ending publishes."""
+"""Whole explorations on the Franka twins: what each ending publishes."""
 
 import asyncio
 import json
 
 import pytest
 
-from robots import dual_franka
+from robots import dual_franka, franka
 from robots.dual_franka.options import DualFrankaOptions
+from robots.franka.options import FrankaOptions
 from rpent.errors import Fault
 from rpent.memory import merge
 from rpent.records import views
@@ -178,3 +179,17 @@ def test_without_the_command_a_merge_needs_the_flag_and_a_success(
     may = why_not is None or "off" in why_not
     assert main(list(map(str, words))) == (0 if may else 2)
     assert lab.published().keys() == (everything if may else set())
+
+
+def test_one_arm_explores_too(lab, single_twin_env, monkeypatch):
+    async def agent(robot):
+        await robot.reset_scene()
+        await robot.data("move_delta", delta_xyz=[0, 0, 0.01])
+        await robot.tell("end_exploration", verdict="success", note="Well done.")
+        await asyncio.Event().wait()
+
+    single_twin_env.call("test.begin", 1, 0, True)
+    monkeypatch.setattr("rpent_apps.exploration.shared_services.attach", lambda *_: single_twin_env)
+    options = FrankaOptions(task_id=1, env_endpoint=str(single_twin_env.endpoint))
+    result = lab.explore(franka, options, agent)
+    assert result.exit_status == 0 and "task_only/franka_t1_s0_recipe.jsonl" in lab.published()
