@@ -25,7 +25,6 @@ def test_from_the_doctor_to_the_first_move_with_a_robotiq(tmp_path):
         )
         assert "is homed" in rpent("franka", "home-grippers", *flags[2:]).stdout
         done = rpent("doctor", *flags)
-        print(done.stdout)
         assert done.returncode == 0 and "127.0.0.2, fr3" in done.stdout
         with started("serve", *flags, "--http", 0, "--output-dir", tmp_path / "run") as server:
             url_of(server)

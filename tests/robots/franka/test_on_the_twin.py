@@ -83,6 +83,7 @@ async def test_the_drawer_task_is_solved_by_the_operators_verdict(single_twin_en
 
 @pytest.mark.slow
 async def test_flash_repeats_the_task_on_another_layout(single_twin_env, tmp_path):
+    single_twin_env.call("test.begin", 1, 0, True)
     assert await trial(single_twin_env, 0, tmp_path / "run")
     plans = tmp_path / "plans"
     assert main(["flash", "generate", str(tmp_path / "run"), "--destination", str(plans)]) == 0
