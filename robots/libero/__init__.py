@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from rpent.toolkit import Toolkit
     from skills.policy.adapter import PolicyAdapter
 
+# These suites differ from the _swap ones only in layout, wording or looks.
+_SAME_GOAL = re.compile(r"^(spatial|object|goal|10)(?:_lan|_object)?(_t\d+)$")
 _NEEDS_VLA = (
     "needs a VLA, at --vla-endpoint or from --vla-model-path. Use pick, or move_to and set_gripper."
 )
@@ -42,6 +45,7 @@ def get_env_spec() -> EnvSpec:
             {"prompt": instruction, "max_chunks": 2000},
         ),
         demonstration=_demonstration,
+        shared_plans=_shared_plans,
     )
 
 
@@ -73,6 +77,13 @@ def get_policy_body() -> type[PolicyAdapter]:
     from robots.libero.vla import LiberoAdapter
 
     return LiberoAdapter
+
+
+def _shared_plans(task: str) -> list[str]:
+    if (same := _SAME_GOAL.match(task)) is None:
+        return []
+    swap, standard = same.expand(r"\1_swap\2"), same.expand(r"\1\2")
+    return [f"by_words/{swap}", f"by_words/{standard}", swap]
 
 
 def _demonstration() -> type[Demonstration]:

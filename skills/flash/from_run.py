@@ -32,10 +32,21 @@ class _Mark:
     step: int
     camera: str
     phrase: str = ""
+    locator: str = "geometry"
 
     @property
     def position(self) -> Array:
         return vector(self.signature.position)
+
+
+@dataclass
+class _Named:
+    """The words that found a thing or a part, and its pixel at a step while it is still there."""
+
+    words: str
+    step: int
+    pixel: list[int] | None
+    whole: bool
 
 
 class _Marks:
@@ -47,6 +58,8 @@ class _Marks:
         self._scenes: dict[tuple[int, str], Survey] = {}
         self.all: list[_Mark] = []
         self.recent: list[_Mark] = []
+        self.named: dict[int, _Named] = {}
+        """What `find` has given, by id."""
 
     def of_object(self, step: int, camera: str | None, pixel: Sequence[int]) -> _Mark | None:
         scene, camera = self._scene(step, camera)
@@ -100,10 +113,13 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
     used: list[_Mark | None] = []
     for record in run.attempts[-1].steps[1:]:
         _note_readings(marks, run, record["step"] - 1)
-        # A grasp that came up empty in the source run is not worth repeating.
-        if record["command"] and (
-            record["command"]["action"] not in GRASPS or record["result"].get("reached")
-        ):
+        if record["command"] and record["command"]["action"] == "find":
+            words, seen = record["command"]["prompt"], record["result"].get("seen_step")
+            for thing in record["result"].get("things", ()):
+                marks.named[thing["id"]] = _Named(words, seen, thing["point"], "of" not in thing)
+                if "of" in thing:
+                    marks.named.setdefault(thing["of"], _Named(words, seen, None, whole=False))
+        elif record["command"] and not _in_vain(record):
             step, mark = _step(marks, record)
             records.append(record)
             steps.append(step)
@@ -117,6 +133,13 @@ def plan_from_run(run: Run, goals: Sequence[Goal]) -> tuple[list[Step], list[Anc
             plan.append(Step(action=LOCATE, anchor=waiting.pop(0).phrase))
         plan.append(step)
     return plan, anchors
+
+
+def _in_vain(record: Mapping[str, Any]) -> bool:
+    """A grasp that came up empty, or a place by id that kept its load, is not worth repeating."""
+    command, result = record["command"], record["result"]
+    kept = command["action"] == "place" and "id" in command and result.get("holding")
+    return bool((command["action"] in GRASPS or kept) and not result.get("reached"))
 
 
 def _note_readings(marks: _Marks, run: Run, step: int) -> None:
@@ -146,9 +169,14 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     arguments, result = dict(record["command"]), record["result"]
     action, pixel = arguments.pop("action"), arguments.pop("point", None)
     seen, camera = arguments.pop("step", -1) % record["step"], arguments.get("camera")
+    named = marks.named.get(arguments.get("id", 0))
     if pixel is None and action in _AIMED and "xyz" not in arguments:
         # An id or a prompt chose the target, and the plan is to need neither.
         pixel, seen, camera = result.get("point"), record["step"] - 1, None
+        if named and named.pixel and (named.whole or pixel is None):
+            # Words like "the left one" describe the scene before anything was moved.
+            pixel, seen = named.pixel, named.step
+            named.pixel = None if action == "pick" else pixel
         if pixel is None and action == "pick":
             raise BadInput(f"Step {record['step']} picks a thing that the scene camera missed.")
     if action in _AIMED or pixel:
@@ -161,19 +189,26 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     if action == "pick":
         mark = marks.of_object(seen, camera, pixel)
     elif action in MOVES_PART:
-        if (mark := marks.of_spot(seen, camera, result["aim_xyz"])) is None:
+        mark = marks.of_spot(seen, camera, result["aim_xyz"])
+        if mark is None and named and pixel:
+            mark = marks.of_object(seen, camera, pixel)
+        if mark is None:
             raise BadInput(f"Step {record['step']} works a part that the image does not show.")
     elif action == "place" and "xyz" not in arguments and "target_xyz" in result:
         spot = result["target_xyz"]
         if relation := result.get("relation"):
             spot, step.arguments["relation"] = result["aim_xyz"], relation
         step.arguments["xyz"] = spot
-        mark = marks.of_target(seen, camera, pixel, spot) if pixel else None
+        mark = marks.of_object(seen, camera, pixel) if pixel and named and named.whole else None
+        mark = mark or (marks.of_target(seen, camera, pixel, spot) if pixel else None)
         mark = mark or marks.of_spot(seen, camera, spot)
     elif pixel:
         raise BadInput(f"Step {record['step']} gives {action} a pixel, which a plan cannot keep.")
     if mark is not None:
         marks.recent = [mark]
+        if named and not mark.phrase:
+            mark.phrase = unique(named.words, [each.phrase for each in marks.all])
+            mark.locator = "siglip"
     if key := step.position_key:
         mark = mark or marks.nearest(step.arguments[key])
         if mark is not None:
@@ -223,6 +258,7 @@ def _name(
     return [
         Anchor(
             phrase=mark.phrase,
+            locator=mark.locator,
             camera=mark.camera,
             median_xy=mark.signature.position[:2],
             z_top=mark.signature.position[2],

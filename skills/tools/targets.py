@@ -12,6 +12,7 @@ from rpent.episode.context import Context
 from rpent.errors import BadInput, Refused
 from rpent.geometry.camera import Frame
 from rpent.geometry.vectors import Array
+from skills.manipulation.identifying import identify
 from skills.perception.denoising import denoised
 from skills.perception.phrases import find_named, locator_for
 from skills.perception.pixels import check_pixel, point_at, require_depth
@@ -21,6 +22,8 @@ from skills.perception.scene.senses import scene_of
 from skills.perception.scene.target import Target
 from skills.perception.scene.view import View
 from skills.perception.survey import survey
+from skills.perception.words.grounding import Use
+from skills.perception.words.search import Search
 
 Id = Annotated[Count, Field(ge=1)]
 
@@ -32,12 +35,15 @@ def target_of(
     prompt: str | None = None,
     camera: str | None = None,
     step: int = -1,
+    use: Use | None = None,
 ) -> Target:
     """Of the three ways, the first that is given counts."""
     if point is None and id is None and not (prompt or "").strip():
         raise BadInput("Give point=[row, col], an id from view_scene, or a prompt.")
     if point is None and id is None:
         locator = locator_for(context)
+        if locator == "siglip":
+            return _by_words(context, str(prompt), use)
         named = find_named(
             context, locator, survey(context, context.frame(camera, step)), str(prompt).strip()
         )
@@ -68,6 +74,14 @@ def target_of(
     return Target(xyz, thing)
 
 
+def _by_words(context: Context, phrase: str, use: Use | None) -> Target:
+    scene = scene_of(context, every_camera=True)
+    first, *others = identify(context, Search(context, scene, phrase, use)).targets
+    if others:
+        raise Refused(f"{phrase!r} names {1 + len(others)} things. Name one for each call.")
+    return first
+
+
 def aimed_at(context: Context, target: Target, point: list[int] | None) -> dict[str, Any]:
     """For a result: where an id or a prompt was, so that a plan can find it again without them."""
     if point is not None or target.thing is None:
@@ -83,6 +97,8 @@ def with_id(scene: Scene, id: int) -> Target:
     for thing, part in parts:
         if part.id == id:
             return Target(part.position, thing, part)
+    if hidden := scene.hidden_part(id):
+        return Target(hidden[1].position, hidden[0])
     ids = ", ".join(str(number) for number in sorted(thing.id for thing in scene.things)) or "none"
     raise Refused(f"Nothing in view has the id {id}. The things are: {ids}. Call view_scene.")
 
