@@ -46,6 +46,7 @@ class LocalLoop:
     async def run(self, goals: Sequence[Goal]) -> None:
         """Raises `Failed` or `Ended`. All is found before anything moves, as words like "the left
         one" describe the scene as it was."""
+        await self._empty_the_hand()
         steps: list[Step] = []
         for goal in goals:
             steps += await self._bind(goal, may_wait=any(s.goal.verb == "open" for s in steps))
@@ -58,6 +59,16 @@ class LocalLoop:
             if step.place and step.thing and step.thing["id"] in self._disturbed:
                 self._say(f"{step.goal.thing!r} was pushed after it was set down.")
                 await self._carry_out(step)
+
+    async def _empty_the_hand(self) -> None:
+        """A plan that has failed may have left a load in it."""
+        log = (await self._robot.call("view_env_state")).data["log"]
+        if log["result"] and log["result"].get("holding"):
+            spot = (await self._find("the table", "place", set()))[0]
+            arm = {key: value for key, value in log["command"].items() if key == "arm"}
+            with contextlib.suppress(Refused):
+                await self._move("place", arm | {"xyz": spot["world_xyz"]})
+            self._found.clear()
 
     async def _bind(self, goal: Goal, *, may_wait: bool) -> list[Step]:
         use = _USES.get(goal.verb, "turn")

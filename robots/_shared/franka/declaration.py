@@ -44,10 +44,11 @@ def cell_tools(
     from rpent.episode.tools import EPISODE_TOOLS
     from rpent.operator.verdict_tool import request_operator_verdict
     from skills.tools import grasping, measuring, motion, parts, reaching, viewing
+    from skills.tools.finding import find
 
     looking = [describe, measuring.view_camera_meta, viewing.view_zoom]
     finding = [viewing.view_scene, viewing.view_height_map, locating.back_project, locating.segment]
-    finding += [locating.point, locating.locate]
+    finding += [locating.point, locating.locate, find]
     carrying = [grasping.pick, *handing, grasping.place]
     carrying += [parts.open_part, parts.close_part, parts.turn_knob]
     carrying += [reaching.grasp, reaching.reach, reaching.check_pose, motion.move_to]

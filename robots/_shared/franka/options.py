@@ -14,6 +14,7 @@ from robots._shared.guarded.task import Task, task_among
 from rpent.arguments import Seed
 from rpent.errors import BadInput, Refused
 from rpent.spec import Check
+from skills.models.options import WordsOptions
 from skills.policy.trained.options import SkillOptions
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
-class CellOptions(SkillOptions):
+class CellOptions(SkillOptions, WordsOptions):
     """An episode's task, and the real cell or twin that it runs on."""
 
     backends: ClassVar[Backends]
