@@ -38,15 +38,15 @@ def _rests_on(things: Things, upper: str, lower: str) -> bool:
 
 
 SENTENCES: dict[str, Callable[[Things], bool]] = {
-    "Drop the yellow sponge into the blue bowl.": lambda things: _rests_on(
-        things, "yellow_sponge", "blue_bowl"
+    "Drop the red block into the blue bowl.": lambda things: _rests_on(
+        things, "red_block", "blue_bowl"
     ),
     "Could you stand the green can on the plate?": lambda things: (
         _rests_on(things, "green_can", "white_plate") and things["green_can"]["upright"]
     ),
-    "Stow the red block in the drawer, and shut it afterwards.": lambda things: things["red_block"][
-        "in_drawer"
-    ],
+    "Stow the yellow sponge in the drawer, and shut it afterwards.": lambda things: things[
+        "yellow_sponge"
+    ]["in_drawer"],
 }
 
 
@@ -55,7 +55,7 @@ def verdict(env: RpcClient, sentence: str) -> tuple[bool, str]:
     fallen = [
         name for name, thing in things.items() if not (thing["upright"] or thing["in_drawer"])
     ]
-    # A sponge may lie any way up in a bowl.
+    # A block may lie any way up in a bowl.
     fallen = [name for name in fallen if things[name]["touches"] != ["blue_bowl"]]
     met = SENTENCES[sentence](things)
     note = f"goal met: {met}, drawer open by {opened:z.3f} m, knocked over: {fallen}"

@@ -35,6 +35,11 @@ RELATIONS = {
     "to": "to",
 }
 _SAID = {relation: words for words, relation in RELATIONS.items()}
+_LINKING = {
+    *("go", "goes", "belong", "belongs", "should", "must", "needs", "be", "is", "are", "put"),
+    *("placed", "moved", "down", "back", "away", "up", "over", "right", "straight", "upright"),
+    *("carefully", "gently", "slowly", "please", ","),
+}
 _OBJECTS = {*ARTICLES, *PRONOUNS}
 _ENDS_CLAUSE = {",", "and", "then", "please", "again", "for", "so", "before", "after", "first"}
 CANNOT = "cannot"
@@ -181,6 +186,5 @@ def _may_end_clause(words: list[str], end: int) -> bool:
 
 
 def _leads_to(words: list[str], end: int, link: int) -> bool:
-    """Whether at most a few words such as "should go" lie between a name and its preposition."""
-    gap = words[end:link]
-    return end <= link and len(gap) <= 3 and not (prepositions_in(gap) or {*gap} & {"of", "and"})
+    """Whether only words such as "should go" lie between a name and its preposition."""
+    return end <= link and {*words[end:link]} <= _LINKING

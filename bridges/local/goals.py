@@ -56,6 +56,9 @@ def goals_of(clauses: Sequence[Clause], sentence: str) -> list[Goal]:
 
 
 def _add_put(goals: list[Goal], clause: Clause, sentence: str) -> None:
+    if goals and clause.thing in PRONOUNS and goals[-1].place == clause.place:
+        # The model has said the same thing twice.
+        return
     if clause.thing not in PRONOUNS:
         things = [_as_said(name, sentence) for name in conjuncts(clause.thing)]
     else:

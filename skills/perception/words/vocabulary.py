@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-PRONOUNS = frozenset({"it", "them"})
+PRONOUNS = frozenset({"it", "them", "there"})
 ARTICLES = frozenset({"the", "a", "an", "my", "your", "our", "this", "that", "these", "those"})
 SMALL_WORDS = ARTICLES | {
     *("and", "then", "or", "of", "to", "from", "on", "onto", "in", "into", "inside", "at", "by"),
