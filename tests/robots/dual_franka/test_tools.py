@@ -103,7 +103,7 @@ async def test_careless_calls_are_refused_before_anything_moves(twin_env, tmp_pa
             ("move_delta", {"arm": "left", "delta_xyz": [0, 0, 2]}, "must be in metres"),
             ("move_delta", {"arm": "left", "delta_xyz": [0, 0, -0.6]}, "workspace box: z"),
             ("rotate_delta", {"arm": "left", "delta_rpy": [0, 0, 90]}, "must be in radians"),
-            ("open_gripper", {}, "arm is required"),
+            ("open_gripper", {}, "Say which arm: left or right"),
             ("move_to", {"xyz": [0.5, 0, 0.3]}, "Say which arm"),
             ("move_to", {"arm": "left", "xyz": [0.37, 0.15, 0.5]}, "min_arm_gap_m"),
             ("handoff", {}, "Neither hand holds"),
