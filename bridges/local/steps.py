@@ -69,4 +69,4 @@ def _same(first: Found | None, second: Found | None) -> bool:
 
 
 def _id(found: Found | None) -> int | None:
-    return found and found["id"]
+    return found["id"] if found else None

@@ -60,15 +60,15 @@ class LanguageModel:
                     break
         return str(self._tokenizer.decode(reply, skip_special_tokens=True))
 
-    @torch.inference_mode()
     def _logits(self, tokens: list[int], count: int) -> torch.Tensor:
         """(count, vocabulary): what may follow each of the last `count` tokens."""
         pairs = zip(self._read, tokens[:-count], strict=False)
         kept = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-        if kept < len(self._read):
-            self._cache.crop(kept - len(self._read))
-        unread, self._read = torch.tensor([tokens[kept:]], device=DEVICE), tokens
-        output = self._model(unread, cache=self._cache, logits_to_keep=count)
+        with torch.inference_mode():
+            if kept < len(self._read):
+                self._cache.crop(kept - len(self._read))
+            unread, self._read = torch.tensor([tokens[kept:]], device=DEVICE), tokens
+            output = self._model(unread, cache=self._cache, logits_to_keep=count)
         return torch.as_tensor(output.logits[0]).float().cpu()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,24 +29,24 @@ class Siglip:
         self._tokenizer = checkpoint.part(AutoTokenizer)
         self.of_text = functools.lru_cache(4096)(self._of_text)
 
-    @torch.inference_mode()
     def of_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
         size = (self._model.config.vision_config.image_size,) * 2
         resized = [
             Image.fromarray(each).resize(size, Image.Resampling.BICUBIC) for each in pictures
         ]
         pixels = torch.tensor(np.array(resized), device=DEVICE).permute(0, 3, 1, 2) / 127.5 - 1
-        return _vectors(self._model.get_image_features(pixel_values=pixels.to(self._model.dtype)))
+        return _vectors(self._model.get_image_features, pixel_values=pixels.to(self._model.dtype))
 
-    @torch.inference_mode()
     def _of_text(self, text: str) -> NDArray[np.float32]:
         length = self._model.config.text_config.max_position_embeddings
         tokens = self._tokenizer(
             text.lower(), padding="max_length", max_length=length, truncation=True
         )["input_ids"]
-        output = self._model.get_text_features(input_ids=torch.tensor([tokens], device=DEVICE))
-        return np.asarray(_vectors(output)[0])
+        ids = torch.tensor([tokens], device=DEVICE)
+        return np.asarray(_vectors(self._model.get_text_features, input_ids=ids)[0])
 
 
-def _vectors(output: Any) -> NDArray[np.float32]:
-    return torch.nn.functional.normalize(output.pooler_output.float(), dim=-1).cpu().numpy()
+def _vectors(encode: Callable[..., Any], **inputs: Any) -> NDArray[np.float32]:
+    with torch.inference_mode():
+        pooled = encode(**inputs).pooler_output.float()
+    return np.asarray(torch.nn.functional.normalize(pooled, dim=-1).cpu().numpy())

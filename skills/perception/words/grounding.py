@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from rpent.geometry.vectors import Array, vector
+from rpent.geometry.vectors import Array, Mask, vector
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.target import Target
@@ -153,7 +153,7 @@ class Grounder:
         if not wanted.name:
             return pool
         fits = self.namer.fits(_singular(wanted), pool)
-        order = np.lexsort(([thing.id for thing in pool], -fits))
+        order = np.argsort(-fits, kind="stable")
         pool, fits = [pool[n] for n in order], fits[order]
         behind = fits[0] - fits + 8 * vector([unlike(pool[0], thing) for thing in pool])
         twins = np.array([self.namer.are_twins(pool[0], thing) for thing in pool])
@@ -184,7 +184,7 @@ class Grounder:
             raise NotFound("absent", f"Nothing in view looks like {wanted.name!r}.", ids)
         return [thing for thing, kept in zip(pool, chosen, strict=True) if kept]
 
-    def _note_doubts(self, pool: list[Thing], fits: Array, chosen: Array) -> None:
+    def _note_doubts(self, pool: list[Thing], fits: Array, chosen: Mask) -> None:
         sides = vector([self.namer.likeness.side_px(thing) for thing in pool])
         clear = fits[0] > _RECOGNISED and sides[0] >= LEGIBLE_PX
         window = 1.5 if fits[0] > _CERTAIN else 3.0 if clear else _CATCHES_UP

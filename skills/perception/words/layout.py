@@ -40,7 +40,7 @@ class Layout:
         bulk, heights = sizes.prod(axis=1) ** (1 / 3), sizes[:, 2]
         by_size = {"smallest": bulk, "largest": -bulk, "shortest": heights, "tallest": -heights}
         if position in by_size:
-            return 2 * by_size[position]
+            return vector(2 * by_size[position])
         if position in ("open", "shut"):
             parts = (self._scene.parts(thing) for thing in things)
             opened = [any(isinstance(p, Front) and p.is_open for p in own) for own in parts]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rpent.geometry.vectors import Array, unit, vector
+from rpent.geometry.vectors import UP, Array, unit, vector
 from skills.perception.scene.thing import Thing
 from skills.perception.scene.view import View
 
@@ -55,7 +55,9 @@ class Likeness:
     def fits(self, embed: Embed, name: str, things: Sequence[Thing]) -> Array:
         """About 7 for something else, and from 12 up for what the name fits."""
         wanted = unit(self._of_name(embed, name).sum(axis=0))
-        rows = ([each.vector @ wanted for each in self._pictures[thing.id]] for thing in things)
+        rows = (
+            [float(each.vector @ wanted) for each in self._pictures[thing.id]] for thing in things
+        )
         return _SCALE * vector([max(row, default=0.0) for row in rows])
 
     def meaning(self, embed: Embed, first: str, second: str) -> float:
@@ -85,11 +87,11 @@ class Likeness:
 
 def _upright_axes(thing: Thing, view: View) -> Array:
     """(2, 2): down and right in the image, as the thing stands. A wrist may be upside down."""
-    foot, top = view.frame.project(thing.position + vector([[0, 0, -0.01], [0, 0, 0]]))[0]
+    foot, top = view.frame.project(np.array([thing.position - 0.01 * UP, thing.position]))[0]
     down = unit(foot - top)
     if down[0] > _UPRIGHT or abs(view.frame.cam2world[2, 2]) > _FROM_ABOVE:
         return np.eye(2)
-    return vector([down, [-down[1], down[0]]])
+    return np.array([down, [-down[1], down[0]]])
 
 
 def _crops(thing: Thing, view: View) -> tuple[list[NDArray[np.uint8]], float]:

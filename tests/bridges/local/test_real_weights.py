@@ -73,14 +73,14 @@ async def test_a_prompt_that_is_absent_or_ambiguous_grasps_nothing(libero_env, m
         assert seen["rim_radius"] == pytest.approx(0.067, abs=0.005)
         with pytest.raises(Refused, match=r"'the teddy bear' is absent.*Candidates: id"):
             await robot.result("pick", prompt="the teddy bear")
-        assert robot.episode.state.arms["panda"].opening > 0.07
+        assert robot.episode.state.arms[libero.ARM].opening > 0.07
         assert (await robot.result("pick", prompt="the bowl on the stove"))["holding"]
         assert (await robot.result("place", prompt="the plate"))["terminated"]
 
 
 def test_an_endpoint_may_read_the_sentence_and_take_over_from_flash(run, tmp_path):
     missing = libero.get_env_spec().plan_dir / "10_swap_t5_plan.json"
-    with ScriptedModel([ScriptedReply("put ( bowl ) on ( plate )")]) as hosted:
+    with ScriptedModel(ScriptedReply("put ( bowl ) on ( plate )")) as hosted:
         endpoint = {"model": "openai-chat:any", "base_url": f"{hosted.url}/v1"}
         outcome = run(task("goal", 8), "flash", plan=missing, fallback_planner="local", **endpoint)
     assert outcome.run.success, outcome.error
@@ -119,5 +119,5 @@ def test_offline_the_error_names_the_missing_model(tmp_path):
 
 
 def test_a_robot_without_depth_is_refused(capsys):
-    assert main(["run", "--robot", "arx_x5", "--task", "lift", "--planner", "local"]) == 2
+    assert main(["run", "--robot", "arx_x5", "--planner", "local"]) == 2
     assert "needs depth cameras" in capsys.readouterr().err
