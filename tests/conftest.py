@@ -1,5 +1,3 @@
-import os
-
 import pytest
 from hypothesis import settings
 
@@ -9,9 +7,6 @@ from tests.support.libero import TruthEnv, WarmEnv
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-# Only the tests that ask for SigLIP start it.
-os.environ["SIGLIP_CHECKPOINT_PATH"] = ""
 
 
 @pytest.fixture(autouse=True)

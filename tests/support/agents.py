@@ -67,7 +67,7 @@ class User:
         self.env = {"PATH": os.defpath, "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT), **_QUIET}
         self.env |= {"HOME": str(self.home), "TMPDIR": str(folder / "tmp")}
         self.env |= {"OMP_NUM_THREADS": "1", "TEST_MARK": uuid.uuid4().hex}
-        self.env["RPENT_CACHE_DIR"] = _CACHE
+        self.env |= {"RPENT_CACHE_DIR": _CACHE, "SIGLIP_CHECKPOINT_PATH": ""}
 
     def uses(self, model):
         self.env |= {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": model.url}

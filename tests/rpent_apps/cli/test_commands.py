@@ -36,7 +36,7 @@ def test_a_shell_drives_a_running_server(libero_env, tmp_path, run):
         assert (status, out) == (2, "") and "centimetres" in err
 
         every = run("tools", "--robot", "libero")[1].splitlines()
-        modelless = [line for line in every if not line.startswith(("pi0_", "point "))]
+        modelless = [line for line in every if not line.startswith(("pi0_", "point ", "find "))]
         assert run("tools")[1].splitlines() == modelless
         schemas = [
             json.loads(run("tools", "--schema", "move_to", *more)[1])
