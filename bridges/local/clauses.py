@@ -34,7 +34,7 @@ RELATIONS = {
     "next to": "next_to",
     "to": "to",
 }
-_SAID = {relation: words for words, relation in RELATIONS.items()}
+SAID = {relation: words for words, relation in RELATIONS.items()}
 _LINKING = {
     *("go", "goes", "belong", "belongs", "should", "must", "needs", "be", "is", "are", "put"),
     *("placed", "moved", "down", "back", "away", "up", "over", "right", "straight", "upright"),
@@ -137,8 +137,8 @@ def pattern(sentence: str) -> str:
         after = [span for span in after if span[0] >= link.end]
         unnamed = {*words[link.end : link.end + 1]} <= _ENDS_CLAUSE
         thing, place = any_of(before, "it"), any_of(after, *["it"] * unnamed)
-        if link.relation in _SAID and place:
-            steps.append(f"put{thing} {_SAID[link.relation]}{place}")
+        if link.relation in SAID and place:
+            steps.append(f"put{thing} {SAID[link.relation]}{place}")
     step = f"({'|'.join(steps)})"
     return rf"{step}(\n{step}){{0,7}}|{CANNOT}"
 

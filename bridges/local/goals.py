@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bridges.local.clauses import RELATIONS, Clause
+from bridges.local.clauses import SAID, Clause
 from skills.perception.words.description import conjuncts, describe
 from skills.perception.words.vocabulary import PRONOUNS, SURFACES, words_of
 
@@ -18,7 +18,6 @@ _SIDES = {
     "top": "on_top",
 }
 _SIDE = rf"(?:the )?({'|'.join(_SIDES)})(?: side)?"
-_SAID = {relation: words for words, relation in RELATIONS.items()}
 
 
 class NotUnderstood(Exception):
@@ -35,7 +34,7 @@ class Goal:
     place: str | None = None
 
     def __str__(self) -> str:
-        where = f" {_SAID[self.relation]} {self.place!r}" if self.relation else ""
+        where = f" {SAID[self.relation]} {self.place!r}" if self.relation else ""
         return f"{self.verb} {self.thing!r}{where}"
 
 
@@ -88,7 +87,7 @@ def _referents(goals: list[Goal], *, plural: bool) -> list[str]:
     if last is goals[-1] and not plural:
         # In "pick the bowl on the box and put it away", the box tells which bowl.
         goals.pop()
-        return [f"{last.thing} {_SAID[str(last.relation)]} {last.place}"]
+        return [f"{last.thing} {SAID[str(last.relation)]} {last.place}"]
     return [last.thing]
 
 

@@ -49,6 +49,13 @@ class Description:
     any_one: bool = False
     """Whether any that fits will do."""
 
+    @property
+    def singular(self) -> str:
+        """The name of one of them, since each picture shows one thing."""
+        if not self.several or self.name.endswith("ss"):
+            return self.name
+        return self.name.removesuffix("es" if self.name.endswith(("xes", "hes", "sses")) else "s")
+
 
 def describe(phrase: str) -> Description:
     return _read([word for word in words_of(phrase) if word != ","])

@@ -3,39 +3,32 @@
 from __future__ import annotations
 
 import itertools
-import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from rpent.geometry.vectors import Array, Mask, vector
+from rpent.geometry.vectors import Array, vector
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.target import Target
 from skills.perception.scene.thing import Thing
 from skills.perception.words.description import Description, Relation
 from skills.perception.words.layout import Layout, rests_on
-from skills.perception.words.naming import Namer, unlike
+from skills.perception.words.naming import Namer
+from skills.perception.words.ranking import ABSENT, RECOGNISED, SAME_KIND, Ranking
 from skills.perception.words.vocabulary import SURFACES
 
 T = TypeVar("T")
 Use = Literal["pick", "place", "open", "close", "turn"]
 """What is to be done with a thing, which rules out those that do not allow it."""
 
-# These are fits, as `Likeness.fits` gives them.
-_ABSENT, _RECOGNISED, _CERTAIN = 10.2, 12.0, 17.0
-_TIE, _SAME_KIND, _FAR = 0.5, 3.2, 100.0
-# A closer look may raise a small picture's fit above that of one which is this far ahead.
-_CATCHES_UP = 4.2
-LEGIBLE_PX = 80
-"""A closer look adds little to a picture with this side."""
-_SLIVER_M, _PACKET_M, _FURNITURE_M = 0.035, 0.1, 0.2
+_RESTING = ("on", "on_top", "in", "from")
+_PARTS_FOR = {"open": ["drawer", "door"], "close": ["drawer", "door"], "turn": ["knob"]}
+# Two things whose costs differ by less than this fit a word of place equally.
 _TIE_M = 0.008
-_LARGEST_LOAD_M = 0.4
-
-log = logging.getLogger(__name__)
+_SLIVER_M, _LARGEST_LOAD_M = 0.035, 0.4
 
 
 class NotFound(Exception):
@@ -44,7 +37,7 @@ class NotFound(Exception):
     def __init__(self, problem: str, reason: str, candidates: Sequence[int] = ()) -> None:
         super().__init__(reason)
         self.problem, self.candidates = problem, list(candidates)
-        """"absent" or "ambiguous", and the ids of the likeliest things or parts."""
+        """The word absent or ambiguous, and the ids of the likeliest things or parts."""
 
 
 @dataclass(eq=False)
@@ -117,16 +110,16 @@ class Grounder:
         plain = base == Description(base.name) and base.name not in {*SURFACES, ""}
         if relation.kind not in _RESTING or relation.negated or not (plain and wanted.name):
             return None
-        own, bases = (self.namer.fits(name, things) for name in (_singular(wanted), base.name))
+        own, bases = (self.namer.fits(name, things) for name in (wanted.singular, base.name))
         # Of a base that hardly shows, a picture tells little.
         hidden = [t.footprint[1][1] < _SLIVER_M and t.base is None for t in things]
-        bases = np.where(hidden, np.maximum(bases, _ABSENT), bases)
+        bases = np.where(hidden, np.maximum(bases, ABSENT), bases)
         pairs = [
             (bases[lower], things[lower])
             for upper, lower in itertools.permutations(range(len(things)), 2)
-            if own[upper] > own.max() - 2 * _SAME_KIND
+            if own[upper] > own.max() - 2 * SAME_KIND
             and rests_on(things[upper], things[lower])
-            and bases[lower] > max(bases.max() - _SAME_KIND, _ABSENT - _SAME_KIND)
+            and bases[lower] > max(bases.max() - SAME_KIND, ABSENT - SAME_KIND)
         ]
         return max(pairs, key=lambda pair: pair[0])[1] if pairs else None
 
@@ -141,7 +134,7 @@ class Grounder:
         large = [t for t in pool if t.rim is None and t.footprint[1][0] > 0.15]
         if having and wanted.name and large:
             fits = self.namer.fits(wanted.name, large)
-            large = [t for t, fit in zip(large, fits, strict=True) if fit > _RECOGNISED + 1]
+            large = [t for t, fit in zip(large, fits, strict=True) if fit > RECOGNISED + 1]
         return (
             (having or large) if not wanted.name else [t for t in pool if t in having or t in large]
         )
@@ -152,57 +145,14 @@ class Grounder:
             raise NotFound("absent", "Nothing that is in view would do.")
         if not wanted.name:
             return pool
-        fits = self.namer.fits(_singular(wanted), pool)
-        order = np.argsort(-fits, kind="stable")
-        pool, fits = [pool[n] for n in order], fits[order]
-        behind = fits[0] - fits + 8 * vector([unlike(pool[0], thing) for thing in pool])
-        twins = np.array([self.namer.are_twins(pool[0], thing) for thing in pool])
-        if wanted.several or wanted.positions or wanted.relations:
-            # "The left one" implies a second, and "the middle one" suggests a third.
-            second, third = np.sort([*behind, _FAR, _FAR])[[(wanted.count or 2) - 1, 2]]
-            enough = second if wanted.positions or wanted.count else 0.0
-            if "middle" in wanted.positions and third < _CATCHES_UP:
-                enough = third
-            chosen = twins | (behind <= max(_SAME_KIND, enough * (enough < 2 * _SAME_KIND)))
-        else:
-            chosen = fits[0] - fits < np.where(twins, _SAME_KIND, _TIE)
-        log.debug(
-            "%r fits %s",
-            wanted.name,
-            [(t.id, f"{fit:.1f}") for t, fit in zip(pool, fits, strict=True)],
-        )
-        qualified = wanted.several or wanted.any_one or wanted.positions or wanted.relations
-        self._note_doubts(pool, fits, chosen if qualified else np.arange(len(pool)) == 0)
-        self.score = float(fits[0])
-        if fits[0] < max(_RECOGNISED, 1 + fits[~chosen].max(initial=0)):
-            self.weak.append(wanted.name)
-        # Furniture is often cut off by the image's edge. A place, a part or a wide lead counts too.
-        backed = pool[0].footprint[1][0] > _FURNITURE_M or bool(wanted.relations)
-        backed |= len(pool) > 1 and fits[0] > fits[1] + _CATCHES_UP - 1
-        if fits[0] < _ABSENT - 1.2 * backed - 1.2 * (has_part and bool(pool[0].parts)):
-            ids = [thing.id for thing in pool[:3]]
+        ranking = Ranking(self.namer, wanted, pool)
+        self.doubtful += ranking.doubtful()
+        self.weak += [wanted.name] * ranking.is_weak
+        self.score = float(ranking.fits[0])
+        if ranking.is_absent(by_part=has_part):
+            ids = [thing.id for thing in ranking.things[:3]]
             raise NotFound("absent", f"Nothing in view looks like {wanted.name!r}.", ids)
-        return [thing for thing, kept in zip(pool, chosen, strict=True) if kept]
-
-    def _note_doubts(self, pool: list[Thing], fits: Array, chosen: Mask) -> None:
-        sides = vector([self.namer.likeness.side_px(thing) for thing in pool])
-        clear = fits[0] > _RECOGNISED and sides[0] >= LEGIBLE_PX
-        window = 1.5 if fits[0] > _CERTAIN else 3.0 if clear else _CATCHES_UP
-        rivals = ~chosen & (fits > fits[0] - window) if fits[0] > _ABSENT else ~chosen
-        if rivals.any() or fits[0] < _RECOGNISED:
-            lengths = vector([thing.footprint[1][0] for thing in pool])
-            # A label may face away from the camera, and a book may show only its edge.
-            turned = (lengths < _PACKET_M) | (
-                chosen & (fits < _ABSENT + 0.5) & (lengths < _FURNITURE_M)
-            )
-            worth = (rivals | chosen) & ((sides < LEGIBLE_PX) | turned)
-            hopes = fits + 5 * np.log2(LEGIBLE_PX / np.maximum(sides, 20)) - chosen * clear
-            if fits[0] < _CERTAIN - 2:
-                # A thing that peeps out from behind another could be anything.
-                peeping = np.array([self.namer.likeness.peeps(thing) for thing in pool])
-                peeping &= lengths < _PACKET_M
-                worth, hopes = worth | peeping, np.where(peeping, np.maximum(hopes, fits[0]), hopes)
-            self.doubtful += [pool[n] for n in np.argsort(-hopes) if worth[n]]
+        return ranking.meant
 
     def _parts(self, wanted: Description, use: Use | None, things: list[Thing]) -> list[Target]:
         layout, kinds = Layout(self.scene), [str(wanted.part)]
@@ -226,10 +176,6 @@ class Grounder:
         return _counted(wanted, found, lambda target: target.part.id if target.part else 0)
 
 
-_RESTING = ("on", "on_top", "in", "from")
-_PARTS_FOR = {"open": ["drawer", "door"], "close": ["drawer", "door"], "turn": ["knob"]}
-
-
 def _best(choices: list[T], costs: Array, id_of: Callable[[T], int]) -> list[T]:
     """The cheapest, and any that cost nearly as little."""
     if not np.isfinite(costs).any():
@@ -246,14 +192,6 @@ def _counted(wanted: Description, choices: list[T], id_of: Callable[[T], int]) -
     if len(choices) > 1 and not wanted.any_one:
         raise NotFound("ambiguous", f"It could mean any of {len(choices)}. Say which.", ids)
     return choices[:1]
-
-
-def _singular(wanted: Description) -> str:
-    """Each picture shows one thing."""
-    name = wanted.name
-    if not wanted.several or name.endswith("ss"):
-        return name
-    return name.removesuffix("es" if name.endswith(("xes", "hes", "sses")) else "s")
 
 
 def _is_a(part: Part, kinds: Sequence[str]) -> bool:
