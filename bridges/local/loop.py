@@ -88,7 +88,10 @@ class LocalLoop:
         return [Step(goal, thing, place) for thing in things] or [Step(goal, None, place)]
 
     async def _find(self, words: str, use: str, other_than: set[int]) -> list[Found]:
-        if words not in self._found:
+        known = self._found.setdefault(words, [])
+        mistaken = use == "place" and any(each["id"] in other_than for each in known)
+        if mistaken or not known:
+            other_than = other_than | self._loads if mistaken else other_than
             others = {"other_than": sorted(other_than)} if other_than else {}
             try:
                 result = await self._move("find", {"prompt": words, "to": use} | others)
@@ -96,8 +99,16 @@ class LocalLoop:
                 raise Failed("grounding", str(refusal)) from None
             if "things" not in result:
                 raise Failed("skill", f"The look for {words!r} ended with {_why(result)}.")
-            self._found[words] = result["things"]
-        return self._found[words]
+            if not result["sure"]:
+                ids = ", ".join(str(thing["id"]) for thing in result["things"])
+                self._say(f"{words!r} is taken to be id {ids}, which is not certain.")
+            if mistaken:
+                # A later load was taken for this place. Earlier steps hold the same entry.
+                known[0].clear()
+                known[0].update(result["things"][0])
+            else:
+                known += result["things"]
+        return known
 
     def _way_in(self, place: Found, goal: Goal) -> Found:
         """What has one drawer or door, or one that is open, is entered there."""

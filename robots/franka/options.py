@@ -1,6 +1,8 @@
 """The flags of an episode on one Franka arm."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from robots._shared.franka.options import CellOptions
 from robots.franka.backends import BACKENDS
@@ -18,6 +20,15 @@ class FrankaOptions(CellOptions):
 
     backend: Literal["twin", "franky"] | None = None
     """What drives the arm. With a robot file the default is franky; twin simulates its cell."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _instruction_is_a_task(cls, flags: Any) -> Any:
+        """An instruction alone gets task 1's table and limits, not the smoke test's caps."""
+        told = isinstance(flags, dict) and (
+            flags.get("instruction") or flags.get("own_instruction")
+        )
+        return {"task_id": 1} | flags if told else flags
 
     def vla(self) -> None:
         if self.vla_endpoint or self.vla_model_path:

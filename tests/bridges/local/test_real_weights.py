@@ -6,13 +6,16 @@ import sys
 
 import pytest
 
+from benchmarks import twin_words
 from bridges.planners.flags import PlannerFlags
 from bridges.runner import run_episode
 from robots import libero
+from robots.franka.options import FrankaOptions
 from robots.libero.options import LiberoOptions
 from rpent.episode.env_process import load_task
 from rpent.episode.models import Models
 from rpent.errors import Refused
+from rpent.rpc.service import Service
 from rpent_apps.cli import main
 from skills.flash.generate import generate_from_run
 from skills.models.download import downloaded
@@ -105,6 +108,21 @@ def test_flash_takes_no_other_can_for_one_that_is_absent(run):
     outcome = run(task("object_swap", 6), "flash", plan=plan)
     assert "'alphabet soup' is not in view" in str(outcome.error)
     assert "pick" not in motions(outcome)
+
+
+@pytest.mark.slow
+async def test_the_single_franka_fills_its_drawer_and_an_operator_agrees(models, tmp_path):
+    said = list(twin_words.SENTENCES)[-1]
+    options = FrankaOptions(seed=20, instruction=said, siglip_model_path=SIGLIP.hub_id)
+    with Service("env", "benchmarks.twin_truth_env", ["--robot=franka"], tmp_path / "log") as twin:
+        outcome = await twin_words.trial(twin.connect(), options, models, tmp_path / "run")
+    assert outcome.run.success, outcome.error
+    assert motions(outcome)[2:] == ["open_part", "pick", "place", "close_part"]
+
+
+def test_an_instruction_lifts_the_single_frankas_smoke_test_caps_unless_that_is_asked_for():
+    flags = [{}, {"instruction": "Tidy up"}, {"instruction": "Tidy up", "task_id": 0}]
+    assert [FrankaOptions(**each).task_id for each in flags] == [0, 1, 0]
 
 
 def test_offline_the_error_names_the_missing_model(tmp_path):
