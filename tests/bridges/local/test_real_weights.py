@@ -117,7 +117,8 @@ async def test_the_single_franka_fills_its_drawer_and_an_operator_agrees(models,
     with Service("env", "benchmarks.twin_truth_env", ["--robot=franka"], tmp_path / "log") as twin:
         outcome = await twin_words.trial(twin.connect(), options, models, tmp_path / "run")
     assert outcome.run.success, outcome.error
-    assert motions(outcome)[2:] == ["open_part", "pick", "place", "close_part"]
+    tools = [step["command"]["action"] for step in outcome.run.steps if step["command"]]
+    assert tools[2:] == ["open_part", "pick", "place", "close_part"]
 
 
 def test_an_instruction_lifts_the_single_frankas_smoke_test_caps_unless_that_is_asked_for():
