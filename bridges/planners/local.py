@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bridges.local.goals import Goal
     from bridges.planners.context import PlannerContext
     from bridges.planners.flags import PlannerFlags
+    from rpent.episode.episode import Episode
 
 
 @dataclass
@@ -47,8 +48,7 @@ class Local:
                 await robot.await_verdict("Every step is done. Is the task done?")
                 if episode.operator.verdict is None:
                     return
-            summary = "; ".join(map(str, goals))
-            await robot.call("finish", {"status": "success", "summary": f"Done: {summary}."})
+            await robot.call("finish", _claim(episode, goals))
 
     async def _goals(self, handover: PlannerContext) -> list[Goal]:
         from bridges.local.clauses import MAX_WORDS, read_clauses
@@ -74,6 +74,19 @@ class Local:
             raise Failed("words", f"{sentence!r} was not understood. {problem}") from None
         transcript.text("assistant", f"Goals: {'; '.join(map(str, goals))}.")
         return goals
+
+
+def _claim(episode: Episode, goals: list[Goal]) -> dict[str, str]:
+    """Success, unless the planner has been told otherwise: by the operator, or by an episode
+    that would have ended if the goal of its own instruction were met."""
+    spec, options, steps = episode.spec, episode.options, "; ".join(map(str, goals))
+    if spec.judged_by_operator:
+        failed = episode.operator.verdict != "success"
+    else:
+        failed = options.ends_when_solved() and not (options.own_instruction or spec.hides_success)
+    if failed:
+        return {"status": "failure", "summary": f"It looked done, and was not: {steps}."}
+    return {"status": "success", "summary": f"Done: {steps}."}
 
 
 def prepare(flags: PlannerFlags, spec: EnvSpec, options: RobotOptions, toolkit: Toolkit) -> Local:

@@ -19,7 +19,7 @@ def _load(checkpoint: str) -> Backend:
     def embed(pictures: list[NDArray[np.uint8]], texts: list[str]) -> NDArray[np.float32]:
         if any(np.shape(each)[2:] != (3,) or each.dtype != np.uint8 for each in pictures):
             raise BadInput("Each picture must be an array of bytes with the shape (H, W, 3).")
-        seen = model.of_pictures(pictures) if pictures else []
+        seen = list(model.of_pictures(pictures)) if pictures else []
         return np.array([*seen, *(model.of_text(str(text)) for text in texts)])
 
     return SIGLIP.backend(embed)

@@ -90,6 +90,12 @@ def test_an_endpoint_may_read_the_sentence_and_take_over_from_flash(run, tmp_pat
     assert "put the bowl on the plate" in text_in(hosted.requests[0])
 
 
+def test_no_success_is_claimed_while_the_simulator_goes_on(run):
+    with ScriptedModel(ScriptedReply("turn on ( stove )")) as hosted:
+        outcome = run(task("goal", 8), model="openai-chat:any", base_url=f"{hosted.url}/v1")
+    assert (outcome.run.success, outcome.run.last("claim")["status"]) == (False, "failure")
+
+
 def test_a_sentence_that_asks_for_no_motion_moves_nothing(run):
     outcome = run(task("goal", 8, instruction="What time is it?"))
     assert "was not understood" in str(outcome.error)
