@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 import statistics
 import sys
 from collections import Counter, defaultdict
@@ -14,10 +15,10 @@ from rpent.files.jsonfiles import read_json, read_lines
 Row = dict[str, Any]
 
 # A load that ends this far from its goal was sent to another thing, and not just set down badly.
-_ELSEWHERE_M = 0.12
+_ELSEWHERE_CM = 12
 
 
-def cause(result: Row, folder: Path) -> str:
+def cause(result: Row) -> str:
     """Words, grounding or skill: as the planner gave up, or else as a replay shows.
 
     A sentence that was misread without the planner noticing counts as grounding.
@@ -30,9 +31,8 @@ def cause(result: Row, folder: Path) -> str:
         return str(said)
     if "is not in view" in (result["reason"] or "") or result["cause"] == "part_not_moved":
         return "grounding"
-    found = sorted(folder.glob(f"**/{result['episode']}/diagnosis.json"))
-    goals = read_json(found[-1])["goals"] if found else []
-    far = any(goal["unit"] == "m" and (goal["off_by"] or 0) > _ELSEWHERE_M for goal in goals)
+    gaps = re.findall(r"unmet by ([\d.]+) cm", result["why"] or "")
+    far = any(float(gap) > _ELSEWHERE_CM for gap in gaps)
     return "grounding" if far and result["cause"] == "misplaced" else "skill"
 
 
@@ -44,7 +44,7 @@ def rows_of(folder: Path) -> list[Row]:
         | {"solved": int(result["success"])}
         | {"clean": "" if result["clean"] is None else int(result["clean"])}
         | {"steps": result["steps"], "seconds": round(result["seconds"], 1)}
-        | {"cause": cause(result, folder), "why": result["reason"] or result["why"] or ""}
+        | {"cause": cause(result), "why": result["reason"] or result["why"] or ""}
         for _, result in read_lines(folder / "results.jsonl")
     ]
 
