@@ -91,8 +91,9 @@ def test_an_endpoint_may_read_the_sentence_and_take_over_from_flash(run, tmp_pat
 
 
 def test_no_success_is_claimed_while_the_simulator_goes_on(run):
-    with ScriptedModel(ScriptedReply("turn on ( stove )")) as hosted:
+    with ScriptedModel(ScriptedReply("take ( bowl )")) as hosted:
         outcome = run(task("goal", 8), model="openai-chat:any", base_url=f"{hosted.url}/v1")
+    assert outcome.error is None
     assert (outcome.run.success, outcome.run.last("claim")["status"]) == (False, "failure")
 
 
