@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
@@ -25,7 +24,7 @@ async def find_by_words(
     robot: TranscribedClient, move: Move, anchor: Anchor, use: str | None, taken: Collection[object]
 ) -> tuple[Thing, int] | None:
     """One of the find tool's things, and the step that its `point` is of."""
-    asked = {"prompt": re.sub(r" \d+$", "", anchor.phrase), "to": use}
+    asked = {"prompt": anchor.noun, "to": use}
     signature = anchor.signature
     body = signature.body if signature and signature.kind == "object" else None
     was = body.look.size if body and use == "pick" else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -166,7 +165,7 @@ class FlashLoop:
         if self._supervised or SIGLIP.name not in self._robot.transcript.episode.models:
             return False
         own = [step.action for step in self._uses(anchor)]
-        if not own or re.sub(r" \d+$", "", anchor.phrase) in ("object", "spot"):
+        if not own or anchor.noun in ("object", "spot"):
             return False
         spot = anchor.signature is not None and anchor.signature.kind == "spot"
         if spot and not {*own} <= {"pick", "place", *MOVES_PART}:
@@ -233,9 +232,8 @@ class FlashLoop:
         if anchor.signature is not None:
             return {"signature": anchor.signature.model_dump(exclude_none=True)}
         # Two mugs are "mug" and "mug 2". The recorded position tells them apart.
-        noun = re.sub(r" \d+$", "", anchor.phrase)
         return {
-            "prompt": noun if noun in self._anchors else anchor.phrase,
+            "prompt": anchor.noun if anchor.noun in self._anchors else anchor.phrase,
             "locator": "segment" if anchor.locator == "segment" else "molmo",
             "near": anchor.position,
         }

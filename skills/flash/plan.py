@@ -86,6 +86,11 @@ class Anchor(StoredModel):
     signature: Signature | None = None
 
     @property
+    def noun(self) -> str:
+        """Its phrase without the number that tells two of a name apart, as in "mug 2"."""
+        return re.sub(r" \d+$", "", self.phrase)
+
+    @property
     def position(self) -> list[float]:
         return [*self.median_xy, self.z_top or 0.0]
 

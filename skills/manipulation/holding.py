@@ -15,11 +15,8 @@ from skills.perception.scene.cloud import one_per_cell
 from skills.perception.scene.model import Scene
 from skills.perception.scene.registration import misfit, register
 from skills.perception.scene.senses import fixed_cameras, senses_of
-from skills.perception.scene.thing import Thing
+from skills.perception.scene.thing import LARGEST_LOAD_M, Thing
 from skills.perception.scene.view import View
-
-LARGEST_LOAD_M = 0.4
-"""Anything longer is furniture, which a grasp does not carry away."""
 
 _REACH_M = 0.03
 # Less than this is within the error of a measurement.

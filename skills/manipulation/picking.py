@@ -31,7 +31,7 @@ from skills.motion.world import surroundings_of
 from skills.perception.scene.model import Scene
 from skills.perception.scene.senses import look
 from skills.perception.scene.target import Target
-from skills.perception.scene.thing import Thing
+from skills.perception.scene.thing import LARGEST_LOAD_M, Thing
 
 CLOSE_IN = Servo(
     tolerance=0.003, turn_tolerance=0.05, lead=0.03, touches=2, brakes=False, end_speed=0.08
@@ -96,7 +96,7 @@ class Pick:
     def run(self) -> dict[str, Any]:
         """Raises `Refused`, having moved nothing, if it can tell that it will fail."""
         arm, thing = self._arm, self._thing
-        if not len(self._pinches()) or thing.footprint[1][0] > holding.LARGEST_LOAD_M:
+        if not len(self._pinches()) or thing.footprint[1][0] > LARGEST_LOAD_M:
             long, short = thing.footprint[1]
             how = "" if self._options.yaw is None else " at that yaw"
             raise Refused(

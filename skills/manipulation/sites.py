@@ -17,6 +17,7 @@ from skills.perception.scene.part import Front, Hollow
 from skills.perception.scene.segmentation import level_surfaces, within_outline
 from skills.perception.scene.target import Target
 from skills.perception.scene.thing import Thing
+from skills.perception.scene.view import side_seen_from
 
 Relation = Literal["on", "in", "under", "left_of", "right_of", "in_front_of", "behind"]
 
@@ -243,8 +244,7 @@ def _on_slope(thing: Thing, xyz: Array, normal: Array) -> Site:
 
 def _beside(scene: Scene, thing: Thing, quarters: int, viewer: Array) -> Site:
     """Sides are those of the scene camera's image, squared to the world's axes."""
-    heading = (round(math.atan2(-viewer[1], -viewer[0]) / (math.pi / 2)) + quarters) * math.pi / 2
-    way = vector([math.cos(heading), math.sin(heading)])
+    way = side_seen_from(viewer, quarters)
     across = vector([-way[1], way[0]])
     centre = thing.centre
     along, aside = np.mgrid[0:0.5:0.008, -0.032:0.04:0.016].reshape(2, -1)

@@ -18,6 +18,8 @@ from skills.perception.scene.occupancy import Occupancy
 from skills.perception.scene.part import Part
 from skills.perception.scene.rims import below_rim
 
+LARGEST_LOAD_M = 0.4
+"""Anything longer is furniture, which a grasp does not carry away."""
 # The upper end of each hue, in degrees.
 _HUES = {"red": 14, "orange": 42, "yellow": 70, "green": 165, "blue": 260, "purple": 330}
 

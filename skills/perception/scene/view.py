@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,13 @@ from skills.perception.scene.cloud import Cloud
 # A noiseless camera's points still differ by this much, through calibration and pixel size.
 _SLACK_M = 0.004
 _NORMAL_SPAN_M = 0.003
+
+
+def side_seen_from(viewer: Array, quarters: int = 0) -> Array:
+    """(2,): the world's axis that points most nearly at a camera which looks along `viewer`,
+    turned anticlockwise by some quarters."""
+    heading = (round(math.atan2(-viewer[1], -viewer[0]) / (math.pi / 2)) + quarters) * math.pi / 2
+    return vector([math.cos(heading), math.sin(heading)])
 
 
 class View:

@@ -13,7 +13,7 @@ from rpent.geometry.vectors import Array, vector
 from skills.perception.scene.model import Scene
 from skills.perception.scene.part import Front, Hollow, Part
 from skills.perception.scene.target import Target
-from skills.perception.scene.thing import Thing
+from skills.perception.scene.thing import LARGEST_LOAD_M, Thing
 from skills.perception.words.description import Description, Relation
 from skills.perception.words.layout import Layout, rests_on
 from skills.perception.words.naming import Namer
@@ -28,7 +28,7 @@ _RESTING = ("on", "on_top", "in", "from")
 _PARTS_FOR = {"open": ["drawer", "door"], "close": ["drawer", "door"], "turn": ["knob"]}
 # Two things whose costs differ by less than this fit a word of place equally.
 _TIE_M = 0.008
-_SLIVER_M, _LARGEST_LOAD_M = 0.035, 0.4
+_SLIVER_M = 0.035
 
 
 class NotFound(Exception):
@@ -126,7 +126,7 @@ class Grounder:
     def _allowing(self, wanted: Description, use: Use | None, pool: list[Thing]) -> list[Thing]:
         """Those that have the part or the size for it. A part may be on a side that is not seen."""
         if use == "pick" and not wanted.part:
-            return [thing for thing in pool if thing.footprint[1][0] < _LARGEST_LOAD_M]
+            return [thing for thing in pool if thing.footprint[1][0] < LARGEST_LOAD_M]
         kinds = [wanted.part] if wanted.part else _PARTS_FOR.get(str(use))
         if not kinds:
             return pool

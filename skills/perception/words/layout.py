@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from skills.perception.scene.part import Front, Part
 from skills.perception.scene.segmentation import within_outline
 from skills.perception.scene.target import Target
 from skills.perception.scene.thing import Thing
+from skills.perception.scene.view import side_seen_from
 
 # Things whose outlines are farther apart are not next to each other.
 _NEXT_TO_M = 0.2
@@ -29,8 +29,7 @@ class Layout:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         viewer = scene.space.views[0].frame.cam2world[:3, 2]
-        heading = round(math.atan2(-viewer[1], -viewer[0]) / (math.pi / 2)) * math.pi / 2
-        front = vector([math.cos(heading), math.sin(heading), 0])
+        front = vector([*side_seen_from(viewer), 0])
         right = np.cross(UP, front)
         self._ways = {"front": front, "back": -front, "right": right, "left": -right}
         self._ways |= {"top": UP, "bottom": -UP}
