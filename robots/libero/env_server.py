@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from robots.libero.robot import LiberoRobot
 from robots.libero.scene import Scene
 from robots.libero.tasks import files_for
 from rpent.files.task_file import TaskFile
+from rpent.heap import importing, reuse_freed_memory
 from rpent.rpc.program import Backend, run_service, service_parser
 from rpent.rpc.remote_robot import robot_methods
 
@@ -111,7 +113,10 @@ def main() -> None:
     task = flags.task if flags.bddl_text else int(flags.task)
 
     def load() -> Backend:
+        reuse_freed_memory()
         select_backend(flags.cuda_device)
+        with importing():
+            importlib.import_module("libero.libero.envs")
         env = LiberoEnv(stock_stepping=flags.stock_stepping)
         episode = flags.seed, flags.max_episode_steps, flags.until_finish
         protocol = flags.settling_steps, flags.wording, flags.start

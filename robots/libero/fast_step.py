@@ -11,13 +11,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import mujoco
+import numba
 import numpy as np
-from robosuite.utils import control_utils
+from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
 from rpent.geometry.vectors import Array
 
 # From MuJoCo 3.3.6 on, an extra forward pass leaves the solver's warm start alone.
 CHECKED_VERSIONS = {"robosuite": ("1.4.0",), "mujoco": ("3.3.7",)}
+_NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 
 
 def is_checked(versions: Mapping[str, str]) -> bool:
@@ -43,6 +45,8 @@ class FastStep:
         self._torque_limits = robot.torque_limits
         low, high = model.actuator_ctrlrange[self._fingers].T
         self._finger_bias, self._finger_weight = 0.5 * (high + low), 0.5 * (high - low)
+        # Only a viewer reads these marks, and clearing them costs a tenth of a physics step.
+        model.vis.global_.bvactive = 0
         self._jacobian = np.zeros((6, model.nv))
         self._inertia = np.zeros((model.nv, model.nv))
 
@@ -53,40 +57,42 @@ class FastStep:
         joints, all_speeds = data.qpos[self._joints], data.qvel
         speeds, bias = all_speeds[self._dofs], data.qfrc_bias[self._dofs]
         motors, fingers = data.ctrl[self._motors], data.ctrl[self._fingers]
-        linear, angular = self._jacobian[:3], self._jacobian[3:]
-        arm_jacobian, arm_inertia = (
-            self._jacobian[:, self._dofs],
-            self._inertia[self._dofs, self._dofs],
-        )
+        jacobian, inertia, sparse_inertia = self._jacobian, self._inertia, data.qM
+        linear, angular = jacobian[:3], jacobian[3:]
         low, high = self._torque_limits
-        error, velocity, wrench = np.empty(6), np.empty(6), np.empty(6)
+        velocity, pull, wrench = np.empty((3, 6))
+        velocities, pulls, wrenches = ((v[:3], v[3:]) for v in (velocity, pull, wrench))
+        arm_jacobian = np.empty((len(joints), 6))
+        mass, moment = np.empty((3, 3), order="F"), np.empty((3, 3), order="F")
+        torques, posture = np.empty((2, len(joints)))
 
+        # The force sensors are read between control steps, so only the last substep needs them.
+        model.opt.disableflags |= _NO_SENSORS
         for substep, finger_targets in enumerate(self._finger_targets(action[6])):
+            if substep == self._substeps - 1:
+                model.opt.disableflags &= ~_NO_SENSORS
             mujoco.mj_step1(model, data)
             if substep == 0:
                 self._set_goal(action[:6], position, rotation)
-                goal_position = np.array(controller.goal_pos)
-                goal_rotation = np.array(controller.goal_ori)
+                arguments = (
+                    *(self._dofs.start, jacobian, inertia, joints, speeds),
+                    *(position, rotation, velocity),
+                    *(np.array(controller.goal_pos), np.array(controller.goal_ori)),
+                    *(controller.initial_joint, controller.kp, controller.kd),
+                    *(arm_jacobian, mass, moment, pull, posture),
+                )
             mujoco.mj_jacSite(model, data, linear, angular, self._site)
-            mujoco.mj_fullM(model, self._inertia, data.qM)
-            # The memory layouts are those that robosuite passes, since they decide the rounding.
-            inertia = np.asfortranarray(arm_inertia)
-            jacobian = np.asfortranarray(arm_jacobian)
-            _, mass, moment, nullspace = control_utils.opspace_matrices(
-                inertia, jacobian, np.asfortranarray(jacobian[:3]), np.asfortranarray(jacobian[3:])
-            )
-            np.subtract(goal_position, position, out=error[:3])
-            error[3:] = control_utils.orientation_error(goal_rotation, rotation)
-            linear.dot(all_speeds, velocity[:3])
-            angular.dot(all_speeds, velocity[3:])
-            pull = error * controller.kp - velocity * controller.kd
-            mass.dot(pull[:3], wrench[:3])
-            moment.dot(pull[3:], wrench[3:])
-            torques = jacobian.T.dot(wrench) + bias
-            torques += control_utils.nullspace_torques(
-                inertia, nullspace, controller.initial_joint, joints, speeds
-            )
-            np.minimum(np.maximum(torques, low), high, out=motors)
+            mujoco.mj_fullM(model, inertia, sparse_inertia)
+            # These products stay with numpy, as in robosuite: numba's BLAS may round otherwise.
+            linear.dot(all_speeds, velocities[0])
+            angular.dot(all_speeds, velocities[1])
+            _controller_terms(*arguments)
+            mass.dot(pulls[0], wrenches[0])
+            moment.dot(pulls[1], wrenches[1])
+            arm_jacobian.dot(wrench, torques)
+            torques += bias
+            torques += posture
+            np.minimum(np.maximum(torques, low, out=torques), high, out=motors)
             fingers[:] = finger_targets
             mujoco.mj_step2(model, data)
 
@@ -109,6 +115,54 @@ class FastStep:
         self._gripper.current_action = commands[-1]
         targets: Array = self._finger_bias + self._finger_weight * commands
         return targets
+
+
+@numba.njit(cache=True)
+def _controller_terms(
+    first_dof: int,
+    full_jacobian: Array,
+    full_inertia: Array,
+    joints: Array,
+    speeds: Array,
+    position: Array,
+    rotation: Array,
+    velocity: Array,
+    goal_position: Array,
+    goal_rotation: Array,
+    rest: Array,
+    kp: Array,
+    kd: Array,
+    jacobian_t: Array,
+    mass: Array,
+    moment: Array,
+    pull: Array,
+    posture: Array,
+) -> None:
+    """The terms of operational-space control, written into the last five arguments.
+
+    They are the arm's Jacobian transposed, the hand's apparent mass and moment of inertia, the
+    acceleration towards the goal, and the torques that draw the arm towards the posture `rest`.
+    """
+    dofs = slice(first_dof, first_dof + len(joints))
+    # The memory layouts are those that robosuite passes, since they decide the rounding.
+    inertia = np.asfortranarray(full_inertia[dofs, dofs])
+    jacobian = np.asfortranarray(full_jacobian[:, dofs])
+    _, hand_mass, hand_moment, nullspace = opspace_matrices(
+        inertia, jacobian, np.asfortranarray(jacobian[:3]), np.asfortranarray(jacobian[3:])
+    )
+    turn = orientation_error(goal_rotation, rotation)
+    torques = nullspace_torques(inertia, nullspace, rest, joints, speeds)
+    # Loops, since numba takes seconds to compile an assignment to a slice.
+    for row in range(3):
+        pull[row] = (goal_position[row] - position[row]) * kp[row] - velocity[row] * kd[row]
+        pull[row + 3] = turn[row] * kp[row + 3] - velocity[row + 3] * kd[row + 3]
+        for column in range(3):
+            mass[row, column] = hand_mass[row, column]
+            moment[row, column] = hand_moment[row, column]
+    for joint in range(len(joints)):
+        posture[joint] = torques[joint]
+        for row in range(6):
+            jacobian_t[joint, row] = jacobian[row, joint]
 
 
 def _span(indices: Any) -> slice:

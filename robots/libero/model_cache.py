@@ -7,7 +7,7 @@ import hashlib
 import os
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -19,6 +19,9 @@ import numpy as np
 KEPT_SCENES = 3
 _BLANK = {"type": "2d", "builtin": "flat", "width": "2", "height": "2"}
 
+OnTexture = Callable[[str, Path], None]
+"""Takes a texture's name and its image file."""
+
 
 def cache_folder() -> Path | None:
     """`RPENT_CACHE_DIR`, or the user's cache. An empty value turns the cache off."""
@@ -28,22 +31,27 @@ def cache_folder() -> Path | None:
 
 
 @contextlib.contextmanager
-def compiling_through(folder: Path | None, *, drawn: bool = True) -> Iterator[None]:
+def compiling_through(folder: Path | None, on_texture: OnTexture | None = None) -> Iterator[None]:
     """Make robosuite load its models through `compiled` during the block."""
     from robosuite.utils.binding_utils import MjSim
 
     with mock.patch.object(
-        MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder, drawn=drawn))
+        MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder, on_texture))
     ):
         yield
 
 
-def compiled(xml: str, folder: Path | None, *, drawn: bool = True) -> Any:
-    """Compile this XML, or load it from the cache. A damaged entry is compiled again."""
+def compiled(xml: str, folder: Path | None, on_texture: OnTexture | None = None) -> Any:
+    """Compile this XML, or load it from the cache. A damaged entry is compiled again.
+
+    With `on_texture`, each texture that is a plain image is left blank, and is handed to that
+    function before the compiling begins.
+    """
     scene = ElementTree.fromstring(xml)
-    for element in () if drawn else scene.iter():
-        element.attrib.pop("material", None)
+    _drop_unused_meshes(scene)
     _blank_unused_textures(scene)
+    if on_texture is not None:
+        _hand_over_textures(scene, on_texture)
     xml = ElementTree.tostring(scene, "unicode")
     if folder is None:
         return mujoco.MjModel.from_xml_string(xml)
@@ -58,6 +66,20 @@ def compiled(xml: str, folder: Path | None, *, drawn: bool = True) -> Any:
     with contextlib.suppress(OSError):
         _store(model, folder, fingerprint)
     return model
+
+
+def _drop_unused_meshes(scene: ElementTree.Element) -> None:
+    used = {element.get("mesh") for element in scene.iter()}
+    for assets in scene.iter("asset"):
+        assets[:] = [each for each in assets if each.tag != "mesh" or each.get("name") in used]
+
+
+def _hand_over_textures(scene: ElementTree.Element, on_texture: OnTexture) -> None:
+    for texture in scene.iterfind(".//texture[@name][@file]"):
+        if texture.attrib.keys() <= {"name", "type", "file"}:
+            name, kind = texture.attrib["name"], texture.get("type", "cube")
+            on_texture(name, Path(texture.attrib["file"]))
+            texture.attrib = {**_BLANK, "name": name, "type": kind}
 
 
 def _blank_unused_textures(scene: ElementTree.Element) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 from collections.abc import Callable
 from typing import Any
@@ -37,12 +36,12 @@ class Scene:
         A scene that is not `drawn` has no textures. It has the same physics, and loads sooner.
         """
         from robots.libero.fast_step import is_checked
-        from robots.libero.model_cache import cache_folder, compiling_through
 
         self.files = files
         self.fast = not stock_stepping and is_checked(simulator_versions())
-        cache = cache_folder() if cached else None
-        with compiling_through(cache, drawn=drawn) if self.fast else contextlib.nullcontext():
+        if self.fast:
+            self.env = _build_fast(files, cached=cached, drawn=drawn)
+        else:
             self.env = build_env(files, has_offscreen_renderer=drawn, hard_reset=False)
         self.model: Any = self.env.sim.model._model
         self.data: Any = self.env.sim.data._data
@@ -94,3 +93,18 @@ class Scene:
 
     def _stock_step(self, action: Array) -> bool:
         return bool(self.env.step(action)[2])
+
+
+def _build_fast(files: TaskFiles, *, cached: bool, drawn: bool) -> Any:
+    """An env whose model holds no images. If it is drawn, they go straight to the renderer."""
+    from robots.libero.model_cache import cache_folder, compiling_through
+    from robots.libero.rendering import RenderContext, Textures
+
+    textures = Textures()
+    with compiling_through(
+        cache_folder() if cached else None, textures.add if drawn else lambda name, file: None
+    ):
+        env = build_env(files, has_offscreen_renderer=False, hard_reset=False)
+    if drawn:
+        RenderContext(env.sim, textures)
+    return env

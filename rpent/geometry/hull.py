@@ -24,7 +24,7 @@ class Hull:
         spread, axes = np.linalg.eigh((points - middle).T @ (points - middle) / len(points))
         ways = _DIRECTIONS / np.sqrt(np.maximum(spread, _THINNEST_M**2)) @ axes.T
         ways = np.concatenate([ways, _DIRECTIONS[np.abs(_DIRECTIONS).max(axis=1) == 1]])
-        self.vertices: Array = points[np.unique((points @ ways.T).argmax(axis=0))]
+        self.vertices: Array = points[np.unique((ways @ points.T).argmax(axis=1))]
         self.low, self.high = self.vertices.min(axis=0), self.vertices.max(axis=0)
         self.centre: Array = (self.low + self.high) / 2
         self.radius = float(np.linalg.norm(self.vertices - self.centre, axis=1).max())

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import os
 import sys
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from mcp_servers.listener import Listener
 from prompts import episode_prompt, standing_prompt, with_memory
 from rpent.episode.episode import Episode
 from rpent.errors import RpentError
+from rpent.heap import reuse_freed_memory
 from rpent.registry import load_robot
 from rpent_apps.cli.robot_flags import OptionalTask, RobotName, SharedOptions
 from rpent_apps.viewer.dashboard.launch import DashboardFlags, beside
@@ -41,7 +41,7 @@ def command(
         http: Serve streamable HTTP at HOST:PORT instead. Beyond loopback, set RPENT_TOKEN.
         memory_dir: A folder of notes that the agent may read.
     """
-    _use_one_heap()
+    reuse_freed_memory()
     package, listener, stdio = load_robot(robot), Listener(http), http is None
     spec = package.get_env_spec()
     with beside(page, output_dir) as listener.dashboard:
@@ -59,13 +59,6 @@ def command(
             gate = Gate(episode, package.get_toolkit())
             prompt = episode_prompt(episode, as_instructions=True)
             asyncio.run(_serve(robot, gate, prompt, episode.close, listener, stdio=stdio))
-
-
-def _use_one_heap() -> None:
-    """Limit glibc to one malloc arena. With one a thread, each would keep a few frames' worth."""
-    m_arena_max = -8
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(m_arena_max, 1)
 
 
 async def _serve(

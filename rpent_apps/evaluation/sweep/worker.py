@@ -25,6 +25,7 @@ from bridges.runner import run_episode
 from rpent.episode.env_process import load_task, start_env
 from rpent.episode.models import Models
 from rpent.errors import RpentError
+from rpent.heap import importing, reuse_freed_memory
 from rpent.records.run import Run
 from rpent.registry import load_robot
 from rpent.rpc.client import RpcClient
@@ -56,7 +57,8 @@ class WarmEnv:
             self.stop()
         self._service = start_env(self._spec, options, self._log)
         # Import now, so that these seconds are not counted in the first episode's time.
-        importlib.import_module("bridges.planners.context")
+        with importing():
+            importlib.import_module("bridges.planners.context")
         return self._service.connect()
 
     def stop(self) -> None:
@@ -74,6 +76,7 @@ def main(robot_name: str, log: str) -> None:
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, requests), daemon=True).start()
     threading.Thread(target=_pulse, args=(replies,), daemon=True).start()
+    reuse_freed_memory()
     robot = load_robot(robot_name)
     env = WarmEnv(robot.get_env_spec(), Path(log))
     models: Models | None = None

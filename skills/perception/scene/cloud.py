@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,14 +44,16 @@ class Cloud:
         return len(self.xyz)
 
     def __getitem__(self, which: Any) -> Cloud:
-        return Cloud(*(getattr(self, each.name)[which] for each in fields(self)))
+        # `take` copies rows several times faster than indexing does.
+        rows = np.arange(len(self))[which]
+        return Cloud(*(getattr(self, each.name).take(rows, axis=0) for each in fields(self)))
 
     def moved(self, motion: Pose) -> Cloud:
         return replace(
             self, xyz=motion.to_world(self.xyz), normals=self.normals @ motion.rotation.T
         )
 
-    @property
+    @cached_property
     def error(self) -> float:
         """The error of a typical point."""
         return float(np.median(self.errors)) if len(self) else 0.0
