@@ -1,4 +1,4 @@
-"""Keeps the last few compiled scenes on disk, since compiling one is half of a launch."""
+"""Compiles no more of a scene than is needed, and keeps the last few compiled scenes on disk."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ import contextlib
 import hashlib
 import os
 import tempfile
+import threading
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -19,8 +22,17 @@ import numpy as np
 KEPT_SCENES = 3
 _BLANK = {"type": "2d", "builtin": "flat", "width": "2", "height": "2"}
 
-OnTexture = Callable[[str, Path], None]
-"""Takes a texture's name and its image file."""
+
+@dataclass(frozen=True)
+class TextureFile:
+    """The image of a flat texture, or of each face of a cube."""
+
+    path: Path
+    cube: bool
+
+
+TextureLoader = Callable[[dict[str, TextureFile]], object]
+"""Takes a scene's texture files by name."""
 
 
 def cache_folder() -> Path | None:
@@ -31,27 +43,35 @@ def cache_folder() -> Path | None:
 
 
 @contextlib.contextmanager
-def compiling_through(folder: Path | None, on_texture: OnTexture | None = None) -> Iterator[None]:
+def compiling_through(folder: Path | None, loader: TextureLoader | None = None) -> Iterator[None]:
     """Make robosuite load its models through `compiled` during the block."""
     from robosuite.utils.binding_utils import MjSim
 
     with mock.patch.object(
-        MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder, on_texture))
+        MjSim, "from_xml_string", lambda xml: MjSim(compiled(xml, folder, loader))
     ):
         yield
 
 
-def compiled(xml: str, folder: Path | None, on_texture: OnTexture | None = None) -> Any:
+def compiled(xml: str, folder: Path | None, loader: TextureLoader | None = None) -> Any:
     """Compile this XML, or load it from the cache. A damaged entry is compiled again.
 
-    With `on_texture`, each texture that is a plain image is left blank, and is handed to that
-    function before the compiling begins.
+    With a `loader`, the model has a blank for each texture that is a plain image. The loader is
+    called on this thread while another compiles, and the cache is written in the background.
     """
     scene = ElementTree.fromstring(xml)
     _drop_unused_meshes(scene)
     _blank_unused_textures(scene)
-    if on_texture is not None:
-        _hand_over_textures(scene, on_texture)
+    if loader is None:
+        return _model(scene, folder, wait=True)
+    files = _take_textures(scene)
+    with ThreadPoolExecutor(1) as compiler:
+        model = compiler.submit(_model, scene, folder, wait=False)
+        loader(files)
+    return model.result()
+
+
+def _model(scene: ElementTree.Element, folder: Path | None, *, wait: bool) -> Any:
     xml = ElementTree.tostring(scene, "unicode")
     if folder is None:
         return mujoco.MjModel.from_xml_string(xml)
@@ -63,8 +83,12 @@ def compiled(xml: str, folder: Path | None, on_texture: OnTexture | None = None)
                 return mujoco.MjModel.from_binary_path(str(path))
             path.unlink()
     model = mujoco.MjModel.from_xml_string(xml)
-    with contextlib.suppress(OSError):
-        _store(model, folder, fingerprint)
+    content = np.empty(mujoco.mj_sizeModel(model), np.uint8)
+    mujoco.mj_saveModel(model, None, content)
+    writer = threading.Thread(target=_store, args=(content.data, folder, fingerprint))
+    writer.start()
+    if wait:
+        writer.join()
     return model
 
 
@@ -74,12 +98,14 @@ def _drop_unused_meshes(scene: ElementTree.Element) -> None:
         assets[:] = [each for each in assets if each.tag != "mesh" or each.get("name") in used]
 
 
-def _hand_over_textures(scene: ElementTree.Element, on_texture: OnTexture) -> None:
+def _take_textures(scene: ElementTree.Element) -> dict[str, TextureFile]:
+    files = {}
     for texture in scene.iterfind(".//texture[@name][@file]"):
         if texture.attrib.keys() <= {"name", "type", "file"}:
             name, kind = texture.attrib["name"], texture.get("type", "cube")
-            on_texture(name, Path(texture.attrib["file"]))
+            files[name] = TextureFile(Path(texture.attrib["file"]).resolve(), kind != "2d")
             texture.attrib = {**_BLANK, "name": name, "type": kind}
+    return files
 
 
 def _blank_unused_textures(scene: ElementTree.Element) -> None:
@@ -102,14 +128,13 @@ def _name(fingerprint: str, content: memoryview) -> str:
     return f"{fingerprint}-{zlib.crc32(content):08x}.mjb"
 
 
-def _store(model: Any, folder: Path, fingerprint: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    newest_first = sorted(folder.iterdir(), key=lambda each: -each.stat().st_mtime)
-    for old in newest_first[KEPT_SCENES - 1 :]:
-        old.unlink()
-    buffer = np.empty(mujoco.mj_sizeModel(model), np.uint8)
-    mujoco.mj_saveModel(model, None, buffer)
-    handle, partial = tempfile.mkstemp(".partial", dir=folder)
-    with os.fdopen(handle, "wb") as file:
-        file.write(buffer.data)
-    Path(partial).replace(folder / _name(fingerprint, buffer.data))
+def _store(content: memoryview, folder: Path, fingerprint: str) -> None:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        newest_first = sorted(folder.iterdir(), key=lambda each: -each.stat().st_mtime)
+        for old in newest_first[KEPT_SCENES - 1 :]:
+            old.unlink()
+        handle, partial = tempfile.mkstemp(".partial", dir=folder)
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+        Path(partial).replace(folder / _name(fingerprint, content))

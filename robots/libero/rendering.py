@@ -1,8 +1,8 @@
 """Draws LIBERO's scenes pixel for pixel as robosuite does, and loads them sooner.
 
 robosuite gives each scene a GL context of its own, and fills it with every mesh and texture. Here
-a process has one, in which scenes share what they have in common. Images are decoded on another
-thread while MuJoCo compiles the meshes.
+a process has one, in which scenes share what they have in common. Textures go to it straight from
+their files, while MuJoCo compiles a model that has blanks in their place.
 """
 
 from __future__ import annotations
@@ -11,63 +11,49 @@ import atexit
 import functools
 import weakref
 from collections import deque
-from collections.abc import Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
+import cv2
 import mujoco
 import numpy as np
-from OpenGL.raw.GL.VERSION import GL_1_1, GL_1_3, GL_2_1, GL_3_0
+from numpy.typing import NDArray
+from OpenGL.raw.GL.VERSION import GL_1_1, GL_1_2, GL_1_3, GL_2_1, GL_3_0
 from PIL import Image
 from robosuite.utils import binding_utils
+
+from robots.libero.model_cache import TextureFile
 
 # What this many of the latest scenes drew stays uploaded, at up to 300 MB a scene.
 _RECENT_SCENES = 3
 
 
-@dataclass(frozen=True)
-class _Pixels:
-    """A decoded image, at four bytes a pixel."""
-
-    width: int
-    height: int
-    srgb: bool
-    data: bytes
-
-
-class _Upload:
-    """A GL texture, or a mesh's two display lists, which are deleted when no scene holds this."""
+class Upload:
+    """A GL texture, or a mesh's two display lists. It is deleted when no scene holds it."""
 
     def __init__(self, name: int, *, is_texture: bool) -> None:
         self.name = name
         weakref.finalize(self, _unused.append, (name, is_texture))
 
 
-_uploads: weakref.WeakValueDictionary[Hashable, _Upload] = weakref.WeakValueDictionary()
-_recent: deque[list[_Upload]] = deque(maxlen=_RECENT_SCENES)
+_uploads: weakref.WeakValueDictionary[Hashable, Upload] = weakref.WeakValueDictionary()
+_recent: deque[list[Upload]] = deque(maxlen=_RECENT_SCENES)
 # The collector may run while another GL context is current, so deleting waits for the next scene.
 _unused: list[tuple[int, bool]] = []
-_decoder = ThreadPoolExecutor(1)
 
 
-class Textures:
-    """A scene's image files by texture name, each decoded in the background unless uploaded."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, Path] = {}
-        self._decoded: dict[Path, Future[_Pixels]] = {}
-
-    def add(self, name: str, file: Path) -> None:
-        self.files[name] = file = file.resolve()
-        keys = {(file, cube) for cube in (False, True)}
-        if file not in self._decoded and keys.isdisjoint(_uploads):
-            self._decoded[file] = _decoder.submit(_decode, file)
-
-    def pixels(self, file: Path) -> _Pixels:
-        return self._decoded.pop(file).result() if file in self._decoded else _decode(file)
+def upload_textures(files: Mapping[str, TextureFile]) -> dict[str, Upload]:
+    """The GL texture for each name. Only those that no recent scene used are read."""
+    _gl_context().make_current()
+    _delete_unused()
+    held = {file: _uploads.get(file) for file in files.values()}
+    new = [file for file, upload in held.items() if upload is None]
+    with ThreadPoolExecutor(1) as decoder:
+        for file, bgr in zip(new, decoder.map(_decode, new), strict=True):
+            held[file] = _uploads[file] = _upload_texture(file, bgr)
+    return {name: _uploads[file] for name, file in files.items()}
 
 
 class RenderContext(binding_utils.MjRenderContextOffscreen):  # type: ignore[misc]
@@ -75,12 +61,18 @@ class RenderContext(binding_utils.MjRenderContextOffscreen):  # type: ignore[mis
 
     con: Any
 
-    def __init__(self, sim: Any, textures: Textures) -> None:
-        self._textures = textures
-        self._held: list[_Upload] = []
+    def __init__(self, sim: Any, textures: Mapping[str, Upload]) -> None:
+        model = sim.model._model
         with mock.patch.object(binding_utils, "GLContext", return_value=_gl_context()):
             super().__init__(sim, device_id=-1)
         self.vopt.geomgroup[0] = 0  # The collision shapes.
+        self._blanks = self.con.texture.copy()
+        for name, upload in textures.items():
+            self.con.texture[model.texture(name).id] = upload.name
+        drawn = (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH) & (model.geom_group != 0)
+        meshes = [self._link_mesh(model, mesh) for mesh in set(model.geom_dataid[drawn].tolist())]
+        self._held = [*textures.values(), *meshes]
+        _recent.append(self._held)
 
     def render(self, *args: Any, **kwargs: Any) -> None:
         self.gl_ctx.make_current()
@@ -88,6 +80,7 @@ class RenderContext(binding_utils.MjRenderContextOffscreen):  # type: ignore[mis
         super().render(*args, **kwargs)
 
     def update_offscreen_size(self, width: int, height: int) -> None:
+        self.gl_ctx.make_current()
         mujoco.mjr_resizeOffscreen(width, height, self.con)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.con)
 
@@ -97,51 +90,29 @@ class RenderContext(binding_utils.MjRenderContextOffscreen):  # type: ignore[mis
             self.con.texture = self._blanks
 
     def _set_mujoco_context_and_buffers(self) -> None:
+        """Make MuJoCo's context with empty meshes, and with no shadow map unless one is used."""
         model = self.model._model
-        _delete_unused()
         if not model.light_castshadow.any():
             model.vis.quality.shadowsize = 0
         faces, hulls = model.mesh_facenum.copy(), model.mesh_graphadr.copy()
         model.mesh_facenum, model.mesh_graphadr = 0, -1
-        try:
-            super()._set_mujoco_context_and_buffers()
-        finally:
-            model.mesh_facenum, model.mesh_graphadr = faces, hulls
-        self._blanks = self.con.texture.copy()
-        drawn = (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH) & (model.geom_group != 0)
-        for mesh in np.unique(model.geom_dataid[drawn]).tolist():
-            self._share_mesh(model, mesh)
-        for name, file in self._textures.files.items():
-            self._share_texture(model, model.texture(name).id, file)
-        _recent.append(self._held)
+        super()._set_mujoco_context_and_buffers()
+        model.mesh_facenum, model.mesh_graphadr = faces, hulls
 
-    def _share_mesh(self, model: Any, mesh: int) -> None:
+    def _link_mesh(self, model: Any, mesh: int) -> Upload:
         """MuJoCo draws mesh i with display list `baseMesh + 2 i`. Make that call the shared one."""
         start, count = model.mesh_vertadr[mesh], model.mesh_vertnum[mesh]
         file = model.paths[model.mesh_pathadr[mesh] :].partition(b"\0")[0]
         key, base = (file, hash(model.mesh_vert[start:][:count].tobytes())), self.con.baseMesh
         if (upload := _uploads.get(key)) is None:
-            upload = _uploads[key] = _Upload(GL_1_1.glGenLists(2), is_texture=False)
+            upload = _uploads[key] = Upload(GL_1_1.glGenLists(2), is_texture=False)
             self.con.baseMesh = upload.name - 2 * mesh
             mujoco.mjr_uploadMesh(model, self.con, mesh)
             self.con.baseMesh = base
         GL_1_1.glNewList(base + 2 * mesh, GL_1_1.GL_COMPILE)
         GL_1_1.glCallList(upload.name)
         GL_1_1.glEndList()
-        self._held.append(upload)
-
-    def _share_texture(self, model: Any, texture: int, file: Path) -> None:
-        cube = bool(model.tex_type[texture] != mujoco.mjtTexture.mjTEXTURE_2D)
-        if (upload := _uploads.get((file, cube))) is None:
-            pixels, names = self._textures.pixels(file), np.zeros(1, np.uint32)
-            GL_1_1.glGenTextures(1, names)
-            upload = _uploads[file, cube] = _Upload(int(names[0]), is_texture=True)
-            self.con.texture[texture] = upload.name
-            # This binds the texture and sets its filters. The image then replaces the blank.
-            mujoco.mjr_uploadTexture(model, self.con, texture)
-            _fill_bound_texture(pixels, cube=cube)
-        self.con.texture[texture] = upload.name
-        self._held.append(upload)
+        return upload
 
 
 @functools.cache
@@ -151,20 +122,35 @@ def _gl_context() -> Any:
     return context
 
 
-def _decode(file: Path) -> _Pixels:
-    with Image.open(file) as image:
-        rgb = image if image.mode == "RGB" else image.convert("RGB")
-        return _Pixels(*image.size, "srgb" in image.info, rgb.tobytes("raw", "RGBX"))
+def _decode(file: TextureFile) -> NDArray[np.uint8]:
+    """(H, W, 3), in the order blue, green, red."""
+    return np.asarray(cv2.imread(str(file.path), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
 
 
-def _fill_bound_texture(pixels: _Pixels, *, cube: bool) -> None:
-    """As in MuJoCo, a cube has the one image on every face, and is never sRGB."""
-    faces = [GL_1_3.GL_TEXTURE_CUBE_MAP_POSITIVE_X + face for face in range(6)]
-    stored = GL_2_1.GL_SRGB8 if pixels.srgb and not cube else GL_1_1.GL_RGB
-    layout = pixels.width, pixels.height, 0, GL_1_1.GL_RGBA, GL_1_1.GL_UNSIGNED_BYTE
-    for target in faces if cube else [GL_1_1.GL_TEXTURE_2D]:
-        GL_1_1.glTexImage2D(target, 0, stored, *layout, pixels.data)
-    GL_3_0.glGenerateMipmap(GL_1_3.GL_TEXTURE_CUBE_MAP if cube else GL_1_1.GL_TEXTURE_2D)
+def _upload_texture(file: TextureFile, bgr: NDArray[np.uint8]) -> Upload:
+    """With MuJoCo's settings. A cube has the one image on every face, and is never sRGB."""
+    kind, stored, wrap = GL_1_1.GL_TEXTURE_2D, GL_1_1.GL_RGB, GL_1_1.GL_REPEAT
+    faces = [kind]
+    with Image.open(file.path) as header:
+        if file.cube:
+            kind, wrap = GL_1_3.GL_TEXTURE_CUBE_MAP, GL_1_2.GL_CLAMP_TO_EDGE
+            faces = [GL_1_3.GL_TEXTURE_CUBE_MAP_POSITIVE_X + face for face in range(6)]
+        elif "srgb" in header.info:
+            stored = GL_2_1.GL_SRGB8
+    names = np.zeros(1, np.uint32)
+    GL_1_1.glGenTextures(1, names)
+    GL_1_1.glBindTexture(kind, int(names[0]))
+    for axis in (GL_1_1.GL_TEXTURE_WRAP_S, GL_1_1.GL_TEXTURE_WRAP_T, GL_1_2.GL_TEXTURE_WRAP_R):
+        GL_1_1.glTexParameteri(kind, axis, wrap)
+    GL_1_1.glTexParameteri(kind, GL_1_1.GL_TEXTURE_MIN_FILTER, GL_1_1.GL_LINEAR_MIPMAP_LINEAR)
+    GL_1_1.glPixelStorei(GL_1_1.GL_UNPACK_ALIGNMENT, 1)
+    height, width, _ = bgr.shape
+    for face in faces:
+        GL_1_1.glTexImage2D(
+            face, 0, stored, width, height, 0, GL_1_2.GL_BGR, GL_1_1.GL_UNSIGNED_BYTE, bgr
+        )
+    GL_3_0.glGenerateMipmap(kind)
+    return Upload(int(names[0]), is_texture=True)
 
 
 def _delete_unused() -> None:

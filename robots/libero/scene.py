@@ -98,13 +98,15 @@ class Scene:
 def _build_fast(files: TaskFiles, *, cached: bool, drawn: bool) -> Any:
     """An env whose model holds no images. If it is drawn, they go straight to the renderer."""
     from robots.libero.model_cache import cache_folder, compiling_through
-    from robots.libero.rendering import RenderContext, Textures
 
-    textures = Textures()
-    with compiling_through(
-        cache_folder() if cached else None, textures.add if drawn else lambda name, file: None
-    ):
+    folder = cache_folder() if cached else None
+    if not drawn:
+        with compiling_through(folder, lambda images: None):
+            return build_env(files, has_offscreen_renderer=False, hard_reset=False)
+    from robots.libero.rendering import RenderContext, Upload, upload_textures
+
+    textures: dict[str, Upload] = {}
+    with compiling_through(folder, lambda images: textures.update(upload_textures(images))):
         env = build_env(files, has_offscreen_renderer=False, hard_reset=False)
-    if drawn:
-        RenderContext(env.sim, textures)
+    RenderContext(env.sim, textures)
     return env

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
-import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,13 +15,12 @@ from fastmcp.client.transports import StreamableHttpTransport
 from mcp import MCPError
 from mcp_types import ImageContent, TextContent
 
-from rpent.api.protocol import AGENT_PATH, ERROR_KEY, IMAGES_KEY, OPERATOR_PATH
-from rpent.errors import BadInput, Fault, describe, from_kind
+from rpent.api.locating import CONNECT_TIMEOUT_S, cannot_connect, locate_agent, locate_operator
+from rpent.api.protocol import ERROR_KEY, IMAGES_KEY, MAX_EVENT_BYTES
+from rpent.errors import Fault, describe, from_kind
 from rpent.rpc.access import OPERATOR_TOKEN_VARIABLE, TOKEN_VARIABLE, is_loopback
-from rpent.rpc.directory import find_server, running_servers
 from rpent.tool import Reply
 
-_CONNECT_TIMEOUT_S = 30.0
 _LOST = (MCPError, httpx2.HTTPError)
 
 
@@ -63,14 +61,14 @@ def http_transport(url: str, token: str | None) -> StreamableHttpTransport:
     direct = is_loopback(urlsplit(url).hostname or "")
 
     def make_client(**settings: Any) -> httpx2.AsyncClient:
-        settings["timeout"] = httpx2.Timeout(_CONNECT_TIMEOUT_S, read=None)
+        settings["timeout"] = httpx2.Timeout(CONNECT_TIMEOUT_S, read=None)
         return httpx2.AsyncClient(**settings, trust_env=not direct)
 
     return StreamableHttpTransport(
         url,
         headers={"Authorization": f"Bearer {token}"} if token else None,
         httpx_client_factory=make_client,  # type: ignore[arg-type]
-        max_sse_event_size=32 * 2**20,
+        max_sse_event_size=MAX_EVENT_BYTES,
     )
 
 
@@ -82,17 +80,14 @@ async def connected(
 
     With `operator`, it is a client of that robot's operator server.
     """
-    url, token = locate_operator(url) if operator else _locate(url)
+    url, token = locate_operator(url) if operator else locate_agent(url)
     variable = OPERATOR_TOKEN_VARIABLE if operator else TOKEN_VARIABLE
     stack = contextlib.AsyncExitStack()
     try:
-        client = Client(http_transport(url, token), init_timeout=_CONNECT_TIMEOUT_S)
+        client = Client(http_transport(url, token), init_timeout=CONNECT_TIMEOUT_S)
         await stack.enter_async_context(client)
     except Exception as error:
-        raise Fault(
-            f"Cannot connect to {url}: {describe(error)}. Check the address, and "
-            f"{variable} if the server has a token."
-        ) from error
+        raise cannot_connect(url, describe(error), variable) from error
     try:
         yield RobotClient(client)
     except _LOST as error:
@@ -101,33 +96,3 @@ async def connected(
         # Closing raises the loss of a connection again, which would hide the call's own error.
         with contextlib.suppress(*_LOST):
             await stack.aclose()
-
-
-def locate_operator(url: str | None) -> tuple[str, str | None]:
-    """The operator's URL and token, given either of a robot's URLs or none."""
-    url = _locate(url)[0].replace("//localhost:", "//127.0.0.1:")
-    root = url.removesuffix(OPERATOR_PATH).removesuffix(AGENT_PATH)
-    tokens = {listing.url: listing.operator_token for listing in running_servers()}
-    token = tokens.get(root + AGENT_PATH) or os.environ.get(OPERATOR_TOKEN_VARIABLE)
-    return root + OPERATOR_PATH, token
-
-
-def _locate(url: str | None) -> tuple[str, str | None]:
-    if url is None:
-        listing = find_server()
-        return listing.url, listing.token
-    url = _full_url(url.strip())
-    tokens = {listing.url: listing.token for listing in running_servers()}
-    listed = tokens.get(url.replace("//localhost:", "//127.0.0.1:"))
-    return url, listed or os.environ.get(TOKEN_VARIABLE)
-
-
-def _full_url(text: str) -> str:
-    """A URL from any form that `rpent serve --http` takes, a bare port too."""
-    port = text.removeprefix(":")
-    address = f"127.0.0.1:{port}" if port.isdecimal() else text
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(address if "://" in address else f"http://{address}")
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts._replace(path=parts.path.rstrip("/") or "/mcp").geturl()
-    raise BadInput(f"{text!r} is not a server's URL. Write http://HOST:PORT/mcp.")

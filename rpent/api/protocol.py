@@ -6,5 +6,8 @@ IMAGES_KEY = "rpent/images"
 ERROR_KEY = "rpent/error"
 """In an error result's `_meta`: "bad_input", "refused" or "fault"."""
 
+MAX_EVENT_BYTES = 32 * 2**20
+"""The largest result that a client takes from an event stream."""
+
 HEARTBEAT_TIMEOUT_S = 5.0
 """How long an operator's client that keeps watch may be silent before the robot is stopped."""

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
 from rpent.errors import BadInput, Fault
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def plain(value: Any, digits: int | None = None) -> Any:
     """`value` as strict JSON data: arrays become lists, and NaN and infinities become null."""
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # An array or a scalar of numpy, which is slow to import.
         value = value.tolist()
     elif isinstance(value, BaseModel):
         value = value.model_dump(exclude_unset=True)

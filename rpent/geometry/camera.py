@@ -52,10 +52,12 @@ class Frame:
     def points(self) -> Array:
         """(H, W, 3): each pixel's point in the world frame. It is meaningless outside `valid`."""
         rays = self.cam2world[:3, :3] @ np.linalg.inv(self.intrinsics)
-        rows, cols = (np.arange(count, dtype=np.float64)[:, None] for count in self.size)
-        points: Array = (rows * rays[:, 1] + rays[:, 2])[:, None] + (cols * rays[:, 0])[None]
-        points *= np.where(self.valid, 0.0 if self.depth is None else self.depth, 0.0)[..., None]
-        points += self.origin
+        rows, cols = (np.arange(count, dtype=np.float64) for count in self.size)
+        depth = np.where(self.valid, 0.0 if self.depth is None else self.depth, 0.0)
+        points = np.empty((*self.size, 3))
+        for axis, (per_col, per_row, constant) in enumerate(rays):
+            slopes = (rows * per_row + constant)[:, None] + cols * per_col
+            np.add(slopes * depth, self.origin[axis], out=points[..., axis])
         return points
 
     def project(self, points: Array) -> tuple[Array, Array]:
@@ -68,11 +70,13 @@ class Frame:
     def on_robot(self, points: Array) -> Mask:
         """Which of the world points (N, 3) lie on the robot itself."""
         inside = np.zeros(len(points), bool)
-        heights = np.ascontiguousarray(points[:, 2])
+        xs, heights = np.ascontiguousarray(points[:, ::2].T)
         for box in self.body:
             centre, halves, rotation = box[:3], box[3:6], box[6:].reshape(3, 3)
-            near = np.flatnonzero(np.abs(heights - centre[2]) < np.abs(rotation[2]) @ halves)
-            fits = np.abs((points[near] - centre) @ rotation) < halves
+            reach = np.abs(rotation) @ halves
+            near = np.flatnonzero(np.abs(heights - centre[2]) < reach[2])
+            near = near[np.abs(xs[near] - centre[0]) < reach[0]]
+            fits = np.abs((points.take(near, axis=0) - centre) @ rotation) < halves
             inside[near] |= fits[:, 0] & fits[:, 1] & fits[:, 2]
         return inside
 

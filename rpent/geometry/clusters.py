@@ -18,15 +18,15 @@ def clusters(points: Array, cell: float, min_points: int = 1) -> list[Indices]:
     """
     if not len(points):
         return []
-    cells = np.floor((points - points.min(axis=0)) / cell).astype(np.intp)
-    for axis in range(3):
+    cells = []
+    for values in points.T:
+        along = np.floor((values - values.min()) / cell).astype(np.intp)
         # Empty slabs are squeezed to one cell, which keeps the grid small and the groups apart.
-        used = np.bincount(cells[:, axis]) > 0
-        kept = used | np.roll(used, 1)
-        cells[:, axis] = (np.cumsum(kept) - 1)[cells[:, axis]]
-    grid = np.zeros(cells.max(axis=0) + 1, bool)
-    grid[tuple(cells.T)] = True
-    labels = np.asarray(ndimage.label(grid, np.ones((3, 3, 3)))[0])[tuple(cells.T)]
+        used = np.bincount(along) > 0
+        cells.append((np.cumsum(used | np.roll(used, 1)) - 1)[along])
+    grid = np.zeros([along.max() + 1 for along in cells], bool)
+    grid[tuple(cells)] = True
+    labels = np.asarray(ndimage.label(grid, np.ones((3, 3, 3)))[0])[tuple(cells)]
     order = np.argsort(labels, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
     return [group for group in groups if len(group) >= min_points]

@@ -44,8 +44,8 @@ def fit_rectangle(points: Array) -> tuple[Array, Array, float]:
     Returns its centre (2,), its sides (long, short), and the heading of its long side.
     """
     axes = directions(HEADINGS)
-    along = points @ axes.T
-    low, high = along.min(axis=0), along.max(axis=0)
+    along = axes @ points.T
+    low, high = along.min(axis=1), along.max(axis=1)
     widths, quarter = high - low, len(HEADINGS) // 2
     first = int(np.argmin(widths[:quarter] * widths[quarter:]))
     pair = sorted((first, first + quarter), key=lambda index: -widths[index])

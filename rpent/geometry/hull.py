@@ -44,9 +44,9 @@ class Hull:
         near &= offsets[..., 2] < halves[2]
         found = np.full(near.shape, within)
         planes = self.planes.astype(points.dtype)
-        found[near] = np.minimum(
-            (points[near] @ planes[:, :3].T + planes[:, 3]).max(axis=1), within
-        )
+        heights = planes[:, :3] @ points[near].T
+        heights += planes[:, 3:]
+        found[near] = np.minimum(heights.max(axis=0), within)
         return found
 
     def underside(self, xy: Array) -> Array:

@@ -40,3 +40,17 @@ def distance_to_segment(points: Array, start: Array, end: Array) -> Array:
     along = np.clip(offsets @ span / max(float(span @ span), 1e-12), 0.0, 1.0)
     offsets -= along[:, None] * span
     return vector(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))
+
+
+def bounds(points: Array) -> tuple[Array, Array]:
+    """The least and greatest coordinates of points (N, D), far sooner than `min(axis=0)` is."""
+    columns = np.ascontiguousarray(points.T)
+    return columns.min(axis=1), columns.max(axis=1)
+
+
+def in_box(points: Floats, low: Array, high: Array) -> Mask:
+    """Which points (N, D) lie strictly between two corners."""
+    inside = np.ones(len(points), bool)
+    for column, least, most in zip(points.T, low, high, strict=True):
+        inside &= (column > least) & (column < most)
+    return inside

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
+import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +13,7 @@ from pathlib import Path
 
 from rpent.errors import BadInput
 from rpent.memory import CONFLICTS, GLOBAL, INBOXES, INDEX, SOLVED, SUITE
-from rpent.memory.note import Note, checked_name, read_note, task_of
+from rpent.memory.note import MAX_NOTE_BYTES, Note, checked_name, read_note, task_of
 from rpent.records.audit import read_audit
 from rpent.records.recipe import read_recipe
 
@@ -102,6 +105,17 @@ class Memory:
             except BadInput as error:
                 yield str(error)
 
+    def fingerprint(self) -> bytes:
+        """Differs once any note or solved run does. It reads the files, since times can repeat."""
+        digest = hashlib.blake2b()
+        for name in (".", GLOBAL, *SUITE, CONFLICTS, *SOLVED):
+            folder = os.path.realpath(self.root / name)
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    target = os.path.realpath(entry) if entry.is_symlink() else ""
+                    digest.update(repr((entry.path, target, _content_mark(entry))).encode())
+        return digest.digest()
+
     @cached_property
     def _read(self) -> list[Note | BadInput]:
         found: list[Note | BadInput] = []
@@ -117,6 +131,18 @@ class Memory:
 
     def _files(self, folder: str, pattern: str) -> list[Path]:
         return sorted(p for p in (self.root / folder).glob(pattern) if not p.name.startswith("."))
+
+
+def _content_mark(entry: os.DirEntry[str]) -> int | None:
+    try:
+        if not entry.name.endswith((".md", ".json")) or not entry.is_file():
+            return None
+        if (stat := entry.stat()).st_size > MAX_NOTE_BYTES:
+            return stat.st_mtime_ns
+        with open(entry, "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs more than this
+            return hash(file.read())
+    except OSError:
+        return None
 
 
 def recipe_beside(audit: Path) -> Path | None:

@@ -1,6 +1,7 @@
 """The tool that searches a memory."""
 
 import contextlib
+import functools
 import math
 import re
 from collections import Counter
@@ -22,6 +23,7 @@ from rpent.tool import tool
 _RESULT_CHARS = 24_000
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
+_ENDING = re.compile(r"(?<=...)(e?s|e?d|ing|e)$")
 _AUDIT_KEYS = ("perturbed_task_language", "task_language", "strategy_notes")
 
 
@@ -41,33 +43,54 @@ def search_memory(
     if episode.memory_dir is None:
         raise BadInput("This run has no memory. It would need --memory-dir.")
     memory = Memory(episode.memory_dir)
+    memory, index = _indexed(memory.root, memory.fingerprint())
     if not query.strip():
         return {"memory_dir": memory.root, "text": briefing(memory, episode.run.tag, _RESULT_CHARS)}
-    found = ranked(list(_entries(memory)), query)
+    found = index.ranked(query)
     room, ending = _RESULT_CHARS // limit, "\n[Cut short. read_text_file gives it whole.]"
     matches = [entry | {"text": fitted(entry["text"], room, ending)} for entry in found[:limit]]
     return {"count": len(found), "matches": matches}
 
 
+class _WordIndex:
+    """Entries, with how often each uses each word."""
+
+    def __init__(self, entries: list[dict[str, Any]]) -> None:
+        self._entries = entries
+        self._counts = [
+            Counter(
+                _words(f"{entry['title']} {entry.get('applies_when', '')}") * 3
+                + _words(f"{entry['path'].stem} {entry['text']}")
+            )
+            for entry in entries
+        ]
+
+    def ranked(self, query: str) -> list[dict[str, Any]]:
+        entries, counts = self._entries, self._counts
+        scores = [0.0] * len(entries)
+        for word in set(_words(query)):
+            having = [index for index, count in enumerate(counts) if word in count]
+            for index in having:
+                often = counts[index][word]
+                scores[index] += math.log(1 + len(entries) / len(having)) * often / (often + 1.5)
+        order = sorted(range(len(entries)), key=lambda index: -scores[index])
+        return [entries[index] for index in order if scores[index]]
+
+
 def ranked(entries: list[dict[str, Any]], query: str) -> list[dict[str, Any]]:
     """The entries that have any of the words, best first. Rare words and titles weigh more."""
-    counts = [
-        Counter(_words(f"{entry['title']} {entry.get('applies_when', '')}") * 3)
-        + Counter(_words(f"{entry['path'].stem} {entry['text']}"))
-        for entry in entries
-    ]
-    scores = [0.0] * len(entries)
-    for word in set(_words(query)):
-        having = [index for index, count in enumerate(counts) if word in count]
-        for index in having:
-            often = counts[index][word]
-            scores[index] += math.log(1 + len(entries) / len(having)) * often / (often + 1.5)
-    order = sorted(range(len(entries)), key=lambda index: -scores[index])
-    return [entries[index] for index in order if scores[index]]
+    return _WordIndex(entries).ranked(query)
+
+
+@functools.lru_cache(maxsize=1)
+def _indexed(root: Path, fingerprint: bytes) -> tuple[Memory, _WordIndex]:
+    """A memory is parsed again only when its fingerprint changes."""
+    memory = Memory(root)
+    return memory, _WordIndex(list(_entries(memory)))
 
 
 def _words(text: str) -> list[str]:
-    return [re.sub(r"(?<=...)(e?s|e?d|ing|e)$", "", word) for word in _WORD.findall(text.lower())]
+    return [_ENDING.sub("", word) for word in _WORD.findall(text.lower())]
 
 
 def _entries(memory: Memory) -> Iterator[dict[str, Any]]:

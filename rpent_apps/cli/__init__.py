@@ -8,6 +8,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from inspect import signature
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -15,7 +16,6 @@ from rpent.errors import RpentError, unknown
 from rpent.registry import load_robot, robot_names
 from rpent.version import __version__
 from rpent_apps.cli import commands
-from rpent_apps.cli.robot_flags import describe_usage_error, with_robot_flags
 
 COMMANDS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
@@ -33,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(_app(words)(words, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
+        from rpent_apps.cli.robot_flags import describe_usage_error
+
         print(f"rpent: {describe_usage_error(error, words)}", file=sys.stderr)
         return 2
     except RpentError as error:
@@ -83,7 +85,9 @@ def _add(app: App, path: str, words: list[str]) -> None:
             raise unknown(f"{name} command", asked, names)
         for each in [asked] if asked else names:
             _add(group, f"{path}.{each}", words if asked else ["--help"])
-    elif isinstance(module.command, App):
+    elif isinstance(module.command, App) or "options" not in signature(module.command).parameters:
         app.command(module.command, name=name)
     else:
+        from rpent_apps.cli.robot_flags import with_robot_flags
+
         app.command(with_robot_flags(module.command, words), name=name)

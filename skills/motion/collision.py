@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from rpent.body import FINGERS, HAND, ArmBody, Gripper
 from rpent.geometry.hull import Hull
-from rpent.geometry.vectors import Array, Floats, vector
+from rpent.geometry.vectors import Array, Floats, in_box, vector
 
 LOAD = "load"
 FAR_M = 0.03
@@ -166,6 +166,4 @@ def nearest_part(clearances: Mapping[str, Clearance], index: int = 0) -> Blocked
 
 
 def _between(points: Floats, low: Array, high: Array) -> Floats:
-    for axis in range(3):
-        points = points[(points[:, axis] > low[axis]) & (points[:, axis] < high[axis])]
-    return points
+    return points.compress(in_box(points, low, high), axis=0)

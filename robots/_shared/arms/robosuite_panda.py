@@ -50,9 +50,12 @@ class Panda:
     def state(self) -> tuple[ArmState, dict[str, Any]]:
         """The arm's state, and the same under robosuite's names."""
         pose, fingers = self.pose, [float(joint.qpos[0]) for joint in self._fingers]
+        quat = self._hand.xquat[[1, 2, 3, 0]]
         shown = {
             "robot0_eef_pos": pose.position.tolist(),
-            "robot0_eef_quat": pose.quat.tolist(),
+            "robot0_eef_quat": (
+                quat * np.sign(quat[np.abs(quat).argmax()])
+            ).tolist(),  # As Pose.quat
             "robot0_gripper_qpos": fingers,
         }
         force, link = strongest(self._force.data, self._data.cfrc_ext[self._links, 3:])

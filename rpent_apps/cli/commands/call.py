@@ -1,15 +1,14 @@
 """`rpent call`"""
 
-import asyncio
 import os
 import time
 from pathlib import Path
 from typing import Any
 
+from rpent.api.single_call import call_once
 from rpent.errors import BadInput
 from rpent.files.jsonfiles import dumps, parse_json, write_whole
 from rpent.rpc.directory import state_dir
-from rpent.tool import Reply
 
 _KEPT_IMAGES = 200
 
@@ -32,9 +31,9 @@ def command(
         image_dir: Where to save images. Default: a folder that keeps the latest 200.
         no_images: Ask for no images, which saves rendering them.
     """
-    reply = asyncio.run(_call(url, tool, _arguments(params), images=not no_images))
-    paths = _save(reply, tool, image_dir)
-    print(dumps(reply.data | ({"image_files": paths} if paths else {})))
+    data, images = call_once(url, tool, _arguments(params), images=not no_images)
+    paths = _save(data, images, tool, image_dir)
+    print(dumps(data | ({"image_files": paths} if paths else {})))
 
 
 def _arguments(params: str) -> dict[str, Any]:
@@ -45,22 +44,15 @@ def _arguments(params: str) -> dict[str, Any]:
         raise BadInput(f"{error} Write it like {example}.") from error
 
 
-async def _call(url: str | None, tool: str, arguments: dict[str, Any], *, images: bool) -> Reply:
-    from rpent.api.client import connected
-
-    async with connected(url) as robot:
-        return await robot.call(tool, arguments, images=images)
-
-
-def _save(reply: Reply, tool: str, folder: Path | None) -> list[Path]:
+def _save(data: dict[str, Any], images: list[bytes], tool: str, folder: Path | None) -> list[Path]:
     if folder is None:
         folder = state_dir() / "images"
         for old in sorted(folder.glob("*.jpg"))[:-_KEPT_IMAGES]:
             old.unlink(missing_ok=True)
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}_{os.getpid()}"
-    names = [entry["camera"] for entry in reply.data.get("images", [])]
+    names = [entry["camera"] for entry in data.get("images", [])]
     paths = []
-    for index, image in enumerate(reply.images):
+    for index, image in enumerate(images):
         paths.append(
             folder.absolute() / f"{stamp}_{names[index] if names else f'{tool}_{index}'}.jpg"
         )

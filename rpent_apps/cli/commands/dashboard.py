@@ -45,7 +45,7 @@ def command(
     if show_access:
         _show_links()
         return
-    from rpent.api.client import locate_operator
+    from rpent.api.locating import locate_operator
     from rpent_apps.viewer.dashboard.serving import serve, until_signal
 
     roots = [folder.expanduser() for folder in folders]

@@ -18,7 +18,7 @@ def command(*words: str, url: str | None = None, show_access: bool = False) -> N
         url: The server, if more than one is running or it is on another machine.
         show_access: Print the operator's URL and token, for another MCP client.
     """
-    from rpent.api.client import locate_operator
+    from rpent.api.locating import locate_operator
 
     if show_access:
         print(dumps(dict(zip(("url", "token"), locate_operator(url), strict=True))))

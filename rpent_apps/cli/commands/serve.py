@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import os
 import sys
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from mcp_servers.listener import Listener
 from prompts import episode_prompt, standing_prompt, with_memory
 from rpent.episode.episode import Episode
 from rpent.errors import RpentError
-from rpent.heap import reuse_freed_memory
+from rpent.heap import importing, reuse_freed_memory
 from rpent.registry import load_robot
 from rpent_apps.cli.robot_flags import OptionalTask, RobotName, SharedOptions
 from rpent_apps.viewer.dashboard.launch import DashboardFlags, beside
@@ -54,9 +55,11 @@ def command(
             asyncio.run(_serve(robot, selector, prompt, selector.close, listener, stdio=stdio))
         with Episode(spec, options, output_dir, memory_dir=memory_dir) as episode:
             # Imported late, so that its seconds of import overlap with the env process's start.
-            from rpent.episode.gate import Gate
+            with importing():
+                importlib.import_module("mcp_servers.agent")
+                from rpent.episode.gate import Gate
 
-            gate = Gate(episode, package.get_toolkit())
+                gate = Gate(episode, package.get_toolkit())
             prompt = episode_prompt(episode, as_instructions=True)
             asyncio.run(_serve(robot, gate, prompt, episode.close, listener, stdio=stdio))
 

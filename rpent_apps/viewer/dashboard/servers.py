@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_servers.listener import NO_TASK
-from rpent.api.client import RobotClient, connected, locate_operator
+from rpent.api.client import RobotClient, connected
+from rpent.api.locating import locate_operator
 from rpent.api.protocol import AGENT_PATH, OPERATOR_PATH
 from rpent.errors import Fault, Refused, unknown
 from rpent.rpc.directory import Listing, running_servers

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rpent.geometry.clusters import Indices
-from rpent.geometry.vectors import Array, Mask, vector
+from rpent.geometry.vectors import Array, Mask, bounds, vector
 
 
 class HeightMap:
@@ -13,8 +13,9 @@ class HeightMap:
 
     def __init__(self, points: Array, cell: float, border: float = 0.0) -> None:
         self.cell = cell
-        self.corner: Array = points[:, :2].min(axis=0) - border - cell
-        shape = np.ceil((points[:, :2].max(axis=0) + border - self.corner) / cell).astype(int) + 2
+        low, high = bounds(points[:, :2])
+        self.corner: Array = low - border - cell
+        shape = np.ceil((high + border - self.corner) / cell).astype(int) + 2
         self.heights: Array = np.full(shape, -np.inf)
         np.maximum.at(self.heights, self.cells(points), points[:, 2])
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from rpent.geometry.clusters import clusters
-from rpent.geometry.vectors import Array, Mask, vector
+from rpent.geometry.vectors import Array, Mask, in_box, vector
 from skills.perception.scene.cloud import VOXEL_M, Cloud, one_per_cell
 from skills.perception.scene.height_map import HeightMap
 from skills.perception.scene.view import View
@@ -114,12 +114,9 @@ class Occupancy:
         valid, skin = view.depth > 0, _SKIN_M + 3 * errors
         low, high = vector(box[0]) - _MARGIN_M, vector(box[1]) + _MARGIN_M
 
-        def inside(points: Array) -> Mask:
-            return np.asarray(((points >= low) & (points <= high)).all(axis=1))
-
         rows, cols = np.nonzero((valid & (np.abs(heights) < skin))[::4, ::4])
         level = view.points(4 * rows, 4 * cols)
-        table = np.concatenate([self.table, level[inside(level)]])
+        table = np.concatenate([self.table, level[in_box(level, low, high)]])
         self.table = table[one_per_cell(table[:, :2], TABLE_CELL_M)]
 
         rows, cols = np.nonzero(valid & (heights > skin))
@@ -128,7 +125,7 @@ class Occupancy:
         chosen = ~dense | ((rows | cols) & 1 == 0)
         rows, cols = rows[chosen], cols[chosen]
         xyz = view.points(rows, cols)
-        kept = np.flatnonzero(inside(xyz))
+        kept = np.flatnonzero(in_box(xyz, low, high))
         kept = kept[one_per_cell(xyz[kept], VOXEL_M)]
         body = view.frame.body.copy()
         body[:, 3:6] += (

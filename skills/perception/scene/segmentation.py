@@ -13,7 +13,7 @@ from rpent.geometry.clusters import Indices, clusters, covered_area
 from rpent.geometry.fits import directions, fit_rectangle
 from rpent.geometry.hull import Hull
 from rpent.geometry.neighbours import nearest
-from rpent.geometry.vectors import Array, Mask, length
+from rpent.geometry.vectors import Array, Mask, bounds, in_box, length
 from skills.perception.rim import Rim
 from skills.perception.scene.cloud import VOXEL_M, Cloud
 from skills.perception.scene.occupancy import Occupancy
@@ -28,6 +28,7 @@ _LEVEL_AREA_M2, _TOP_AREA_M2 = 0.002, 0.0012
 _OBJECT_M = 0.12
 # Less relief than this on a surface is a pattern, like a burner's.
 _STANDING_M = 0.013
+_OUTLINE_AXES = directions(np.linspace(0, np.pi, 12, endpoint=False))
 
 
 @dataclass(eq=False)
@@ -141,14 +142,14 @@ def _grounded(space: Occupancy, heights: Array, pieces: list[Indices]) -> list[I
     for number, piece in enumerate(pieces):
         labels[piece] = number
     for number, piece in enumerate(pieces):
-        own = cloud.xyz[labels == number]
-        floats = heights[labels == number].min() > _FLOATING_M + 3 * cloud[piece].error
+        members = np.flatnonzero(labels == number)
+        own = cloud.xyz[members]
+        floats = heights[members].min() > _FLOATING_M + 3 * cloud[piece].error
         reach = _JOINED_WITHIN_M if floats else 0.012
-        near = ((cloud.xyz > own.min(axis=0) - reach) & (cloud.xyz < own.max(axis=0) + reach)).all(
-            axis=1
-        )
-        others = np.flatnonzero(near & (labels != number) & (labels >= 0))
-        large = np.ptp(own[:, :2], axis=0).min() > _OBJECT_M
+        low, high = bounds(own)
+        others = np.flatnonzero((labels != number) & (labels >= 0))
+        others = others[in_box(cloud.xyz.take(others, axis=0), low - reach, high + reach)]
+        large = (high - low)[:2].min() > _OBJECT_M
         if floats and large:
             # Furniture is held up from below, and not by its neighbour.
             others = others[within_outline(cloud.xyz[others], own[::3], 0.008)]
@@ -161,7 +162,7 @@ def _grounded(space: Occupancy, heights: Array, pieces: list[Indices]) -> list[I
             some = np.argsort(gaps)[: min(10, len(close))]
             floats = space.free((own[matches[some]] + cloud.xyz[others[some]]) / 2).mean() < 0.7
         if len(close) and (floats or len(own) < 2 * _LEAST_POINTS or _edge_of(own, close, cloud)):
-            labels[labels == number] = labels[others[gaps.argmin()]]
+            labels[members] = labels[others[gaps.argmin()]]
     groups = sorted((np.flatnonzero(labels == n) for n in np.unique(labels[labels >= 0])), key=len)
     # A basket's floor is part of the walls around it, and a large board of what is under it.
     for number, inner in enumerate(groups):
@@ -275,7 +276,7 @@ def _standing(cloud: Cloud) -> Iterator[Indices]:
 
 def within_outline(points: Array, outline: Array, margin: float) -> Mask:
     """Which points lie, seen from above, inside the convex outline of others."""
-    axes = directions(np.linspace(0, np.pi, 12, endpoint=False)).T
-    bounds, along = outline[:, :2] @ axes, points[:, :2] @ axes
-    beyond = np.maximum(along - bounds.max(axis=0), bounds.min(axis=0) - along).max(axis=1)
+    outer, along = _OUTLINE_AXES @ outline[:, :2].T, _OUTLINE_AXES @ points[:, :2].T
+    low, high = outer.min(axis=1, keepdims=True), outer.max(axis=1, keepdims=True)
+    beyond = np.maximum(along - high, low - along).max(axis=0)
     return np.asarray(beyond < margin)

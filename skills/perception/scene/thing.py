@@ -40,7 +40,7 @@ class Thing:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(self.cloud.xyz)
+        return KDTree(self.cloud.xyz, balanced_tree=False)
 
     @cached_property
     def top(self) -> float:

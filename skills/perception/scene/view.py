@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from rpent.geometry.camera import Frame
 from rpent.geometry.clusters import Indices
@@ -52,8 +51,9 @@ class View:
         return heights, np.abs(slopes) * self.errors(self.depth)
 
     def points(self, rows: Indices, cols: Indices) -> Array:
-        pixels = np.column_stack([cols, rows, np.ones(len(rows))])
-        return vector(pixels @ self._rays.T * self.depth[rows, cols, None] + self.frame.origin)
+        pixels = np.stack([cols, rows, np.ones(len(rows))])
+        points = self._rays @ pixels * self.depth[rows, cols] + self.frame.origin[:, None]
+        return np.ascontiguousarray(points.T)
 
     def cloud(self, rows: Indices, cols: Indices) -> Cloud:
         xyz, depths = self.points(rows, cols), vector(self.depth[rows, cols])
@@ -87,7 +87,9 @@ class View:
     @cached_property
     def _nearest(self) -> NDArray[np.float32]:
         """A point at an outline is not seen through just because it falls one pixel outside."""
-        return np.asarray(ndimage.minimum_filter(self.depth, 3))
+        padded = np.pad(self.depth, 1, "edge")
+        rows = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
+        return np.asarray(np.minimum(np.minimum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:]))
 
     def _located(self, points: Array) -> tuple[Mask, tuple[Indices, Indices], Array]:
         pixels, depths = self.frame.project(points)
