@@ -68,8 +68,6 @@ MODULES = {
     "robots.dual_franka.calibration.hands": "robots._shared.calibration.hands",
     "robots.dual_franka.calibration.mounts": "robots._shared.calibration.mounts",
     "robots.dual_franka.calibration.report": "robots._shared.calibration.report",
-    "robots.dual_franka.calibration_command": "robots._shared.calibration.commands",
-    "robots.dual_franka.calibration_report": "robots._shared.calibration.report",
     "robots.dual_franka.devices": "robots._shared.cell.devices",
     "robots.dual_franka.hardware": "robots._shared.drivers",
     "robots.dual_franka.hardware.arm": "robots._shared.drivers.franky_arm",
@@ -151,8 +149,7 @@ NAMES = {
         "reset_robot": "robots._shared.tools.posture:reset_robot",
     },
     "robots._shared.cell.robot_file": {
-        "FORMAT_VERSION": "robots._shared.cell.cell_file:FORMAT_VERSION",
-        "KeepOut": "robots._shared.cell.cell_file:KeepOut",
+        "FORMAT_VERSION": "robots._shared.cell.cell_file:FORMAT_VERSION"
     },
     "robots.dual_franka.backends": {
         "require_drivers": "robots._shared.franka.backends:require_drivers"

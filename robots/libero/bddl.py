@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import NoReturn
 
 from rpent.errors import BadInput, unknown
@@ -25,19 +24,6 @@ _REQUIRED = ("problem", ":language", ":regions", ":fixtures", ":init", ":goal")
 _OPTIONAL = (":domain", ":objects", ":obj_of_interest", ":requirements")
 _NUMBERS = {":ranges": 4, ":yaw_rotation": 2}
 _MAX_DEPTH = 20
-
-
-@dataclass(frozen=True)
-class Problem:
-    """What a task file declares. All of it is in lower case, as LIBERO reads it."""
-
-    language: str
-    types: dict[str, str]
-    """Of each object and fixture, except the table or floor."""
-    regions: dict[str, str]
-    """The target of each region, by its full name."""
-    init: list[tuple[str, ...]]
-    goals: list[tuple[str, ...]]
 
 
 class _Group(list["_Group | str"]):
@@ -66,8 +52,11 @@ class _Group(list["_Group | str"]):
             yield item
 
 
-def parse_problem(text: str, source: object) -> Problem:
-    """Raises a `BadInput` that begins with `source`."""
+def check_problem(text: str, source: object) -> dict[str, str]:
+    """Returns the type of each object and fixture but the table or floor, all in lower case.
+
+    A mistake raises a `BadInput` whose message begins with `source`.
+    """
     if len(text.encode()) > MAX_BYTES or "\0" in text:
         raise BadInput(f"{source} is not a task file: those are text of under {MAX_BYTES:,} bytes.")
     try:
@@ -100,7 +89,7 @@ def _tree(text: str) -> _Group:
     return whole[0]
 
 
-def _problem(define: _Group) -> Problem:
+def _problem(define: _Group) -> dict[str, str]:
     sections: dict[str, _Group] = {}
     for group in define.groups():
         if group.head not in (*_REQUIRED, *_OPTIONAL):
@@ -119,8 +108,7 @@ def _problem(define: _Group) -> Problem:
     if types.pop(surface, None) != surface_type:
         sections[":fixtures"].refuse(f"{kind} needs the fixture `{surface} - {surface_type}`.")
     types |= _typed(sections.get(":objects", _Group()), [surface, *types])
-    regions = _regions(sections[":regions"], surface, types)
-    names = [*types, *regions]
+    names = [*types, *_regions(sections[":regions"], surface, types)]
     init = [_predicate(group, names) for group in sections[":init"].groups()]
     for name in types.keys() - {state[1] for state in init if state[0] in ("on", "in")}:
         sections[":init"].refuse(f"{name} has no place. Add (On {name} REGION).")
@@ -128,8 +116,11 @@ def _problem(define: _Group) -> Problem:
     goals = list(goal.groups()) if goal.head == "and" else [goal]
     if more or not goals:
         goal.refuse("the goal is one predicate, or several inside one (And ...).")
-    language = " ".join(sections[":language"].words()[1:])
-    return Problem(language, types, regions, init, [_predicate(each, names) for each in goals])
+    # This refuses parentheses in the instruction.
+    sections[":language"].words()
+    for each in goals:
+        _predicate(each, names)
+    return types
 
 
 def _typed(section: _Group, taken: Collection[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from robots.libero.bddl import parse_problem
+from robots.libero.bddl import check_problem
 from robots.libero.names import OWN_SUITE, SETTLING_STEPS
 from robots.libero.suites import check_task, installed_suites
 from rpent.arguments import Seed
@@ -145,7 +145,7 @@ class LiberoOptions(Pi05Options):
         if self.libero_type == "plus":
             _warn_once("--libero-type plus has no effect: LIBERO-Plus's perturbations are not run.")
         if self.task_file is not None:
-            parse_problem(self.task_file.text, self.bddl)
+            check_problem(self.task_file.text, self.bddl)
         # Another interpreter or machine has its own LIBERO, and its env process does the check.
         elif not (self.env_endpoint or self.env_python) and (suites := installed_suites()):
             check_task(str(self.suite), self.task or 0, suites)

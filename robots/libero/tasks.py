@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from robots.libero.bddl import parse_problem
+from robots.libero.bddl import check_problem
 from robots.libero.instructions import CORRECTED, instruction_warning, listed_wording
 from robots.libero.names import SETTLING_STEPS as SETTLING_STEPS
 from robots.libero.suites import check_task, installed_suites
@@ -42,7 +42,7 @@ def own_task_files(name: str, text: str, settling_steps: int = SETTLING_STEPS) -
     """LIBERO reads only files, so the text goes into one that lasts as long as the result."""
     from libero.libero.envs.objects import get_object_dict
 
-    for thing, kind in parse_problem(text, name).types.items():
+    for thing, kind in check_problem(text, name).items():
         if kind not in get_object_dict():
             problem = unknown("type", kind, sorted(get_object_dict()))
             raise BadInput(f"{name} declares {thing}. {problem}")

@@ -9,7 +9,7 @@ import pytest
 
 from robots._shared.simulation.graphics import select_any_backend
 from robots.libero import get_env_spec
-from robots.libero.bddl import parse_problem
+from robots.libero.bddl import check_problem
 from robots.libero.options import LiberoOptions
 from robots.libero.scene import Scene
 from robots.libero.stock import begin_episode, build_env
@@ -54,7 +54,7 @@ def backend():
 )
 def test_a_mistake_is_named_with_its_line(old, new, complaint):
     with pytest.raises(BadInput, match=r"^milk\.bddl, line") as refusal:
-        parse_problem(TEXT.replace(old, new), "milk.bddl")
+        check_problem(TEXT.replace(old, new), "milk.bddl")
     assert complaint in str(refusal.value)
 
 
@@ -62,7 +62,7 @@ def test_every_task_of_the_standard_suites_passes_the_check():
     root = Path(task_files("libero_10", 0).bddl).parents[1]
     names = ("spatial", "object", "goal", "10", "90")
     paths = [path for name in names for path in (root / f"libero_{name}").glob("*.bddl")]
-    assert len([parse_problem(path.read_text(), path).goals for path in paths]) >= 130
+    assert len([check_problem(path.read_text(), path) for path in paths]) >= 130
 
 
 @pytest.mark.parametrize(
