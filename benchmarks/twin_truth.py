@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from robots._shared.arms.fr3 import FINGERS
+from robots._shared.arms.fr3 import FINGERS, UNSEEN
 from robots._shared.cell.cell_file import CellFile
 from robots._shared.franka_twin.chest import CHEST, DRAWER, HANDLE, INSIDE
 from robots._shared.franka_twin.rig import Twin
@@ -21,7 +21,6 @@ from rpent.geometry.vectors import Array
 from rpent.rpc.server import Methods
 
 _SETTLING_S = 2.0
-_NOT_DRAWN = 3
 _UPRIGHT = 0.9
 
 
@@ -113,7 +112,7 @@ class TrueTwin(ContactTwin):
     def hide_basket(self, hidden: bool = True) -> None:
         """The cameras then see through it, as they would through glass."""
         own = self.model.geom_bodyid == self.model.body(BASKET).id
-        self.model.geom_group[own], self._frames = _NOT_DRAWN * hidden, {}
+        self.model.geom_group[own], self._frames = UNSEEN * hidden, {}
 
     def pieces(self) -> dict[str, dict[str, Any]]:
         """Each piece's centre of mass, and whether it lies in the basket, free of both hands."""

@@ -4,6 +4,7 @@ from hypothesis import settings
 from benchmarks import truth_env
 from rpent.rpc.service import Service
 from tests.support.libero import TruthEnv, WarmEnv
+from tests.support.scripted_policy import scripted_policy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -42,3 +43,10 @@ def single_twin_env(tmp_path_factory):
     log = tmp_path_factory.mktemp("twin") / "env.log"
     with Service("env", "tests.support.twin_service", ["--robot=franka"], log) as service:
         yield service.connect()
+
+
+@pytest.fixture(scope="module")
+def policy(tmp_path_factory):
+    """A policy server whose replies the test writes."""
+    with scripted_policy(tmp_path_factory.mktemp("policy") / "vla.log") as server:
+        yield server

@@ -67,6 +67,7 @@ class DualBackends(Backends):
 
 
 BACKENDS = DualBackends()
+# These three are kept for programs written against release 0.1.0.
 check_files, check_robot_file = BACKENDS.check_files, BACKENDS.check_robot_file
 open_rig = BACKENDS.open_rig
 

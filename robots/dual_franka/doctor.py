@@ -1,4 +1,7 @@
-"""What `rpent doctor` checks in a real cell of two arms."""
+"""What `rpent doctor` checks in a real cell of two arms.
+
+It is kept for programs written against release 0.1.0. The product uses the shared module.
+"""
 
 from functools import partial
 

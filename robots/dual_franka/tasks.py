@@ -33,4 +33,5 @@ TASKS = {
 
 
 def find_task(task_id: int) -> Task:
+    """Kept for programs written against release 0.1.0."""
     return task_among(TASKS, task_id)

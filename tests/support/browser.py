@@ -59,13 +59,13 @@ def report_in(browser, folder, anchor="", **options):
 
 
 @contextlib.contextmanager
-def watching(folder, *flags, patience_s=120, **variables):
+def watching(folder, *flags, **variables):
     """`rpent dashboard` on a folder, which also holds the list in which it finds its servers.
 
     On a loaded machine, a page that is well may be silent for longer than the product allows.
     """
     module = "rpent_apps.viewer.dashboard.page_connection"
-    first = f"import {module} as page; page.PATIENCE_S = {patience_s}"
+    first = f"import {module} as page; page.PATIENCE_S = 120"
     variables["RPENT_STATE_DIR"] = str(folder / ".state")
     with started("dashboard", folder, *flags, first=first, **variables) as process:
         process.link, process.folder = link_from(process.stdout), folder

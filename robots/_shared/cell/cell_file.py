@@ -28,7 +28,8 @@ USUAL_REST = [0.0, -0.6, 0.0, -2.2, 0.0, 1.6, 0.785]
 Joints = Annotated[list[Angle], Field(min_length=7, max_length=7)]
 Pose6 = Annotated[list[Number], Field(min_length=6, max_length=6)]
 
-_TABLE_BELOW_BOX_M = 0.005
+TABLE_BELOW_BOX_M = 0.005
+"""A file with no `table_z` has its table this far below the hands' bounds."""
 
 
 class KeepOut(Section):
@@ -112,7 +113,7 @@ class CellFile(Section):
         boxes, table_z = self.workspace.keep_out.items(), self.workspace.table_z
         if table_z is None:
             floor = min(box.world_bounds()[0][2] for box in self.boxes().values())
-            table_z = float(floor) - _TABLE_BELOW_BOX_M
+            table_z = float(floor) - TABLE_BELOW_BOX_M
         return Fixtures(table_z, {n: box_corners(box.xyz_min, box.xyz_max) for n, box in boxes})
 
 

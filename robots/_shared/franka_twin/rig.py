@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from robots._shared.arms import fr3
-from robots._shared.cell.cell_file import CellFile
+from robots._shared.cell.cell_file import TABLE_BELOW_BOX_M, CellFile
 from robots._shared.drivers.rig import Reading, Target
 from robots._shared.franka_twin import require_extra, tableware
 from robots._shared.franka_twin.scene import DESK, Scene, build_model
@@ -21,8 +21,6 @@ from robots._shared.simulation.mujoco_twin import advance
 from rpent.geometry.camera import Frame
 from rpent.geometry.pose import yaw_of
 from rpent.geometry.vectors import Array, vector
-
-_TABLE_BELOW_BOX_M = 0.005
 
 
 class Twin:
@@ -37,7 +35,7 @@ class Twin:
         self._bases, self._rest, self.scene = file.bases(), file.rest(), scene
         floor = max(box.world_bounds()[0][2] for box in file.boxes().values())
         given = file.workspace.table_z
-        self._table_z = floor - _TABLE_BELOW_BOX_M if given is None else given
+        self._table_z = floor - TABLE_BELOW_BOX_M if given is None else given
         self.model = build_model(self._bases, self._table_z, scene, file.models())
         self.data = mujoco.MjData(self.model)
         self._readings: dict[str, Reading] = {}

@@ -11,15 +11,8 @@ from rpent.records.run import Run
 from rpent_apps.cli import main
 from rpent_apps.evaluation.sweep.folder import Sweep
 from tests.support.processes import ROOT
-from tests.support.scripted_policy import scripted_policy
 
 TASK = ["--robot", "libero", "--suite", "libero_object", "--task", "3", "--seed", "12"]
-
-
-@pytest.fixture(scope="module")
-def policy(tmp_path_factory):
-    with scripted_policy(tmp_path_factory.mktemp("policy") / "vla.log") as server:
-        yield server
 
 
 def chunks(actions):

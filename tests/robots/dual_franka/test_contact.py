@@ -20,10 +20,10 @@ def peak(env):
     return max((force for *_, force in env.call("truth.look")["contacts"]), default=0.0)
 
 
-def basket_wall(env, seed=0):
+def basket_wall(env):
     """The middle of the top of the wall that faces the right arm."""
     x, y, _ = env.call("truth.look")["centres"]["basket"]
-    heading = layout(seed)["basket"][2]
+    heading = layout(0)["basket"][2]
     return x + BASKET_HALVES[1] * np.sin(heading), y - BASKET_HALVES[1] * np.cos(heading)
 
 

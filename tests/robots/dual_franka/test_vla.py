@@ -13,17 +13,10 @@ from rpent.episode.gate import Gate
 from rpent.errors import Fault, Refused
 from rpent.records.run import Run
 from skills.models.contract import DUAL_FRANKA
-from tests.support.scripted_policy import scripted_policy
 from tests.support.twin import overseen, twin_episode
 
 SENTENCE = " Hand it over,  please. "
 RIGHT_Z, RIGHT_GRIP = 12, 19
-
-
-@pytest.fixture(scope="module")
-def policy(tmp_path_factory):
-    with scripted_policy(tmp_path_factory.mktemp("policy") / "vla.log") as server:
-        yield server
 
 
 @pytest.fixture

@@ -25,12 +25,6 @@ def with_policy(policy, **flags):
     return DEMO.model_copy(update={"vla_endpoint": policy.address, **flags})
 
 
-@pytest.fixture(scope="module")
-def policy(tmp_path_factory):
-    with scripted_policy(tmp_path_factory.mktemp("policy") / "vla.log") as server:
-        yield server
-
-
 @pytest.fixture
 def driven(libero_env, policy, tmp_path):
     return lambda **flags: served(libero_env, tmp_path / "run", with_policy(policy, **flags))

@@ -9,13 +9,6 @@ from rpent.records.run import Run
 from rpent_apps.cli import main
 from tests.support.libero import DEMO_FLAGS
 from tests.support.processes import started
-from tests.support.scripted_policy import scripted_policy
-
-
-@pytest.fixture(scope="module")
-def policy(tmp_path_factory):
-    with scripted_policy(tmp_path_factory.mktemp("policy") / "vla.log") as server:
-        yield server
 
 
 def typing(process):

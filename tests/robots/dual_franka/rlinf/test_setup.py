@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from robots._shared.cell.robot_file import EXAMPLE, RobotFile
-from robots.dual_franka.backends import check_robot_file
+from robots.dual_franka.backends import BACKENDS
 from robots.dual_franka.rlinf import PYTHON_VARIABLE
 from robots.dual_franka.rlinf.cluster import judge
 from robots.dual_franka.rlinf.config import cluster_config
@@ -34,7 +34,7 @@ def node(number, **differences):
 
 
 def test_each_arm_gets_its_own_node_and_port(tmp_path):
-    check_robot_file("rlinf", path := cell_file(tmp_path))
+    BACKENDS.check_robot_file("rlinf", path := cell_file(tmp_path))
     (robot,) = cluster_config(RobotFile.read(path))["node_groups"][0]["hardware"]["configs"]
     assert [robot[f"{arm}_controller_node_rank"] for arm in ("left", "right")] == [0, 1]
     assert (robot["node_rank"], robot["right_gripper_connection"]) == (0, "/dev/none-right")
@@ -42,7 +42,7 @@ def test_each_arm_gets_its_own_node_and_port(tmp_path):
 
 def test_a_host_name_is_refused(tmp_path):
     with pytest.raises(BadInput, match=r"robot\.arms\.right\.ip is 'localhost'.*numeric"):
-        check_robot_file("rlinf", cell_file(tmp_path, "localhost"))
+        BACKENDS.check_robot_file("rlinf", cell_file(tmp_path, "localhost"))
 
 
 def test_a_python_without_rlinf_gives_the_command_that_builds_one(tmp_path, monkeypatch):

@@ -16,10 +16,10 @@ from tests.support import slider
 from tests.support.processes import ROOT
 
 
-def result_of(tmp_path, error=None, steps=1, stop=False):
+def result_of(tmp_path, error=None, stop=False):
     options = slider.SliderOptions(task_id=3, stage=str(tmp_path), max_episode_steps=5)
     with Episode(slider.get_env_spec(), options, tmp_path / "run") as episode:
-        Gate(episode, slider.get_toolkit()).call("slide", {"steps": steps})
+        Gate(episode, slider.get_toolkit()).call("slide", {"steps": 1})
         if stop:
             episode.operator.stop("The operator stopped it.")
         episode.run.event("planner", ending=_ending_name(error), error=error and str(error))
