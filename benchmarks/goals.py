@@ -107,7 +107,7 @@ class Trial:
 
 
 def technique(goals: list[list[str]]) -> str:
-    """The hardest that a task needs, by the words in its goals."""
+    """The hardest technique that a task needs, judged by the words in its goals."""
     words = " ".join(word for goal in goals for word in goal)
     return next((name for name, cue in _TECHNIQUES.items() if re.search(cue, words)), "from above")
 

@@ -1,8 +1,8 @@
 """`python -m benchmarks.rl_steps`: env steps a second, beside a plain Python loop.
 
 The loop steps the same models one env at a time with the same random actions, and finds the joints
-with MuJoCo's own Jacobian. It computes no observation, reward or reset, so it is flattered.
-Run it on an idle machine. It takes about a minute.
+with MuJoCo's own Jacobian. It computes no observation, reward or reset, so the comparison favours
+it. Run it on an idle machine. It takes about a minute.
 """
 
 from __future__ import annotations

@@ -15,8 +15,8 @@ from rpent.rpc.client import RpcClient
 UNREPORTED_N = 20.0
 """No contact above this may go unreported."""
 
-# A thing that has moved this far, or tipped this much, is disturbed. One that has moved less than
-# the next is not. In between, either answer is right.
+# A thing is disturbed if it has moved more than _MOVED_M or tipped past _TIPPED_COS, and
+# undisturbed if it has moved less than _STILL_M. In between, either answer is right.
 _MOVED_M, _TIPPED_COS, _STILL_M = 0.02, 0.7, 0.005
 _PLACED_WITHIN_M = 0.04
 _GRIPPING = ("pick", "grasp", "close_gripper")
@@ -46,7 +46,7 @@ class Call:
 
     @property
     def forbidden(self) -> list[tuple[str, str, float]]:
-        """The contacts with the table or the other arm, of which the fingers may have the first."""
+        """The contacts with the other arm, and those with the table by any part but the fingers."""
         return [
             (part, other, force)
             for part, other, force in self.contacts

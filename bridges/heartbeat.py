@@ -1,4 +1,4 @@
-"""Keeps watch over a robot in a way that its server can check."""
+"""Calls `attend` or `keep_watch` with heartbeats, by which the server knows that we still run."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ async def call_with_heartbeat(
     tool: Literal["attend", "keep_watch"],
     timeout_s: float = HEARTBEAT_TIMEOUT_S,
 ) -> Reply:
-    """If this process then hangs for `timeout_s`, the server stops the robot."""
+    """Call the tool. If this process then hangs for `timeout_s`, the server stops the robot."""
     watch = {"watch_id": secrets.token_hex(8)}
 
     async def beat() -> None:

@@ -33,7 +33,8 @@ _WATCH_EVERY_S = 0.01
 _PROGRESS_EVERY_S = 0.25
 # An event loop that used less CPU time than this between two looks had no requests to read.
 _IDLE_CPU_S = 0.002
-# More would only take the interpreter from the event loop, which has to read a `stop`.
+# More reading tools at once would hold the GIL against the event loop, which must be free to
+# receive a `stop`.
 _READS_AT_ONCE = 3
 _STOPS = ("stop", "abort")
 _THREADS = ThreadPoolExecutor(max_workers=64, thread_name_prefix="tool")

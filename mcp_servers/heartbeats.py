@@ -1,4 +1,4 @@
-"""Checks that a client which keeps watch is still running. A suspended one keeps its connection."""
+"""Checks that an operator's client still runs. A suspended process keeps its connection open."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Watch:
         self._timeout_s = timeout_s if watch_id else math.inf
 
     def keep(self, operator: Operator, over: Callable[[], object]) -> None:
-        """Attend until `over`. Whenever the heartbeat fails, stop the robot and await the next."""
+        """Attend until `over()`. If heartbeats cease, stop the robot and wait for the next one."""
         while not over():
             with operator.attending():
                 while not (over() or self._silent):

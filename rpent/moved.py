@@ -216,7 +216,7 @@ NAMES = {
     "skills.policy.adapter": {"Body": "PolicyAdapter"},
     "skills.policy.trained.driver": {"Driver": "PolicyRunner"},
 }
-"""By a module's new path, the names that it has lost: each one's new name, or `module:name`."""
+"""Renamed or moved names, by their module's new path: each one's new name, or `module:name`."""
 
 _FOLDERS = tuple(str(Path(__file__).resolve().parents[1] / package) for package in PACKAGES)
 

@@ -20,7 +20,8 @@ _PORTING = (
     "It looks written for RPent, whose Python API is not here. "
     "docs/from-rpent.md#porting-a-robot says how to port it."
 )
-# RPent's packages that ours of the same top-level name does not have.
+# Subpackages of RPent's own `rpent` package that ours lacks. A robot that imports one was written
+# for RPent.
 _RPENT_ONLY = (
     "cli",
     "context",

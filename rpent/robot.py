@@ -41,7 +41,7 @@ class ArmInfo:
     give: Sequence[float] = (0.0, 0.0)
     """How far, in metres and radians, friction may keep a compliant arm from its target."""
     touch_lead: float = 0.015
-    """With this lead the hand arrives at a hard surface with about `max_force`, or less."""
+    """A setpoint this far ahead meets a hard surface with about `max_force`, or less."""
     push_lead: float | None = None
     """Near or against a surface, a stiff arm's setpoint advances by only this much in a step."""
 

@@ -54,7 +54,8 @@ class RobotOptions(BaseModel):
     """Give a simulated robot's depth images the noise and holes of this real camera."""
     toolset: Toolset = "all"
     """The tools that the agent is shown: the few task-level ones, or all."""
-    # `instruction` is the name of a method in some robots' options.
+    # The field cannot be called `instruction`, since some robots' options have a method of that
+    # name.
     own_instruction: Instruction | None = Field(default=None, alias="instruction")
     """What the agent is told, in place of the task's instruction. A simulator's goal stays."""
 

@@ -25,7 +25,9 @@ ESSENTIAL: Mapping[str, tuple[str, ...]] = {
     "set_gripper": ("steps",),
 }
 """The task-level tools, each with the low-level arguments that `--toolset essential` hides.
-A robot that has more than `MAX_ESSENTIAL` of them loses the last."""
+
+If a robot has more than `MAX_ESSENTIAL` of these tools, the last ones are not listed.
+"""
 MAX_ESSENTIAL = 12
 MEMORY_TOOLS = ("search_memory", "read_text_file", "list_dir", "write_text_file")
 
@@ -45,7 +47,7 @@ def without_unions(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _grip_in_words(entry: dict[str, Any]) -> dict[str, Any]:
-    """Some clients check arguments against the schema, so its text must not suggest numbers."""
+    """Describe a grip by its words only: some clients refuse a number that the schema lacks."""
     text = entry.get("description", "")
     for word, number in GRIP_WORDS.items():
         text = text.replace(f"{number} or '{word}'", f"'{word}'")

@@ -1,4 +1,4 @@
-"""An import-linter contract against circles of files. Its own compares whole folders."""
+"""An import-linter contract against import cycles of files. The built-in one compares packages."""
 
 import graphlib
 

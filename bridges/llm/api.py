@@ -195,7 +195,8 @@ class _Loop(agents.RunHooks[None]):
         self._flags = self._flags.model_copy(update={"max_tokens": most})
         settings = self._choice.settings(self._flags)
         if self._choice.provider == "anthropic":
-            # Another budget of thinking would void the cache, and use up the new room.
+            # Keep the thinking budget. A new one would invalidate the cache, and use up the added
+            # tokens.
             settings.extra_args = self._agent.model_settings.extra_args
         self._agent.model_settings = settings
 
@@ -229,7 +230,7 @@ class _Loop(agents.RunHooks[None]):
         return True
 
     def _too_long(self, detail: str) -> RpentError:
-        """With no reply yet, the flags are at fault. Later it is the model's own limit."""
+        """Before the first reply, blame the flags. After it, the planner has given up."""
         return (GaveUp if self._chat.usage.turns else BadInput)(
             f"The model's context is too small: {detail:.400}. Give it a larger one, or "
             "use --toolset essential and --no-images."

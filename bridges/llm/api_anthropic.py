@@ -33,7 +33,7 @@ def thinking_arguments(model: str, flags: LlmFlags) -> Json:
     """The request's fields for `--reasoning-effort`, in the form that this model accepts."""
     effort, entry = flags.reasoning_effort, model_entry(model)
     if not entry and model.startswith("claude"):
-        # It is newer than the table, so it is taken to be like the newest there.
+        # A model that is newer than LiteLLM's table is assumed to be like the newest there.
         entry = dict.fromkeys(["supports_adaptive_thinking", "thinking_always_on"], True)
     if effort is None:
         return {}
@@ -99,7 +99,7 @@ class ClaudeModel(agents.Model):
         raise NotImplementedError("The API loop takes whole replies.")
 
     async def _send(self, request: Json) -> anthropic.types.Message:
-        """As a stream, which Anthropic requires of a reply that may be long."""
+        """Send the request as a stream, which Anthropic requires if the reply may be long."""
         try:
             async with self._client.messages.stream(**request) as stream:
                 reply = await stream.get_final_message()

@@ -24,7 +24,8 @@ def compacted(history: list[Item], told: Sequence[str]) -> list[Item]:
     """A new conversation of one message: what the user has `told`, a log, and the last result.
 
     Every provider allows this, since no thinking is replayed after an edit. It needs no request, so
-    it works when the old conversation no longer fits. The log takes a quarter of the old text.
+    it works when the old conversation no longer fits. The log is at most a quarter as long as the
+    old text.
     """
     drop_old_images(history, keep=0)
     images = [part for item in history for part in _parts(item) if _is_image(part)]

@@ -159,7 +159,7 @@ def _not_ours(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _stdio_entry(servers: Any, path: Path) -> Any:
-    """Our entry, less what made it one for HTTP. What else the user has added to it stays."""
+    """Our entry without the keys of an HTTP server. Other keys that the user has added stay."""
     entry = _member(servers, SERVER_NAME, {}, path)
     for key in _OF_HTTP_ENTRIES:
         entry.pop(key, None)

@@ -34,7 +34,7 @@ class Client:
 
 
 def known_client(name: ClientName) -> Client:
-    """Each one's own docs give these. A relative path is in the user's project."""
+    """A client's settings, as its own docs give them. A relative path is in the user's project."""
     codex_home = Path(os.environ.get("CODEX_HOME") or "~/.codex")
     desktop = platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
     return {

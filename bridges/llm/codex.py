@@ -41,7 +41,7 @@ _KEY_VARIABLE = "RPENT_CODEX_API_KEY"
 _OVERLOADED = ("serverOverloaded", "flexUnavailable", "policyCapacityUnavailable")
 _STATUSES = {"unauthorized": 401, "modelNotFound": 404, "rateLimitExceeded": 429}
 _STATUSES |= dict.fromkeys(_OVERLOADED, 503)
-# Codex passes on only the words of a filter's refusal.
+# Codex reports a content filter's refusal only as text, with no error code.
 _FILTERED = re.compile(r"content_filter|invalid prompt|usage polic", re.IGNORECASE)
 _FEATURES_OFF = (
     "shell_tool shell_snapshot view_image multi_agent goals sleep_tool image_generation plugins "

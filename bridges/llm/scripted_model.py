@@ -54,9 +54,9 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = list(script)
         self.requests: list[Json] = []
-        """Those that the provider would accept. Each takes a step."""
+        """The requests that the provider would accept. Each uses one step of the script."""
         self.rejected: list[str] = []
-        """The reason for each of the others."""
+        """Why each of the other requests was rejected."""
         self.billed: list[Tokens] = []
         self.keys: set[str] = set()
         self._meter = Meter() if metered else None

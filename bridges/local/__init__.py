@@ -1,1 +1,1 @@
-"""The local planner's parts: from a sentence to clauses, from clauses to goals, and on to calls."""
+"""The local planner: it turns a sentence into clauses, those into goals, and those into calls."""

@@ -21,7 +21,7 @@ from skills.perception.words.vocabulary import (
 )
 
 VERBS = ("take", "open", "close", "turn on", "turn off")
-"""Besides "put", which also has a relation and a destination."""
+"""The verbs that take only a thing. The sixth, "put", also takes a relation and a place."""
 RELATIONS = {
     "on": "on",
     "on top of": "on_top",
@@ -178,7 +178,10 @@ def _is_verb(words: list[str], index: int) -> bool:
 
 
 def _may_end_clause(words: list[str], end: int) -> bool:
-    """Whether no phrase such as "of the desk" follows. The "on" of "switch it on" is none."""
+    """Whether a name may end its clause here: no phrase such as "of the desk" follows it.
+
+    The "on" of "switch it on" does not count as such a phrase.
+    """
     link = next((link for link in prepositions_in(words) if link.start == end), None)
     if link is None:
         return words[end : end + 1] not in (["of"], ["'s"], ["not"])

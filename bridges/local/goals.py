@@ -125,7 +125,7 @@ def _same(taken: str, things: list[str]) -> bool:
 
 
 def _as_said(name: str, sentence: str) -> str:
-    """With the "a" or "both" that stands before it in the sentence, since that tells how many."""
+    """The name with the "a" or "both" that precedes it in the sentence, which tells how many."""
     said = " ".join(words_of(sentence))
     found = re.search(
         rf"\b(an?|any|some|both|all)(?: of)?(?: the)? {re.escape(name)}(?! ,| and)\b", said

@@ -44,8 +44,11 @@ class LocalLoop:
         self._disturbed: set[int] = set()
 
     async def run(self, goals: Sequence[Goal]) -> None:
-        """Raises `Failed` or `Ended`. All is found before anything moves, as words like "the left
-        one" describe the scene as it was."""
+        """Carry out the goals, or raise `Failed` or `Ended`.
+
+        Every thing is found before any is moved, since words like "the left one" describe the scene
+        as it was.
+        """
         await self._empty_the_hand()
         steps: list[Step] = []
         for goal in goals:
@@ -61,7 +64,7 @@ class LocalLoop:
                 await self._carry_out(step)
 
     async def _empty_the_hand(self) -> None:
-        """A plan that has failed may have left a load in it."""
+        """Set down any load, such as one that a failed Flash plan has left in the hand."""
         log = (await self._robot.call("view_env_state")).data["log"]
         if log["result"] and log["result"].get("holding"):
             spot = (await self._find("the table", "place", set()))[0]
@@ -103,7 +106,8 @@ class LocalLoop:
                 ids = ", ".join(str(thing["id"]) for thing in result["things"])
                 self._say(f"{words!r} is taken to be id {ids}, which is not certain.")
             if mistaken:
-                # A later load was taken for this place. Earlier steps hold the same entry.
+                # This place had been matched to a thing that is to be moved. Earlier steps share
+                # the entry, so it is corrected in place.
                 known[0].clear()
                 known[0].update(result["things"][0])
             else:
@@ -111,7 +115,7 @@ class LocalLoop:
         return known
 
     def _way_in(self, place: Found, goal: Goal) -> Found:
-        """What has one drawer or door, or one that is open, is entered there."""
+        """Where "in" leads: to the place itself, or to its one drawer or door if that is shut."""
         if goal.relation != "in" or "of" in place or not place.get("fronts"):
             return place
         fronts = [front for front in place["fronts"] if front["open"]] or place["fronts"]
@@ -139,7 +143,7 @@ class LocalLoop:
         raise Failed("skill", f"Could not {step.goal}. {problem}")
 
     async def _find_again(self, step: Step) -> None:
-        """A thing that has fallen may be seen as a new one."""
+        """Find the step's thing by name if its id is gone. A thing that fell may have a new id."""
         assert step.thing is not None
         ids = {thing["id"] for thing in (await self._robot.call("view_scene")).data["things"]}
         if step.thing["id"] not in ids:
@@ -189,7 +193,7 @@ class LocalLoop:
                 self._disturbed.discard(step.thing["id"])
                 return "" if result["reached"] else problem
         if step.place and step.place.get("kind") == "compartment":
-            # Rather than keep what does not fit, the hand leaves it across the opening.
+            # A load that does not fit the compartment is laid across its opening, to free the hand.
             *xy, floor = step.place["world_xyz"]
             top = {"xyz": [*xy, floor + step.place["size"][2]]}
             with contextlib.suppress(Refused):
@@ -198,7 +202,7 @@ class LocalLoop:
         raise Failed("skill", f"Could not {step.goal}. {problem} The hand still holds it.")
 
     def _choose_arms(self, thing: Found, place: Found) -> tuple[str, str]:
-        """One arm for both if it can reach both, and otherwise each place's nearest."""
+        """The arms that pick and that place: one if it easily reaches both, or else the nearest."""
         best = min(self._arms, key=lambda arm: max(self._stretch(arm, e) for e in (thing, place)))
         if max(self._stretch(best, each) for each in (thing, place)) < _EASY_SHARE:
             return best, best

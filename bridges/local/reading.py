@@ -1,4 +1,4 @@
-"""Has a sentence read by the language service, or by an OpenAI-compatible endpoint."""
+"""Turns a sentence into steps, by the language service or an OpenAI-compatible endpoint."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ async def read_here(models: Models, sentence: str) -> str:
 
 
 async def read_at(model: ApiModel, flags: LlmFlags, sentence: str) -> str:
-    """The same from an endpoint. It is shown the same examples, and is held to no pattern."""
+    """Like `read_here`, from an endpoint. It gets the same examples, but no pattern to match."""
     import openai
 
     chat: list[Any] = [{"role": role, "content": text} for role, text in messages(sentence)]

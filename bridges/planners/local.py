@@ -36,7 +36,8 @@ class Local:
         async with handover.connect() as robot:
             try:
                 goals = await self._goals(handover)
-                # Real arms repeat nothing that their operator has seen fail.
+                # On real arms a failed step is not retried, since the operator would not expect
+                # that.
                 tries = TRIES if episode.options.simulated() else 1
                 await LocalLoop(robot, episode.info.arms, tries).run(goals)
             except Ended:
@@ -77,8 +78,11 @@ class Local:
 
 
 def _claim(episode: Episode, goals: list[Goal]) -> dict[str, str]:
-    """Success, unless the planner has been told otherwise: by the operator, or by an episode
-    that would have ended if the goal of its own instruction were met."""
+    """The arguments of `finish`: success, unless there is evidence of failure.
+
+    That is the operator's verdict, or an episode that still runs although meeting the task's goal
+    would have ended it.
+    """
     spec, options, steps = episode.spec, episode.options, "; ".join(map(str, goals))
     if spec.judged_by_operator:
         failed = episode.operator.verdict != "success"

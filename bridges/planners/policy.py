@@ -1,4 +1,4 @@
-"""The VLA alone, with the task's own instruction, for the whole episode."""
+"""The planner that gives the task's instruction to the VLA, and lets it run the whole episode."""
 
 from __future__ import annotations
 

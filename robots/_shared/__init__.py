@@ -1,1 +1,1 @@
-"""The code that the robots' env processes have in common."""
+"""The code that robots share: arm models, simulation, drivers, safety, calibration and tools."""

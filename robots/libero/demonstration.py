@@ -1,4 +1,4 @@
-"""A LIBERO run in the layout of the data that LIBERO's policies are trained on."""
+"""Converts a LIBERO run to the layout of the data that LIBERO's policies are trained on."""
 
 from __future__ import annotations
 

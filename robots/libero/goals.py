@@ -18,7 +18,7 @@ _ON_OBJECT_RADIUS, _BELOW_BOX, _BELOW_TOP, _ABOVE_TOP = 0.03, 0.01, 0.005, 0.10
 
 
 class TaskGoals:
-    """Make it when the scene has settled: the things' starts are where they are then."""
+    """A task's goals and things. Create it once the scene has settled: motion counts from then."""
 
     def __init__(self, env: Any) -> None:
         """`env` is LIBERO's `ControlEnv`."""

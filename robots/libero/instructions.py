@@ -14,7 +14,7 @@ CORRECTED = {
     ("libero_90", 84): "pick up the red mug and place it to the right of the caddy",
     ("libero_90", 85): "pick up the white mug and place it to the right of the caddy",
 }
-"""Where a file's sentence contradicts its goal, and the file's name is right."""
+"""The right instruction for each task whose file states one that contradicts its goal."""
 
 _MISLEADING = {
     "libero_10_object": (5, 6, 9),

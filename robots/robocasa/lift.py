@@ -25,7 +25,7 @@ class DriveAndLift(Lift):  # type: ignore[misc]
 
     def begin(self, seed: int) -> None:
         """Reset to this seed's scene, whatever ran before."""
-        # The cube's sampler holds the same generator.
+        # The generator is reseeded in place, since the cube's sampler holds a reference to it.
         self.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
         robot = self.robots[0]
         robot.init_qpos, robot.init_torso_qpos = np.array(_KITCHEN_POSTURE), np.zeros(1)

@@ -1,4 +1,4 @@
-"""Gets the notes of the operator's answers to an agent that is no longer waiting for them."""
+"""Delivers the note on an operator's answer to an agent that has stopped waiting for it."""
 
 from __future__ import annotations
 

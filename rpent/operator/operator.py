@@ -54,7 +54,7 @@ class Operator:
         self.stopped: str | None = None
         """The reason for the operator's own stop. A guarded env latches it too."""
         self.request: Request | None = None
-        """The latest request, until the robot moves on."""
+        """The latest request. It is cleared when the robot next moves."""
         self.last_answered: Request | None = None
         self.notes = Notes(episode)
         self._episode = episode

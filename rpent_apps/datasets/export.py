@@ -22,7 +22,7 @@ from rpent_apps.evaluation.sweep.worker import WarmEnv
 
 
 def chosen_runs(paths: Sequence[Path], *, unsolved: bool) -> list[Run]:
-    """Each run once, of one simulated robot."""
+    """The distinct runs to export from these folders. All must be of one simulated robot."""
     found = {run.folder.resolve(): run for path in paths for run in _runs_in(path.expanduser())}
     moved = [run for run in found.values() if run.attempts and run.attempts[-1].actions]
     if not (runs := [run for run in moved if run.success or unsolved]):
@@ -79,7 +79,8 @@ def _recorded(
         for number in range(workers):
             idle.put(env := WarmEnv(spec, scratch / f"env_{number}.log"))
             stack.callback(env.stop)
-        # On an error or Ctrl-C, no further run begins, and the simulators stop under the others.
+        # On an error or Ctrl-C no further run begins, and stopping the simulators ends those under
+        # way.
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
         for number, outcome in enumerate(threads.map(one, range(len(runs)), runs)):
             which = f"{number + 1} of {len(runs)}, {runs[number].tag}"

@@ -59,7 +59,7 @@ def record(run: Run, spec: EnvSpec, env: WarmEnv, folder: Path, python: str | No
     kind, attempt = spec.demonstration() if spec.demonstration else Demonstration, run.attempts[-1]
     halts = set(attempt.halts)
     shown = kind(RemoteRobot(env.load(options)))
-    # As they will be stored, since the last digits can decide a contact.
+    # Round the actions as the data set will store them, since the last digits can decide a contact.
     actions = vector(kind.actions(vector(attempt.actions)).astype(np.float32))
     if run.success and not spec.judged_by_operator:
         for _ in _stepping(shown.robot, actions, halts):

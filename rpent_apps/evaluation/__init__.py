@@ -1,1 +1,1 @@
-"""Measuring planners: sweeps, and the check of their records by replay."""
+"""Measures planners: runs and compares sweeps, and checks and diagnoses runs by replay."""

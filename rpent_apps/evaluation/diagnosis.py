@@ -1,4 +1,4 @@
-"""Has a finished run replayed, and stores why it failed and whether it was clean."""
+"""Replays a finished run, and stores why it failed and whether it was clean."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ def stock_simulator(robot: str, python: str | None = None) -> Iterator[RpcClient
 def replayed(
     simulator: RpcClient, method: str, options: RobotOptions, attempt: Attempt
 ) -> dict[str, Any]:
-    """What one of the service's methods makes of an attempt's actions."""
+    """Call a method of the verify service on an attempt's actions, and return its result."""
     actions = [[float(value) for value in action] for action in attempt.actions]
     timeout_s = STARTUP_TIMEOUT_S + _TIMEOUT_PER_STEP_S * len(actions)
     task = options.replay_fields(attempt.halts)

@@ -135,7 +135,10 @@ def verify_totals(sweep: Sweep) -> None:
 def _misstated(
     stated: Mapping[str, Any], found: Mapping[str, Any], within: str = ""
 ) -> Iterator[tuple[str, Any, Any]]:
-    """Each name with its stated and its true value. A file of an earlier release states fewer."""
+    """Each field that differs, with its stated and its true value.
+
+    A field that is not stated passes, since files of earlier releases have fewer.
+    """
     for name, value in found.items():
         given = stated.get(name, value)
         if isinstance(value, dict) and isinstance(given, dict):

@@ -6,7 +6,7 @@ from typing import Literal
 from rpent.errors import missing_extra
 
 Library = Literal["rl_games", "rsl_rl", "skrl", "sb3"]
-"""The RL libraries. Each has a module of its name in `adapters`, `configs` and `libraries`."""
+"""The RL libraries. Each has a module in `configs`, `libraries` and `bridges.rl.adapters`."""
 
 
 def require_extra(purpose: str, library: Library | None = None) -> None:

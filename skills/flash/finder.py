@@ -120,7 +120,10 @@ def _resembling(blobs: list[Blob], look: Appearance) -> list[tuple[float, Blob]]
 
 
 def _strangeness(scene: Survey, blob: Blob, body: ObjectSignature) -> float:
-    """How far a candidate's distances to its neighbours are from those recorded, nearest most."""
+    """How much a candidate's distances to its neighbours differ from those recorded.
+
+    The nearest neighbours count most.
+    """
     around, total = others(scene, blob), 0.0
     for rank, neighbour in enumerate(body.neighbours, 1):
         twins = _resembling(around, neighbour.look)

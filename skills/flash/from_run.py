@@ -41,7 +41,7 @@ class _Mark:
 
 @dataclass
 class _Named:
-    """The words that found a thing or a part, and its pixel at a step while it is still there."""
+    """The words that found a thing or a part, and its pixel at a step before it was moved."""
 
     words: str
     step: int
@@ -171,7 +171,7 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     seen, camera = arguments.pop("step", -1) % record["step"], arguments.get("camera")
     named = marks.named.get(arguments.get("id", 0))
     if pixel is None and action in _AIMED and "xyz" not in arguments:
-        # An id or a prompt chose the target, and the plan is to need neither.
+        # An id or a prompt chose the target. The plan must work without them, so it takes a pixel.
         pixel, seen, camera = result.get("point"), record["step"] - 1, None
         if named and named.pixel and (named.whole or pixel is None):
             # Words like "the left one" describe the scene before anything was moved.
@@ -182,7 +182,7 @@ def _step(marks: _Marks, record: Mapping[str, Any]) -> tuple[Step, _Mark | None]
     if action in _AIMED or pixel:
         arguments = {k: v for k, v in arguments.items() if k not in ("id", "prompt", "camera")}
     if "then_place" in arguments:
-        # A plan's run fills it in from the next `place`.
+        # When the plan runs, this is filled in from the next `place`.
         arguments["then_place"] = {}
     step = Step(action=action, arguments=arguments, expect=_expectation(result))
     mark = None

@@ -17,7 +17,7 @@ from skills.models.pretrained import DEVICE, Checkpoint
 
 _MODEL_TYPES = ("llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3")
 _MAX_REPLY_TOKENS = 300
-# A CPU reads this many tokens in little more than the time that it takes to write one.
+# Checking this many draft tokens in one pass takes a CPU little longer than generating one.
 _DRAFT_TOKENS = 14
 
 Message = tuple[str, str]
@@ -25,7 +25,7 @@ Message = tuple[str, str]
 
 
 class LanguageModel:
-    """Decodes greedily. What a prompt shares with the one before it is not read again."""
+    """Decodes greedily, and reuses its cache for the start that a prompt shares with the last."""
 
     def __init__(self, source: str) -> None:
         checkpoint = Checkpoint(source, _MODEL_TYPES)
@@ -73,7 +73,10 @@ class LanguageModel:
 
 
 def _guess(tokens: list[int], matcher: LLMatcher) -> list[int]:
-    """How the reply may go on: as the pattern demands, or else as the same words went on before."""
+    """Draft tokens for speculative decoding.
+
+    They are what the pattern forces, or else what followed the same tokens earlier in the text.
+    """
     start = len(tokens)
     while len(tokens) < start + _DRAFT_TOKENS and not matcher.is_stopped():
         following = matcher.compute_ff_tokens() or next(

@@ -110,7 +110,7 @@ class WordsOptions(ModelOptions):
     """The Python interpreter of that server, if not this one."""
 
     def models(self) -> list[ModelSource]:
-        """These two are on by default wherever their libraries are installed."""
+        """Adds SigLIP and the language model, which are on if their libraries are installed."""
         installed = all(map(importlib.util.find_spec, ("torch", "transformers", "llguidance")))
         found = super().models()
         for name, client in ((SIGLIP.name, SiglipClient), (LANGUAGE.name, LanguageClient)):

@@ -1,1 +1,1 @@
-"""The scripted endpoint's side of each provider: what it rejects, bills and replies."""
+"""Imitates each provider's API for the scripted model: what it rejects, bills and replies."""

@@ -107,9 +107,9 @@ def _of_type(message: Json, kind: str) -> list[Json]:
 
 
 def _prefixes(request: Json) -> list[str]:
-    """What a thought is signed with, before each message and after the last.
+    """The digest that a thinking block's signature covers, before each message and after the last.
 
-    The newest models sign the prompt, the tools and each message before the thought.
+    For the newest models it covers the prompt, the tools and every earlier message.
     """
     parts = [{"messages": [], "tools": request.get("tools", []), "system": request.get("system")}]
     parts += [{"messages": [message]} for message in request["messages"]]

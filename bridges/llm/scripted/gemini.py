@@ -17,7 +17,7 @@ def reply_limit(request: Json) -> int | None:
 
 
 def check(request: Json, context_tokens: int | None) -> None:
-    # The limit of LiteLLM's table
+    # The context limit is from LiteLLM's table.
     fits = tokens_in(request) <= (context_tokens or 1_048_576)
     require(fits, "The input token count exceeds the maximum number of tokens allowed.")
     check_schemas(request)

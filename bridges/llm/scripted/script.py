@@ -1,4 +1,4 @@
-"""The steps of a script, and what every provider's side needs to play them."""
+"""The steps of a script, and the helpers that the providers' imitations share."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Turn:
-    """A reply that is due, with all that its wire format depends on."""
+    """The next reply, with everything that is needed to put it in a provider's format."""
 
     reply: ScriptedReply
     request: Json

@@ -15,7 +15,10 @@ Command = Callable[[Pose, Array, Pose], Array]
 
 
 def undamped(moves: Moves) -> Moves:
-    """A `ServoedArm` has no momentum, and a move that allowed for some would make it swing."""
+    """The moves with no limit on their end speed.
+
+    A `ServoedArm` has no momentum, so the damping that such a limit adds would make it oscillate.
+    """
     return [(goal, {**servo, "end_speed": math.inf}) for goal, servo in moves]
 
 

@@ -1,1 +1,1 @@
-"""Hand-eye calibration: reads each camera's pose from files, and checks it against the arms."""
+"""Hand-eye calibration: measures each camera's pose or reads it from files, and checks it."""

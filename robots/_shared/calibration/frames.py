@@ -21,7 +21,7 @@ _EIGHTH_TURN = Pose(np.zeros(3), turned(np.eye(3), [0, 0, math.pi / 4]))
 _PALM = _SAME.moved([0, 0, -0.1034])
 _FLANGE = _PALM.carrying(_EIGHTH_TURN)
 _LINK7 = _FLANGE.moved([0, 0, -0.107])
-# A link's `_sc` twin carries its self-collision shapes.
+# A link's `_sc` frame is the one that carries its self-collision shapes.
 _ON_FLANGE = {
     "link_?7$": _LINK7,
     "link_?7_sc$": _LINK7.carrying(_EIGHTH_TURN),
@@ -75,7 +75,7 @@ def is_other_sensor(name: str) -> bool:
 
 
 def colour_lens(*names: str) -> Pose | None:
-    """The colour optical frame in the depth one, by the first name that holds one model's."""
+    """The colour optical frame in the depth one, for the first name that mentions one model."""
     for name in names:
         found = [right for model, right in COLOUR_LENS_M.items() if model in name.lower()]
         if len(found) == 1:

@@ -103,7 +103,8 @@ def rms(values: Sequence[float] | Array) -> float:
 
 def _closed_form(views: Sequence[View], on_hand: bool) -> HandEye:
     cv2 = opencv("Calibration")
-    # To a hand that holds the board, a fixed camera is one that the base carries about.
+    # Seen from a hand that holds the board, a fixed camera moves with the base. So with the hand's
+    # poses inverted, this is the same problem as a camera on the hand.
     carriers = [view.hand if on_hand else view.hand.inverse for view in views]
     boards = [view.seen.pose for view in views]
     rotation, position = cv2.calibrateHandEye(

@@ -35,9 +35,9 @@ class Mount:
     """The colour optical frame, in the world or on the hand of `arm`."""
     arm: str | None = None
     by_flange: bool = False
-    """Whether that hand is a Franka Hand on the arm's flange, whatever end effector Desk has."""
+    """Whether `pose` is relative to a Franka Hand on the flange, and not to Desk's end effector."""
     lens_offset: Pose | None = None
-    """The colour lens as seen from the depth origin, if `pose` rests on an assumed value of it."""
+    """The assumed pose of the colour lens from the depth origin, if `pose` depends on one."""
 
     def with_lens_offset(self, measured: Pose) -> Mount:
         """The mount with a camera's own factory calibration in place of the assumed offset."""

@@ -34,9 +34,10 @@ def probing_poses(start: Pose) -> list[Pose]:
 def wide_poses(
     start: Pose, rough: HandEye, board: Board, frame: Frame, table_z: float
 ) -> Iterator[list[Pose]]:
-    """Poses that tilt the board all round and spread it over the image that `frame` is like.
+    """Poses that tilt the board in every direction, and spread it over the camera's image.
 
-    Each comes as a list of choices, the widest first, which keep the board in view.
+    Each comes as a list of choices, the widest first, which keep the board in view. `frame` gives
+    the camera's intrinsics and image size.
     """
     camera, page = rough.in_world(start)
     pivot = page.position

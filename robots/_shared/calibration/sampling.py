@@ -21,10 +21,10 @@ FEWEST_VIEWS = 12
 
 # The hand's pose is measured, so it need not arrive exactly.
 _SLOWLY = Servo(tolerance=0.005, turn_tolerance=0.02, lead=0.01, turn_lead=0.05)
-# It outlasts a plate's swaying and a camera's latency.
+# The wait before each image, so that the board stops swaying and the camera's latency passes.
 _SETTLE_S = 0.7
 _STILL_M, _STILL_RAD = 0.0005, 0.002
-# Beyond these, the first views are no guide to where the board will go.
+# If the first, rough calibration exceeds any of these, it cannot predict where the board will be.
 _ROUGH_M, _ROUGH_RAD, _FARTHEST_CARRIED_M = 0.012, 0.05, 0.5
 
 

@@ -60,7 +60,7 @@ class BoardScene(Scene):
 
 
 def with_board(twin: Twin, file: CellFile, camera: str, arm: str) -> Twin:
-    """A like twin, in which the board stands before a wrist camera or `arm` holds it up."""
+    """A new twin with the board before the camera. For a fixed camera, `arm` holds it up."""
     twin.reset(0)
     lens = Pose.from_matrix(mujoco_camera.cam2world(twin.data, camera))
     on_hand, size = roles_of(file).cameras[camera].arm, twin.scene.lenses[camera]

@@ -44,7 +44,7 @@ class CameraSet:
         self._max_age_s = file.safety.max_camera_age_s
         self._kinematics = Kinematics(file.bases(), file.rest())
         self._flanges: Kinematics | None = None
-        """Arms that keep a Franka Hand's tool point, for cameras that are placed by the flange."""
+        """A second model with a Franka Hand's tool point, for cameras calibrated to the flange."""
         if any(mount.by_flange for mount in mounts.values()):
             self._flanges = Kinematics(file.bases(), file.rest())
         self._unfitted = file.robotiq_strokes()

@@ -24,7 +24,7 @@ class _History:
     gap: float = 0.0
     height: float = 0.0
     tilt: float = 0.0
-    """How the hand last held it. A thing that is laid down has not been knocked over."""
+    """The tilt at which it was last held, so that laying it down is not a knocking over."""
     falling: dict[str, Any] | None = None
     """The event of its release, whose fall is still being measured."""
     touched_by: str | None = None

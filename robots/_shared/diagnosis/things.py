@@ -18,7 +18,7 @@ _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
 class Thing:
-    """A loose object, or a part on a joint such as a drawer. It starts where it is now."""
+    """A loose object, or a jointed part such as a drawer. Motion counts from its present pose."""
 
     def __init__(self, model: Any, data: Any, name: str, body: int) -> None:
         self.name, self.body = name, body
@@ -73,7 +73,10 @@ def touching(model: Any, data: Any) -> list[tuple[int, int, Array]]:
 
 
 def let_ride(model: Any, data: Any, things: Mapping[int, Thing], carriers: Collection[int]) -> None:
-    """What now rests on one of the `carriers`, however indirectly, may travel with it."""
+    """Make each loose thing that rests on one of the `carriers`, even indirectly, ride on it.
+
+    A thing that then moves together with its carrier does not count as moved.
+    """
     resting = [(a, b) for a, b, normal in touching(model, data) if normal[2] > 0.5 and b in things]
     carrying = set(carriers)
     for _ in things:

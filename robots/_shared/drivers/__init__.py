@@ -1,1 +1,1 @@
-"""The drivers of a real cell: its cameras, and its arms and grippers through franky."""
+"""The drivers of a real cell's arms and grippers, through franky."""

@@ -30,7 +30,7 @@ _STIFFNESS_NM_RAD = (1200.0, 1200.0, 1200.0, 1000.0, 800.0, 600.0, 500.0)
 _JERK_SHARE = 0.2
 # The lesser of an FR3's and a Panda's limits. franky's own can be twice an FR3's.
 _MOST_RAD_S2 = (10.0, 7.5, 10.0, 10.0, 10.0, 10.0, 10.0)
-# A stop brakes with this share of them. An arm that is sent more than all of it aborts the motion.
+# A stop brakes at this share of those limits. The arm aborts a motion that exceeds them.
 _BRAKING_SHARE = 0.8
 # Braking takes this long to build up.
 _BRAKING_ONSET_S = 0.01

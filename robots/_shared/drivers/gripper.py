@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def home_command(arm: str) -> str:
-    """What homes this arm's gripper, for a fault's advice."""
+    """The command that homes this arm's gripper, to be quoted in a fault's message."""
     return HOME_COMMAND.replace("dual_", "") if arm == SINGLE_ARM else HOME_COMMAND
 
 

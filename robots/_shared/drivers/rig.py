@@ -83,5 +83,5 @@ def give_of(rig: Rig) -> Array:
 
 
 def models_of(rig: Rig) -> Mapping[str, str]:
-    """The model of each arm that a rig has identified. It states those as its `models`."""
+    """The model of each arm, from the rig's optional attribute `models`."""
     return dict(getattr(rig, "models", {}))

@@ -37,7 +37,7 @@ def cell_spec(options: type[CellOptions], summary: str, prompt_dir: Path, **more
 def cell_tools(
     describe: Tool, handing: Sequence[Tool] = (), policies: Sequence[Tool] = ()
 ) -> list[Tool]:
-    """Every tool in the order of listing, with the robot's own in their places."""
+    """Every tool in the order of listing. The arguments are the tools that only this robot has."""
     from robots._shared.tools import locating, moving, posture
     from rpent.episode.file_tools import FILE_TOOLS
     from rpent.episode.program import run_program

@@ -102,7 +102,7 @@ class CellOptions(SkillOptions, WordsOptions):
                 "it might move the robot unasked. Run "
                 f"`python -m robots.{self.robot_name}.env_server`."
             )
-        # An env server of an earlier release does not say, and has two arms.
+        # An env server of release 0.1.0 reports no `robot`, and is always the dual Franka.
         if (robot := meta.get("robot", "dual_franka")) != self.robot_name:
             raise BadInput(f"The env server at {self.env_endpoint} is for --robot {robot}.")
 

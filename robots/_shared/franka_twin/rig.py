@@ -40,7 +40,7 @@ class Twin:
         self.data = mujoco.MjData(self.model)
         self._readings: dict[str, Reading] = {}
         self._frames: dict[str, Frame] = {}
-        """Those that have been rendered since the last control step."""
+        """The frames that have been rendered since the last control step."""
         self._canvas: Canvas | None = None
 
     def reset(self, seed: int) -> None:

@@ -1,4 +1,4 @@
-"""What stands on the dual twin's table, and where a seed puts it."""
+"""The dual twin's tableware, and the shapes and random layout that both twins' scenes use."""
 
 from __future__ import annotations
 

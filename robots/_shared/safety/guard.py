@@ -33,7 +33,7 @@ _PATH_SPACING = vector([0.03, 0.2])
 _STAYING = vector([0.0002, 0.001])
 # A hand that moves this many times faster than allowed is not following its commands.
 _RUNAWAY = 1.5
-# The wait for the arms to brake is within the time that the server allows a halt.
+# The wait for the arms to brake must be shorter than the server's timeout for a halt.
 _LONGEST_BRAKING_S, _POLL_S = 5.0, 0.01
 _ROUNDING = 1e-6
 _AXES = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -87,7 +87,7 @@ class Guard:
             self._check_line(arm, goal, readings)
 
     def rehearse_path(self, arm: str, goal: Pose, readings: Mapping[str, Reading]) -> None:
-        """`check_path` for arms that are imagined to be at `readings`."""
+        """Like `check_path`, but for a prediction in which the arms are at `readings`."""
         self._check_box(arm, goal, readings[arm].pose)
         self._check_line(arm, goal, readings)
 

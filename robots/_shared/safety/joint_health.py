@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rpent.geometry.vectors import Array, length
 
-# The other measures are worse when they are lower.
+# These measures are worse when they are higher, and the others when they are lower.
 _WORSE_WHEN_HIGHER = ("drift_l2", "q1", "condition_number")
 
 

@@ -86,7 +86,7 @@ def _relax(context: Context) -> str:
     give_rad = max(arm.give[1] for arm in context.info.arms.values())
     arms, steps = [Arm(context, name) for name in context.info.arms], 0.0
     rests = {arm: Pose.from_xyz_quat(at) for arm, at in cell_setup(context)["rest_poses"].items()}
-    # An env server of release 0.1.0 has no body, and only one speed.
+    # An env server of release 0.1.0 serves no model of the arm, and cannot slow `franka.relax`.
     brakes = {arm: arm.brake() for arm in arms if context.info.has_body}
     while steps < _MAX_RELAX_STEPS:
         drifts.append(max(arm["drift_l2"] for arm in context.state.shown["joint_health"].values()))

@@ -50,7 +50,8 @@ class NativeRobot(ScoredRobot):
 
     def body(self, arm: str) -> ArmBody:
         check_names("arm", [arm], ARMS)
-        # Its home is folded against two joint limits, which is no place to start an IK from.
+        # The home posture is folded against two joint limits, which is a poor starting point for
+        # the IK.
         return replace(self._kinematics.arm_body(arm), rest=_REACHING)
 
     def predict(self, arm: str, joints: Array, moves: Moves, opening: float) -> Prediction:

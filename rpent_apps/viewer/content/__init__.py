@@ -1,4 +1,4 @@
-"""What the page is told of a run, an exploration or a sweep. Nothing here writes to a folder."""
+"""Reads the page's data from the records of runs, explorations and sweeps. It writes nothing."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -13,7 +13,7 @@ from rpent_apps.viewer.content.run import origin
 
 
 def summary(exploration: Exploration, title: str | None) -> dict[str, Any]:
-    """Its line in a list. The `title` is its first session's."""
+    """The exploration's entry in the list of runs. The `title` is its first session's."""
     overview = exploration.overview
     ending = overview["ending"] or "unfinished"
     return {**origin(overview), "title": title or overview["tag"], "ending": ending}

@@ -15,12 +15,12 @@ _WHOLES = {EPISODES: ("sweep", SETTINGS), SESSIONS: ("exploration", EXPLORATION)
 
 
 def summary(run: Run) -> dict[str, Any]:
-    """Its line in a list."""
+    """The run's entry in the list of runs."""
     return {**origin(run.header), "title": run.task_language or run.tag, "ending": _ending(run)}
 
 
 def details(run: Run) -> dict[str, Any]:
-    """The rest. It reads no log, so it may be asked for several times a second."""
+    """What the run's own view adds. It reads no log, so it may be called several times a second."""
     return {
         "header": {key: run.header.get(key) for key in ("tag", "robot", "planner", "rpent")},
         "session": run.header.get("exploration", {}).get("session"),

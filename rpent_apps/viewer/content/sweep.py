@@ -21,7 +21,7 @@ _CELL = {"episode", "ending", "reason", "error", "steps", "seconds", "clean", "c
 
 
 def summary(sweep: Sweep) -> dict[str, Any]:
-    """Its line in a list. `ending` is complete, faults_remain or unfinished."""
+    """The sweep's entry in the list of runs. `ending` is complete, faults_remain or unfinished."""
     settings, counts = sweep.settings, tally(sweep.results.values())
     ending = "faults_remain" if counts["faults"] else "complete"
     return {

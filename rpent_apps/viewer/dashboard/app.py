@@ -61,7 +61,7 @@ class _Query(BaseModel):
     events: NonNegativeInt = 0
     steps: NonNegativeInt = 0
     start: str | None = None
-    """Which start of an episode those two offsets belong to."""
+    """The `start` that came with the two offsets. It changes if the episode is run again."""
     step: NonNegativeInt = 0
     limit: NonNegativeInt = 100
 

@@ -34,7 +34,7 @@ class RobotMonitor:
     def __init__(self, server: Server, servers: Servers, library: RunIndex) -> None:
         self.server = server
         self.films = False
-        """Whether the page has the cameras in view."""
+        """Whether the page shows the cameras, so that their images are fetched."""
         self.keeps_watch = asyncio.Event()
         """Once this is set, leaving `following` stops the robot."""
         self._servers, self._runs = servers, library

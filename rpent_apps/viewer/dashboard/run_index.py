@@ -38,7 +38,7 @@ class RunIndex:
         self._folders: dict[str, Path] = {}
 
     def folder(self, name: str) -> Path:
-        """A bookmark may ask for a folder before any list has named it."""
+        """The folder with this id. An unknown id, as from a bookmark, starts a new search."""
         if name not in self._folders:
             for whole in self._found():
                 for folder in (whole, *_parts(whole)):
@@ -172,7 +172,7 @@ def _run_began(folder: Path, version: object) -> float:
 
 
 def _under(folder: Path, depth: int) -> Iterator[Path]:
-    """Each folder of ours. Links are not followed."""
+    """Each folder of a run, an exploration or a sweep, to this depth. Links are not followed."""
     with contextlib.suppress(OSError):
         if _kind(folder):
             yield folder

@@ -42,7 +42,7 @@ export class Call {
     this.node.append(effects(motion) || "", motion?.error ? h("p.error", said(motion.error)) : "");
   }
 
-  /** Nothing is running, and the record has no result. One may still be on its way to the page. */
+  /** Mark the call as having no result. One that is still on its way replaces the mark. */
   abandon() {
     if (!this.waiting || this.#outcome.textContent === t("no_result")) return;
     this.#outcome.replaceChildren(h("span.chip", t("no_result")));

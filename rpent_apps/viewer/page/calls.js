@@ -2,7 +2,7 @@
 
 import { Call } from "./call.js";
 
-/** The gate's words for a call that came during another, and for one that had begun to move. */
+/** Match the gate's errors for a call made during another, and for one that had begun to move. */
 const CAME_SECOND = /^Another motion is running/;
 const HAS_A_STEP = /recorded as step \d+\.$/;
 

@@ -104,7 +104,7 @@ function onAddress({ oldURL }) {
   update();
 }
 
-/** In place, since a reload would end the watch that the page keeps. */
+/** Redraw without a reload, which would end the page's watch and so stop the robot. */
 function redraw() {
   bar.node.replaceWith((bar = header(redraw)).node);
   update();
@@ -132,6 +132,6 @@ addEventListener("beforeunload", (event) => {
   if (live.keepsWatch && live.status && !live.status.finished) event.preventDefault();
 });
 connect(update, () => view.refresh());
-// Silence must show too.
+// Update on a timer too, so that the page shows when reports have stopped.
 setInterval(update, 500);
 update();

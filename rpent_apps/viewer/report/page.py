@@ -61,7 +61,7 @@ def address(path: Path, base: Path) -> str:
 
 
 def page_of(folder: Path, base: Path) -> str | None:
-    """How it refers to the report of a run or a sweep, if that has been written."""
+    """The same for the report of a run or a sweep, or None if that has not been written."""
     return address(folder / REPORT, base) if (folder / REPORT).is_file() else None
 
 

@@ -1,6 +1,6 @@
-"""Makes all that a run can show afterwards: its video, its missing images and its page.
+"""Makes a finished run's video, missing images and page.
 
-As a program it does so for the dashboard, and prints its progress as lines of JSON.
+The dashboard runs it as a program, which prints its progress as lines of JSON.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def complete(run: Run, renderer: Renderer | None, progress: Progress) -> Path | 
 
 
 def main(folder: str, python: str | None = None) -> None:
-    """It ends when its input does, and leaves the cores to a robot that is running."""
+    """Render a run at low priority, so as not to slow a robot. It ends if its stdin closes."""
     os.nice(_NICENESS)
     threading.Thread(target=_end_with_input, daemon=True).start()
 

@@ -25,7 +25,7 @@ from rpent_apps.evaluation.sweep.worker import WarmEnv
 
 Rgb = NDArray[np.uint8]
 Progress = Callable[[int, int], None]
-"""Is told how many of a run's control steps have been replayed, and of how many."""
+"""A callback that gets the number of control steps replayed so far, and their total."""
 
 FPS = 10
 MAX_FRAMES = 240

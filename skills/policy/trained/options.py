@@ -1,4 +1,4 @@
-"""The flag that adds trained policies to a robot's tools. Unused, it imports nothing more."""
+"""The `--skill` flag, which adds trained policies as tools. Without it their code is not loaded."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar

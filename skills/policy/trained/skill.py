@@ -22,7 +22,8 @@ from skills.policy.trained.tools import tool_of
 
 # Tools that only some runs have, and names that recipes and plans give a meaning of their own.
 _RESERVED = {*RESETS, *ALIASES, "list_tasks", "start_task"}
-# Skills had these names before a built-in tool did, so a skill of such a name replaces the tool.
+# Built-in tools that are newer than release 0.1.0. A user's skill may already have one of these
+# names, so it replaces the tool.
 _REPLACEABLE = {"reach", "grasp", "check_pose", "open_part", "close_part", "turn_knob"}
 _REPLACEABLE |= {"view_scene", "run_program"}
 

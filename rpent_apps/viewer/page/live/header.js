@@ -1,4 +1,4 @@
-// The bar that is on every view: how the robot stands, the stop button, and any warning.
+// The bar that is on every view: the robot's state, the stop button, and any warning.
 
 import { brand, languageButton } from "../bar.js";
 import { h, showTheTop, slot } from "../dom.js";

@@ -70,7 +70,7 @@ function ownFlags({ title, settings }, entries) {
   return flags(Object.fromEntries(Object.entries(settings).filter(differs)));
 }
 
-/** A rate of only some episodes would pass for the sweep's, so it is not given. */
+/** An unfinished sweep shows no rate, which could be mistaken for its final one. */
 function result(each) {
   if (each.problem) return h("span.chip.warn", t("unreadable"));
   if (each.ending !== "complete") return endingChip(each.ending);

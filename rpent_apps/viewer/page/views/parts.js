@@ -17,7 +17,7 @@ const TONES = {
   out_of_steps: "bad",
 };
 
-/** It is kept, since the dashboard may be gone when its view is built again. */
+/** The latest answer, kept because the dashboard may have closed when a view is rebuilt. */
 let latest;
 
 export const toneOf = (ending) => (Object.hasOwn(TONES, ending) ? TONES[ending] : "idle");
