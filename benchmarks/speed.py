@@ -1,6 +1,6 @@
-"""`make bench`: our speed beside stock LIBERO's and bare MuJoCo's, in one run.
+"""`make bench`: our speed beside stock LIBERO's, bare MuJoCo's and the release's, in one run.
 
-Run it on an idle machine. It takes about six minutes on two cores.
+Run it on an idle machine, in a clone with its history. It takes about 13 minutes on two cores.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ from pathlib import Path
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
+from benchmarks.release import NOTES, OURS, Checkout, check_out, cold_sweep, shell_call, write_notes
 from benchmarks.stock import READY
 from rpent.api.client import RobotClient
 from rpent.rpc.directory import find_server
 
-RPENT = [sys.executable, "-m", "rpent_apps.cli"]
 SUITE, TASK, SEED = "libero_object_swap", "3", "10"
 EPISODE = ["--robot", "libero", "--suite", SUITE, "--task", TASK, "--seed", SEED]
 LEFT, RIGHT = [-0.15, -0.125, 0.28], [-0.15, 0.125, 0.28]
@@ -43,12 +43,14 @@ def folder_bytes(folder: Path) -> int:
 
 
 @contextlib.asynccontextmanager
-async def server(folder: Path) -> AsyncIterator[RobotClient]:
+async def server(
+    folder: Path, *flags: str, checkout: Checkout = OURS
+) -> AsyncIterator[RobotClient]:
     """A real `rpent serve` on stdio, as an agent would start it."""
-    arguments = [*RPENT[1:], "serve", *EPISODE, "--output-dir", str(folder)]
+    arguments = [*checkout.arguments, "serve", *EPISODE, *flags, "--output-dir", str(folder)]
     log = folder.with_suffix(".log")
     transport = StdioTransport(
-        RPENT[0], arguments, dict(os.environ), keep_alive=False, log_file=log
+        sys.executable, arguments, checkout.environment, keep_alive=False, log_file=log
     )
     async with Client(transport, init_timeout=60) as mcp:
         yield RobotClient(mcp)
@@ -100,6 +102,9 @@ async def motion(robot: RobotClient, folder: Path, baseline: dict[str, float]) -
     ours, theirs = statistics.mean(times), statistics.mean(steps) * baseline["baseline"]
     detail = f"{ours:.2f} s against {theirs:.1f} s, {statistics.mean(steps):.0f} steps"
     row("A 25 cm `move_to` over MCP", detail, theirs / ours, "≥", 8, "x")
+    theirs = statistics.mean(steps) * baseline["cameras_off"]
+    detail = f"{ours:.2f} s against {theirs:.2f} s"
+    print(f"| The same, against stock with cameras off | {detail} | {theirs / ours:.3g}x | | |")
     row("Reply of one motion", "two images and JSON", max(replies) / 1e3, "≤", 300, " kB")
     written = (folder_bytes(folder) - before) / len(times)
     row("Disk for one motion", "frames and logs", written / 1e6, "≤", 1, " MB")
@@ -134,10 +139,8 @@ async def endurance(robot: RobotClient) -> None:
 def sweep(folder: Path, workers: int) -> tuple[float, list[dict[str, float]]]:
     """The wall time of a Flash sweep of 80 episodes, and its results with their finishing times."""
     grid = ["--suites", SUITE, "--tasks", "0-3", "--seeds", "10-29", "--workers", str(workers)]
-    started = time.perf_counter()
-    command = [*RPENT, "eval", "--robot", "libero", "--planner", "flash", *grid]
-    subprocess.run([*command, "--output-dir", str(folder)], check=True, capture_output=True)
-    seconds = time.perf_counter() - started
+    flash = ["eval", "--robot", "libero", "--planner", "flash"]
+    seconds = OURS.timed(*flash, *grid, "--output-dir", folder)
     episodes = []
     for log in folder.rglob("actions.jsonl"):
         events = log.with_name("events.jsonl").read_text().splitlines()
@@ -160,31 +163,57 @@ def sweeps(scratch: Path, baseline: dict[str, float]) -> None:
     row("A sweep with 2 workers, against 1", detail, alone / together, "≥", 1.7, "x")
 
 
+async def against_release(scratch: Path) -> None:
+    checkouts = {"ours": OURS, "release": check_out(scratch / "release")}
+    write_notes(scratch / "memory")
+    call, search, cold = {}, {}, {}
+    for name, checkout in checkouts.items():
+        memory = ["--memory-dir", str(scratch / "memory")]
+        async with server(scratch / f"served {name}", *memory, checkout=checkout) as robot:
+            await robot.call("view_env_state")
+            call[name], times = shell_call(checkout), []
+            for query in (
+                "bowl",
+                "rim grasp",
+                "open the drawer",
+                "blocked hand",
+                "place on",
+                "knob",
+            ):
+                started = time.perf_counter()
+                await robot.call("search_memory", {"query": query})
+                times.append(time.perf_counter() - started)
+            search[name] = statistics.median(times[1:])
+        cold[name] = cold_sweep(checkout, scratch / f"cold {name}")
+    for measure, seconds, target in (
+        ("A Flash sweep of 12 new tasks and 5 seeds", cold, 1.5),
+        ("`rpent call view_env_state`", call, 3),
+        (f"`search_memory` on {NOTES:,} notes, repeated", search, 20),
+    ):
+        ours, theirs = seconds["ours"], seconds["release"]
+        detail = f"{ours:.3g} s against {theirs:.3g} s"
+        row(f"{measure}, against the release", detail, theirs / ours, "≥", target, "x")
+
+
 async def main(scratch: Path) -> None:
     os.environ["RPENT_STATE_DIR"] = str(scratch / "state")
     os.environ["RPENT_CACHE_DIR"] = ""
     # This also warms the file cache and robosuite's compiled kernels, for both sides.
     solved = scratch / "solved"
-    command = [*RPENT, "run", *EPISODE, "--planner", "flash", "--output-dir", str(solved)]
-    subprocess.run(command, check=True, capture_output=True)
+    OURS.timed("run", *EPISODE, "--planner", "flash", "--output-dir", solved)
     baseline = stock(solved / "actions.jsonl")
     step = {name: f"{seconds * 1e3:.1f} ms" for name, seconds in baseline.items()}
-    print(f"A stock step takes {step['baseline']}, or {step['cameras_off']} with cameras off.\n")
+    print(f"A stock step takes {step['baseline']}, or {step['cameras_off']} with cameras off.")
+    print(f"Bare physics takes {step['floor']}, or {step['our_floor']} on our model.\n")
     print("| Measure | Measured | Result | Target | |\n|---|---|---|---|---|")
-    detail = f"{step['ours']} against {step['floor']}"
-    row(
-        "A control step, against the floor",
-        detail,
-        baseline["ours"] / baseline["floor"],
-        "≤",
-        3,
-        "x",
-    )
+    detail, ratio = f"{step['ours']} against {step['floor']}", baseline["ours"] / baseline["floor"]
+    row("A control step, against bare physics", detail, ratio, "≤", 1.7, "x")
     await launch(scratch, baseline)
     async with server(scratch / "long") as robot:
         await motion(robot, scratch / "long", baseline)
         await endurance(robot)
     sweeps(scratch, baseline)
+    await against_release(scratch)
 
 
 if __name__ == "__main__":

@@ -49,17 +49,17 @@ def main(suite: str, task: int, seed: int, action_log: Path) -> None:
     times = {"baseline": [timed(env.step, action) for action in actions[:60]]}
     env.close()
 
-    for name, stock_stepping in (("cameras_off", True), ("ours", False)):
-        scene = Scene(files, stock_stepping=stock_stepping)
+    scenes = {"cameras_off": Scene(files, stock_stepping=True, drawn=False), "ours": Scene(files)}
+    for scene in scenes.values():
         scene.reset(seed)
-        times[name], times["floor"] = [], []
-        for action in actions:
-            # The floor runs from the same state, so that it meets the same contacts.
+    times |= {name: [] for name in (*scenes, "floor", "our_floor")}
+    for action in actions:
+        for floor, (name, scene) in zip(("floor", "our_floor"), scenes.items(), strict=True):
+            # A floor runs from the same state, so that it meets the same contacts.
             spare = copy.copy(scene.data)
             mujoco.mj_forward(scene.model, spare)
-            times["floor"].append(timed(mujoco.mj_step, scene.model, spare, 25))
+            times[floor].append(timed(mujoco.mj_step, scene.model, spare, 25))
             times[name].append(timed(scene.step, action))
-        scene.close()
     print(json.dumps({name: statistics.mean(values) for name, values in times.items()}))
 
 

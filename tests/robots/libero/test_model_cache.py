@@ -2,7 +2,7 @@ import mujoco
 import pytest
 from PIL import Image
 
-from robots.libero.model_cache import KEPT_SCENES, cache_folder, compiled
+from robots.libero.model_cache import KEPT_SCENES, TextureFile, cache_folder, compiled
 
 
 @pytest.fixture
@@ -68,3 +68,9 @@ def test_the_cache_can_be_moved_or_turned_off(tmp_path, monkeypatch):
     assert cache_folder() == tmp_path / "scenes"
     monkeypatch.setenv("RPENT_CACHE_DIR", "")
     assert cache_folder() is None
+
+
+def test_a_loader_gets_the_images_in_use_and_the_model_gets_blanks(picture):
+    files = {}
+    assert compiled(ball(picture), None, files.update).tex_width.tolist() == [2, 2]
+    assert files == {"used": TextureFile(picture, cube=False)}

@@ -99,24 +99,48 @@ async def test_fast_stepping_matches_stock_libero_through_a_grasp(libero_env, tw
             state = twin.robot.act(np.array(action))
             gaps.append(np.abs(stock.get_sim_state() - scene.env.get_sim_state()).max())
             heights.append(observed["bbq_sauce_1_pos"][2])
-    assert max(gaps) < 1e-6
+    assert max(gaps) == 0
     assert max(heights) > heights[0] + 0.05
     assert state.shown == libero_env.rpc.call("robot.state")["shown"]
     assert state.shown["robot0_eef_pos"] == pytest.approx(observed["robot0_eef_pos"], abs=1e-3)
 
 
+def pictures(env):
+    return [env.sim.render(256, 256, camera_name=c, depth=True) for c in CAMERAS.values()]
+
+
+def stock_pictures(options):
+    with stock_libero(options) as stock:
+        return pictures(stock)
+
+
+def test_scenes_that_share_meshes_and_textures_render_as_stock_libero_does(twin):
+    # One has an sRGB texture, the other cubes and a mirror.
+    tasks = DEMO, LiberoOptions(suite="libero_goal_task", task=1, seed=12)
+    expected = [stock_pictures(options) for options in tasks]
+    for index in (0, 1, 0):
+        twin.load(**tasks[index].task_fields())
+        np.testing.assert_equal(pictures(twin.robot.scene.env), expected[index])
+
+
 @pytest.mark.slow
 def test_a_cached_scene_renders_as_stock_libero_does(twin):
-    def pictures(env):
-        return [env.sim.render(256, 256, camera_name=c, depth=True) for c in CAMERAS.values()]
-
-    twin.close()
-    with stock_libero(DEMO) as stock:
-        expected = pictures(stock)
+    expected = stock_pictures(DEMO)
     # The first fills the cache if need be, and the second reads it.
     for _ in range(2):
         with contextlib.closing(LiberoEnv()) as launched:
             np.testing.assert_equal(pictures(replayed(launched, []).env), expected)
+
+
+@pytest.mark.slow
+def test_every_kind_of_scene_renders_as_stock_libero_does_while_uploads_come_and_go(twin):
+    tasks = [("libero_90", number) for number in range(0, 90, 4)]
+    tasks += [(f"libero_{family}_object", 2) for family in ("spatial", "object", "goal", "10")]
+    for suite, task in tasks:
+        options = LiberoOptions(suite=suite, task=task, seed=10)
+        expected = stock_pictures(options)
+        twin.load(**options.task_fields())
+        np.testing.assert_equal(pictures(twin.robot.scene.env), expected, f"{suite} {task}")
 
 
 @pytest.mark.slow

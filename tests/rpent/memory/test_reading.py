@@ -1,6 +1,8 @@
 """A memory as the command, the prompt and the agent's tools see it."""
 
 import json
+import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +10,7 @@ from prompts import MAX_INSTRUCTIONS_CHARS, MEMORY_CHARS, note, standing_prompt,
 from rpent.errors import BadInput, Refused
 from rpent.memory.folder import Memory
 from rpent.memory.merge import merge
+from rpent.memory.search import search_memory
 from rpent.registry import load_robot, robot_names
 from rpent_apps.cli import main
 from tests.support.libero import served
@@ -121,3 +124,23 @@ def test_a_run_of_rpents_is_merged_unless_its_audit_says_that_it_failed(root, tm
     put(audit, '{"libero_terminated": true}')
     assert main(words) == 0
     assert json.loads(capsys.readouterr().out)["task"][1] == f"task-specific/{TAG}.json"
+
+
+def test_a_search_parses_notes_once_and_still_sees_every_change(root, tmp_path, monkeypatch):
+    def found(query):
+        context = SimpleNamespace(episode=SimpleNamespace(memory_dir=root))
+        return [match["path"].name for match in search_memory.function(context, query)["matches"]]
+
+    path = root / "global/new.md"
+    assert found("walrus") == []
+    put(path, "A walrus.")
+    assert found("walrus") == ["new.md"]
+    with monkeypatch.context() as patch:
+        patch.delattr("rpent.memory.folder.read_note")
+        assert found("walrus") == ["new.md"]
+    before = path.stat()
+    put(path, "A badger.")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (found("walrus"), found("badger")) == ([], ["new.md"])
+    path.symlink_to(path.rename(tmp_path / "outside.md"))
+    assert found("badger") == []

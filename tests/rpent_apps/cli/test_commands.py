@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
@@ -34,6 +36,13 @@ def test_a_shell_drives_a_running_server(libero_env, tmp_path, run):
         assert json.loads(out)["log"]["result"]["reached"] and "image_files" not in out
         status, out, err = run("call", "move_to", "--params", '{"xyz": [10, 5, 25]}')
         assert (status, out) == (2, "") and "centimetres" in err
+        assert "Unknown tool '抓 取'" in run("call", "抓 取")[2]
+        assert (
+            "should be a valid number"
+            in run("call", "move_to", "--params", '{"xyz": [NaN, 0, 0]}')[2]
+        )
+        status, _, err = run("call", "stop", "--url", url.replace("/mcp", "/other"))
+        assert status == 3 and "404" in err
 
         every = run("tools", "--robot", "libero")[1].splitlines()
         modelless = [line for line in every if not line.startswith(("pi0_", "point ", "find "))]
@@ -109,3 +118,10 @@ def test_doctor_passes_here_and_names_the_packages_without_graphics(run, monkeyp
     monkeypatch.setattr("robots._shared.simulation.graphics._has_osmesa", lambda: False)
     status, out, _ = run("doctor", "--robot", "libero")
     assert status == 3 and "apt-get install libegl1" in out
+
+
+def test_a_call_imports_no_mcp_library_and_no_numpy():
+    command = [sys.executable, "-X", "importtime", "-m", "rpent_apps.cli", "call", "stop"]
+    lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "httpx2" in imported and not imported & {"fastmcp", "mcp", "mcp_types", "numpy"}
