@@ -7,6 +7,7 @@ controller. The arithmetic is robosuite's own compiled kernels, applied in the s
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,6 +50,7 @@ class FastStep:
         model.vis.global_.bvactive = 0
         self._jacobian = np.zeros((6, model.nv))
         self._inertia = np.zeros((model.nv, model.nv))
+        self._terms: Any = None
 
     def __call__(self, action: Array) -> bool:
         """Run one control step, and return whether the task is solved."""
@@ -81,12 +83,16 @@ class FastStep:
                     *(controller.initial_joint, controller.kp, controller.kd),
                     *(arm_jacobian, mass, moment, pull, posture),
                 )
+                # Called so, numba does not work out the arguments' types on every substep.
+                terms = self._terms = self._terms or _controller_terms.compile(
+                    tuple(map(numba.typeof, arguments))
+                )
             mujoco.mj_jacSite(model, data, linear, angular, self._site)
             mujoco.mj_fullM(model, inertia, sparse_inertia)
             # These products stay with numpy, as in robosuite: numba's BLAS may round otherwise.
             linear.dot(all_speeds, velocities[0])
             angular.dot(all_speeds, velocities[1])
-            _controller_terms(*arguments)
+            terms(*arguments)
             mass.dot(pulls[0], wrenches[0])
             moment.dot(pulls[1], wrenches[1])
             arm_jacobian.dot(wrench, torques)
@@ -108,13 +114,19 @@ class FastStep:
 
     def _finger_targets(self, command: float) -> Array:
         """(substeps, 2): the gripper's command ramps a little on every substep."""
-        ramp = np.empty((self._substeps + 1, 2))
-        ramp[0] = self._gripper.current_action
-        ramp[1:] = np.array([-1.0, 1.0]) * self._gripper.speed * np.sign(command)
-        commands = np.clip(np.cumsum(ramp, axis=0)[1:], -1.0, 1.0)
-        self._gripper.current_action = commands[-1]
+        start = tuple(self._gripper.current_action.tolist())
+        commands = _ramp(start, self._gripper.speed * np.sign(command), self._substeps)
+        self._gripper.current_action = commands[-1].copy()
         targets: Array = self._finger_bias + self._finger_weight * commands
         return targets
+
+
+@functools.lru_cache(maxsize=64)
+def _ramp(start: tuple[float, ...], change: float, count: int) -> Array:
+    """(count, 2): both fingers' commands, which change in opposite directions."""
+    ramp = np.empty((count + 1, 2))
+    ramp[0], ramp[1:] = start, (-change, change)
+    return np.clip(np.cumsum(ramp, axis=0)[1:], -1.0, 1.0)
 
 
 @numba.njit(cache=True)
