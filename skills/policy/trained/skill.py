@@ -25,7 +25,7 @@ _RESERVED = {*RESETS, *ALIASES, "list_tasks", "start_task"}
 # Built-in tools that are newer than release 0.1.0. A user's skill may already have one of these
 # names, so it replaces the tool.
 _REPLACEABLE = {"reach", "grasp", "check_pose", "open_part", "close_part", "turn_knob"}
-_REPLACEABLE |= {"view_scene", "run_program"}
+_REPLACEABLE |= {"view_scene", "find", "run_program"}
 
 
 class Skill(TrainedPolicy):

@@ -9,6 +9,7 @@ import pytest
 from bridges.planners.flags import PlannerFlags
 from robots.dual_franka.options import DualFrankaOptions
 from rpent.errors import BadInput
+from rpent.registry import load_robot
 from rpent.rl.description import METADATA_KEY
 from rpent.rpc.service import attach
 from rpent_apps.cli import main
@@ -17,7 +18,8 @@ from rpent_apps.evaluation.sweep.settings import settings_of
 from skills.models.contract import DUAL_FRANKA
 from skills.models.policy import RpcPolicy
 from tests.support.exported import REACH, write_policy
-from tests.support.processes import started
+from tests.support.processes import ROOT, started
+from tests.support.surface import loads
 
 FRANKA = ["--robot", "dual_franka"]
 
@@ -59,6 +61,19 @@ def test_tools_lists_a_file_and_a_service(address, tmp_path, capsys):
     assert main(["tools", *FRANKA, *skills, "--schema", "far"]) == 0
     schema = json.loads(capsys.readouterr().out)["inputSchema"]
     assert schema["required"] == ["arm", "xyz"] and schema["properties"]["tol"]["default"] == 0.02
+
+
+def test_a_skill_may_have_the_name_of_any_tool_that_is_newer_than_the_release(tmp_path):
+    released = loads((ROOT / "tests/released.txt").read_text(encoding="utf-8"))
+    toolkit, path = load_robot("dual_franka").get_toolkit(), write_policy(tmp_path / "a.onnx")
+    newer = [tool.name for tool in toolkit if f"dual_franka {tool.name}" not in released]
+    options = DualFrankaOptions(task_id=1, skill=[f"{name}={path}" for name in newer])
+
+    offered = toolkit.for_run(options, ["siglip"])
+    assert "find" in newer
+    assert {offered.get(name).description.splitlines()[0] for name in newer} == {
+        "Run the task reach."
+    }
 
 
 def term(name, size):
