@@ -52,6 +52,9 @@ class Display:
             self.say(f"  {data['error']}", "red")
         elif outcome := (data.get("log") or {}).get("result"):
             notes = [str(outcome.get("stop_reason", "done")).replace("_", " ")]
+            if things := outcome.get("things"):
+                notes = [f"found {' and '.join(map(_found, things))}"]
+                notes += ["not sure"] * (outcome.get("sure") is False)
             notes += ["holding"] * bool(outcome.get("holding"))
             notes += [f"{outcome.get('steps_used')} control steps"]
             self.say(f"  {', '.join(notes)}", "green" if outcome.get("reached") else "yellow")
@@ -61,6 +64,12 @@ class Display:
 
 def _text(text: str, style: str = "") -> Text:
     return Text(_CONTROL.sub("", text), style)
+
+
+def _found(thing: Mapping[str, Any]) -> str:
+    """One entry of what `find` returns. A place on the bare table has no id."""
+    name = "a spot" if thing.get("id") is None else f"id {thing['id']}"
+    return f"{name} at {_brief(thing.get('world_xyz'))}"
 
 
 def _brief(value: Any) -> str:

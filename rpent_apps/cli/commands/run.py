@@ -59,8 +59,9 @@ def _run(
     *,
     report: bool,
 ) -> int:
+    package = load_robot(robot)
     try:
-        outcome = run_episode(load_robot(robot), options, flags, folder, display=display)
+        outcome = run_episode(package, options, flags, folder, display=display)
     finally:
         display.idle()
     run = outcome.run
@@ -68,6 +69,9 @@ def _run(
         display.say(f"rpent: {outcome.error}", "red")
     verdict = "Solved" if run.success else "Not solved"
     print(f"{verdict}: {len(run.actions)} control steps in {run.seconds:.1f} s.")
+    judged_by_goal = not package.get_env_spec().judged_by_operator
+    if options.own_instruction and judged_by_goal and not run.success and outcome.error is None:
+        print("The simulator still checks the task's own goal, not your --instruction.")
     print(f"Run:    {run.folder}", flush=True)
     if report and run.steps:
         report_run(run, video=True, env_python=options.env_python)

@@ -66,6 +66,12 @@ def test_a_refused_target_ends_the_run_unsolved(libero_env, tmp_path, capfd):
     assert not list((tmp_path / "运行 1").glob("*recipe*"))
 
 
+def test_an_own_instruction_ends_unsolved_with_the_reason(libero_env, tmp_path, capfd):
+    assert main(words_for(tmp_path, [*libero_env.load(), "--instruction=Wave"], [MOVE])) == 1
+    verdict, reason, _ = capfd.readouterr().out.splitlines()
+    assert verdict.startswith("Not solved") and "still checks the task's own goal" in reason
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
