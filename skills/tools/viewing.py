@@ -30,6 +30,7 @@ def view_scene(context: Context) -> Reply:
     An id lasts through the episode, and any tool takes it in place of a pixel. `size` is
     [long side, short side, height] in metres, and `world_xyz` the middle of the top. Parts are
     drawers, doors, knobs, and spaces to put things in. `unseen` says what the cameras miss.
+    Hidden things and parts have a null `point`, but are marked. A round vessel's parts are not.
     """
     senses, frame = senses_of(context), context.frame()
     if senses.in_motion:
