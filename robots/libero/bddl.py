@@ -52,15 +52,15 @@ class _Group(list["_Group | str"]):
             yield item
 
 
-def check_problem(text: str, source: object) -> dict[str, str]:
-    """Returns the type of each object and fixture but the table or floor, all in lower case.
+def check_problem(text: str, source: object, known_types: Collection[str] | None = None) -> None:
+    """A mistake raises a `BadInput` whose message begins with `source`.
 
-    A mistake raises a `BadInput` whose message begins with `source`.
+    Only the simulator has the `known_types` of objects and fixtures. Without them, any type passes.
     """
     if len(text.encode()) > MAX_BYTES or "\0" in text:
         raise BadInput(f"{source} is not a task file: those are text of under {MAX_BYTES:,} bytes.")
     try:
-        return _problem(_tree(text))
+        _problem(_tree(text), known_types)
     except BadInput as error:
         raise BadInput(f"{source}, {error}") from None
 
@@ -89,7 +89,7 @@ def _tree(text: str) -> _Group:
     return whole[0]
 
 
-def _problem(define: _Group) -> dict[str, str]:
+def _problem(define: _Group, known_types: Collection[str] | None) -> None:
     sections: dict[str, _Group] = {}
     for group in define.groups():
         if group.head not in (*_REQUIRED, *_OPTIONAL):
@@ -107,7 +107,12 @@ def _problem(define: _Group) -> dict[str, str]:
     (surface, surface_type), types = WORKSPACES[kind], _typed(sections[":fixtures"], ())
     if types.pop(surface, None) != surface_type:
         sections[":fixtures"].refuse(f"{kind} needs the fixture `{surface} - {surface_type}`.")
-    types |= _typed(sections.get(":objects", _Group()), [surface, *types])
+    objects = _typed(sections.get(":objects", _Group()), [surface, *types])
+    types |= objects
+    for name, its_type in types.items():
+        if known_types is not None and its_type not in known_types:
+            section = sections[":objects" if name in objects else ":fixtures"]
+            section.refuse(unknown("type", its_type, sorted(known_types)))
     names = [*types, *_regions(sections[":regions"], surface, types)]
     init = [_predicate(group, names) for group in sections[":init"].groups()]
     for name in types.keys() - {state[1] for state in init if state[0] in ("on", "in")}:
@@ -120,7 +125,6 @@ def _problem(define: _Group) -> dict[str, str]:
     sections[":language"].words()
     for each in goals:
         _predicate(each, names)
-    return types
 
 
 def _typed(section: _Group, taken: Collection[str]) -> dict[str, str]:

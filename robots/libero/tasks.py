@@ -42,10 +42,7 @@ def own_task_files(name: str, text: str, settling_steps: int = SETTLING_STEPS) -
     """LIBERO reads only files, so the text goes into one that lasts as long as the result."""
     from libero.libero.envs.objects import get_object_dict
 
-    for thing, kind in check_problem(text, name).items():
-        if kind not in get_object_dict():
-            problem = unknown("type", kind, sorted(get_object_dict()))
-            raise BadInput(f"{name} declares {thing}. {problem}")
+    check_problem(text, name, get_object_dict())
     handle, path = tempfile.mkstemp(".bddl")
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(text)

@@ -62,13 +62,15 @@ def test_every_task_of_the_standard_suites_passes_the_check():
     root = Path(task_files("libero_10", 0).bddl).parents[1]
     names = ("spatial", "object", "goal", "10", "90")
     paths = [path for name in names for path in (root / f"libero_{name}").glob("*.bddl")]
-    assert len([check_problem(path.read_text(), path) for path in paths]) >= 130
+    assert len(paths) >= 130
+    for path in paths:
+        check_problem(path.read_text(), path)
 
 
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"- ketchup": "- ketchupp"}, "Unknown type 'ketchupp'. Did you mean 'ketchup'"),
+        ({"- ketchup": "- ketchupp"}, "line 6: Unknown type 'ketchupp'. Did you mean 'ketchup'"),
         ({"contain_region": "inside"}, "cannot build the task .*basket_1_inside"),
         (
             {
