@@ -22,9 +22,10 @@ from rpent_apps.evaluation.simulator import stock_simulator
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweep", type=Path)
-    parser.add_argument("--sample", type=int, default=80)
+    parser.add_argument("--sample", type=int, default=80, help="at most this many episodes")
     flags, solved = parser.parse_args(), 0
-    runs = random.Random(0).sample(chosen_runs([flags.sweep], unsolved=False), flags.sample)
+    every = chosen_runs([flags.sweep], unsolved=False)
+    runs = random.Random(0).sample(every, min(flags.sample, len(every)))
     with stock_simulator("libero") as simulator:
         for run in runs:
             actions = LiberoDemonstration.actions(vector(run.actions)).astype(np.float32).tolist()
