@@ -95,7 +95,6 @@ class _Program:
     def __init__(self, context: ProgramContext) -> None:
         self._context = context
         self._wants_images = context.caller.wants_images
-        self._first_step = context.episode.observations.latest + 1
         self._calls: list[dict[str, Any]] = []
         self._images: list[bytes] = []
         """Those of the latest look, if nothing has moved since."""

@@ -11,7 +11,6 @@ import numpy as np
 
 from rpent.errors import Refused
 from rpent.geometry.camera import Frame
-from rpent.geometry.fits import directions
 from rpent.geometry.hull import Hull
 from rpent.geometry.pose import Pose, from_yaw_pitch, wrapped, yaw_of
 from rpent.geometry.rays import meet_boxes, rays
@@ -28,7 +27,7 @@ from skills.motion.route import attempt, leg, load_extent, travel
 from skills.motion.servo import Servo
 from skills.perception.colour.estimate import ObjectEstimate
 from skills.perception.colour.regions import Colour
-from skills.perception.colour.solid import Solid
+from skills.perception.colour.solid import CIRCLE, SQUARE, Solid
 from skills.perception.scene.model import Scene
 from skills.perception.scene.senses import senses_of
 from skills.perception.scene.target import Target
@@ -37,8 +36,6 @@ from skills.perception.scene.thing import Thing
 _BURST = Servo(tolerance=0.002, turn_tolerance=0.1, lead=0.012, max_steps=5)
 _FINGERTIPS = Load(np.zeros(3), 0.005, 0.005)
 _NOT_SENSED = ("id", "opening")
-_SQUARE = vector([[1, 1], [1, -1], [-1, -1], [-1, 1]])
-_CIRCLE = directions(np.linspace(0, math.tau, 24, endpoint=False))
 _NOTHING_KNOWN = np.zeros((0, 3))
 _DEPTH_M, _ABOVE_SUPPORT_M = 0.025, 0.012
 # Sides that differ by less than this are as good as each other to close on.
@@ -199,7 +196,7 @@ def place(arm: Arm, spot: Array, rotation: Array, clearance: float) -> dict[str,
 def _scene_of(arm: Arm, solid: Solid) -> Scene:
     """Make a solid the whole scene. Nothing would tell when an earlier one had moved."""
     box = solid.box
-    outline = _CIRCLE if solid.round else _SQUARE
+    outline = CIRCLE if solid.round else SQUARE
     corners = vector([[*xy, z] for xy in outline for z in (-1, 1)]) * box[3:6]
     points = Hull(box[:3] + corners @ box[6:].reshape(3, 3).T).surface(0.002)
     scene = senses_of(arm.context).scene = Scene.of_one(points)

@@ -47,7 +47,7 @@ class Destination:
         except NotSeen:
             site = None
         if site is None or (site.hollow is None and self._may_be_a_shelf()):
-            site = self._search(arm)
+            self._search(arm)
         elif site.entrance is not None and site.hollow is not None:
             middle = site.wish + site.hollow.size[2] / 3 * UP
             look_from_side(arm, middle, 0.3, site.entrance)
@@ -67,7 +67,7 @@ class Destination:
             (np.abs(level - xyz[2]) < 0.006).any() and (level > xyz[2] + 0.04).any()
         )
 
-    def _search(self, arm: Arm) -> Site | None:
+    def _search(self, arm: Arm) -> None:
         """Look at the thing from above, or into the sides that no camera has seen closed."""
         thing = self.target.thing
         assert thing is not None
@@ -79,7 +79,7 @@ class Destination:
         drawers = [p for p in parts if isinstance(p, Front) and p.kind == "drawer" and p.is_open]
         for drawer in drawers[:1]:
             look_from_above(arm, drawer.position - drawer.opened / 2 * drawer.outward, 0.25)
-            return self.site()
+            return
         roofed = (cloud.normals[cloud.xyz[:, 2] > thing.top - 0.01, 2] > 0.9).sum() > 400
         sides = list(facings(thing))[:4] * bool(roofed)
         # The side that faces the rest of the scene, and shows least wall, is likeliest to be open.
@@ -99,8 +99,7 @@ class Destination:
                 )
                 look_from_side(arm, middle + max(depth - 0.06, 0) * side, 0.3, side)
             try:
-                if (site := self.site()).hollow is not None:
-                    return site
+                if self.site().hollow is not None:
+                    return
             except NotSeen:
                 continue
-        return None

@@ -44,8 +44,6 @@ class Pinches:
     headings: Array
     """Of the axis."""
     widths: Array
-    bites: Array
-    """How far below the top of what they close on the fingertips are."""
     costs: Array
     """0 is firm. At about 0.1 the thing may swing or slip."""
 
@@ -89,7 +87,7 @@ def find_pinches(
     # the other swing, unless they squeeze a leaning wall upright.
     costs += 0.3 * pitch_lever + roll_lever * (0.1 + 8 * lean * roll_lever) + 0.25 * lean * bite
     costs += 0.4 * np.maximum(0, middle[2] - z - 0.01) + 0.06 * np.maximum(0, taper - 0.25)
-    found = Pinches(np.column_stack([x, y, z]), heading, width, bite, costs)
+    found = Pinches(np.column_stack([x, y, z]), heading, width, costs)
     found = found[(width < max_opening - 0.002) & (bite >= min(_LEAST_BITE_M, top - lowest) / 2)]
     return found[np.argsort(found.costs)]
 
@@ -126,9 +124,8 @@ def _on_rim(thing: Thing, rim: Rim, gripper: Gripper, depth: float | None) -> Pi
     heights = places @ rim.plane[:2] + rim.plane[2] - bite
     points = np.column_stack([places, np.maximum(heights, thing.bottom + gripper.tip_beyond)])
     lever = np.linalg.norm(places - centre_of_mass(thing.solid)[:2], axis=1)
-    every = np.ones(_RIM_PLACES)
     costs = 0.01 + 0.15 * lever + 4 * max(0, rim.radius - WIDE_RIM_M)
-    return Pinches(points, headings % math.pi, WALL_M * every, bite * every, costs)
+    return Pinches(points, headings % math.pi, np.full(_RIM_PLACES, WALL_M), costs)
 
 
 def centre_of_mass(solid: Array) -> Array:

@@ -107,11 +107,11 @@ def find_site(scene: Scene, target: Target, relation: Relation | None, viewer: A
     if relation in _BESIDE:
         if thing is None:
             raise Refused(f"{relation} needs a thing, and that is the bare surface.")
-        return _beside(scene, thing, _BESIDE[relation], viewer)
+        return _beside(thing, _BESIDE[relation], viewer)
     if thing is None:
         if relation in ("in", "under"):
             raise Refused(f"{relation} needs a thing, and that is the bare surface.")
-        return _on_table(scene, xyz)
+        return _on_table(xyz)
     if (hollow := _hollow_meant(scene, target, relation, viewer)) is not None:
         return _inside(scene, thing, hollow)
     if relation == "in" or relation == "under":
@@ -174,7 +174,7 @@ def _inside(scene: Scene, thing: Thing, hollow: Hollow) -> Site:
     )
 
 
-def _on_table(scene: Scene, xyz: Array) -> Site:
+def _on_table(xyz: Array) -> Site:
     grid = np.mgrid[-_AROUND_M:_AROUND_M:25j, -_AROUND_M:_AROUND_M:25j].reshape(2, -1).T
     return Site(xyz, xyz[:2] + grid, pull=1.0)
 
@@ -242,7 +242,7 @@ def _on_slope(thing: Thing, xyz: Array, normal: Array) -> Site:
     return Site(xyz, grid, thing, math.atan2(normal[1], normal[0]), normal=normal, pull=1.0)
 
 
-def _beside(scene: Scene, thing: Thing, quarters: int, viewer: Array) -> Site:
+def _beside(thing: Thing, quarters: int, viewer: Array) -> Site:
     """Sides are those of the scene camera's image, squared to the world's axes."""
     way = side_seen_from(viewer, quarters)
     across = vector([-way[1], way[0]])

@@ -47,7 +47,7 @@ def turn_knob(
             if stopped:
                 # A knob rebounds from a hard twist, so its stop is tried again with a slight one.
                 left = math.copysign(min(abs(left), _KNOB_STEP_RAD), left)
-            options = list(_twists(knob, knob.heading, left, arm))
+            options = list(_twists(knob, left, arm))
             near = np.linalg.norm((scene.obstacles() - knob.position)[:, :2], axis=1) < 0.06
             chosen = strokes.choose(arm, options, near, min(len(options[0].poses), 12))
             if isinstance(chosen, Blocked):
@@ -104,10 +104,11 @@ def _above_foot(knob: Knob, points: Array) -> Mask:
     return np.asarray(near & (points[:, 2] > knob.position[2] - knob.height / 2))
 
 
-def _twists(knob: Knob, heading: float, angle: float, arm: Arm) -> Iterator[Stroke]:
+def _twists(knob: Knob, angle: float, arm: Arm) -> Iterator[Stroke]:
     depth = min(arm.info.gripper.palm_behind - 0.004, knob.height / 2.5)
     turns = np.linspace(0, angle, math.ceil(abs(angle) / _KNOB_STEP_RAD) + 1)
+    across = vector([-math.sin(knob.heading), math.cos(knob.heading), 0])
     for twin, opening in itertools.product((1, -1), (0.06, 0.04)):
-        rotation = from_axes(-UP, twin * vector([-math.sin(heading), math.cos(heading), 0]))
+        rotation = from_axes(-UP, twin * across)
         poses = [Pose(knob.position - depth * UP, turned(rotation, turn * UP)) for turn in turns]
         yield Stroke("pinch", poses, opening, 0.06 - opening)

@@ -107,11 +107,10 @@ class Planner:
         self,
         goal: Pose,
         then: Sequence[Leg] = (),
-        start: Route | None = None,
         servo: Servo = STOP_AT,
     ) -> Route | Blocked:
         """A way to `goal`, and from there along the legs of `then`. Or what blocked the best."""
-        start = start or self.start
+        start = self.start
         if blocked := self.sweep(goal, then):
             return blocked
         ways = self._ways(start, goal)

@@ -35,10 +35,10 @@ class Postures:
         return vector(nearness + 2 * nearness**3)
 
 
-def solve(body: ArmBody, hands: Array, start: Array | None = None) -> Postures:
+def solve(body: ArmBody, hands: Array) -> Postures:
     """Damped least squares for the frames (N, 4, 4), with the spare joint near its rest."""
     low, high = body.limits.T + _LIMIT_MARGIN_RAD * vector([[1], [-1]])
-    joints = np.tile(body.rest if start is None else start, (len(hands), 1))
+    joints = np.tile(body.rest, (len(hands), 1))
     weights, middle = np.repeat([1, _METRES_PER_RADIAN], 3), body.limits[-1].mean()
     for left in range(_ROUNDS, -1, -1):
         frames = body.frames(joints)

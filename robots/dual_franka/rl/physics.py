@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import mujoco
 import numpy as np
 from mujoco import rollout
 
+from rpent.cores import usable_cores
 from rpent.geometry.vectors import Array
 
 
@@ -20,7 +20,7 @@ class Physics:
         """Takes a model for each copy. They may differ in their values, but not their sizes."""
         self.models = list(models)
         first = self.models[0]
-        threads = min(threads or _cores(), len(models))
+        threads = min(threads or usable_cores(), len(models))
         self._pool = rollout.Rollout(nthread=threads if threads > 1 else 0)
         self._scratch = [mujoco.MjData(first) for _ in range(threads)]
         self._substeps = round(period_s / first.opt.timestep)
@@ -49,7 +49,3 @@ class Physics:
     def close(self) -> None:
         if self._pool.rollout_ is not None:
             self._pool.close()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rpent.registry import load_robot
+from rpent.version import PACKAGES
 
-_PACKAGES = ("rpent", "prompts", "skills", "robots", "mcp_servers", "bridges", "rpent_apps")
 _SUFFIXES = (".py", ".md")
 
 
@@ -27,7 +27,7 @@ def fingerprint(robot: str) -> str:
     """The same wherever the code is installed. A robot from another package counts too."""
     digest = hashlib.sha256()
     own = load_robot(robot).get_env_spec().options.__module__
-    for name in dict.fromkeys([*_PACKAGES, own.partition(".")[0]]):
+    for name in dict.fromkeys([*PACKAGES, own.partition(".")[0]]):
         module = importlib.import_module(name)
         root = Path(next(iter(getattr(module, "__path__", [module.__file__]))))
         files = [root, *root.rglob("*")]

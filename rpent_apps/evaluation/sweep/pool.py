@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from bridges.planners.flags import PlannerFlags
+from rpent.cores import usable_cores
 from rpent.errors import BadInput, missing_extra
 from rpent_apps.evaluation.sweep import LOGS
 from rpent_apps.evaluation.sweep.local import LocalWorker
@@ -39,14 +39,10 @@ def worker_pool(
         return [folder / LOGS / f"worker_{number}.log" for number in range(count)]
 
     if ray is None:
-        cores = _usable_cores() // (count or 1)
+        cores = usable_cores() // (count or 1)
         yield [LocalWorker(robot, flags, log, cores, [lock], sweep) for log in logs(count or 1)]
         return
     from rpent_apps.evaluation.sweep import cluster
 
     with cluster.connected(ray) as cpus:
         yield [cluster.RayWorker(robot, flags, log, sweep) for log in logs(count or cpus or 1)]
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -22,8 +22,8 @@ from rpent.geometry.rays import meet_boxes, on_level, rays
 from rpent.geometry.vectors import Array, Mask, length, vector
 
 _COMPASS = directions(np.linspace(0, math.tau, 16, endpoint=False))
-_SQUARE = vector([[1, 1], [1, -1], [-1, -1], [-1, 1]])
-_CIRCLE = directions(np.linspace(0, math.tau, 24, endpoint=False))
+SQUARE = vector([[1, 1], [1, -1], [-1, -1], [-1, 1]])
+CIRCLE = directions(np.linspace(0, math.tau, 24, endpoint=False))
 # How firmly an object is taken to stand on the surface, and to be as tall as it is thick.
 _ON_SURFACE, _AS_TALL = 0.2, 0.04
 _CALIBRATED = 0.3
@@ -150,10 +150,10 @@ def _fit(outlines: Sequence[Outline], surface: float, guess: Array) -> tuple[flo
 
 def _corners(values: Array) -> Array:
     if len(values) == 5:
-        footprint = _CIRCLE * values[4] / 2
+        footprint = CIRCLE * values[4] / 2
     else:
         cos, sin = math.cos(values[6]), math.sin(values[6])
-        footprint = _SQUARE * values[4:6] / 2 @ [[cos, sin], [-sin, cos]]
+        footprint = SQUARE * values[4:6] / 2 @ [[cos, sin], [-sin, cos]]
     corners = np.empty((2, len(footprint), 3))
     corners[..., :2] = footprint + values[:2]
     corners[0, :, 2], corners[1, :, 2] = values[2], values[2] + abs(values[3])

@@ -272,7 +272,7 @@ def test_a_resume_under_other_code_is_refused_unless_it_is_accepted(bench, monke
 def test_the_fingerprint_follows_the_code(tmp_path, monkeypatch):
     (tmp_path / "edited_package").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(code, "_PACKAGES", ("edited_package",))
+    monkeypatch.setattr(code, "PACKAGES", ("edited_package",))
     before = code.fingerprint("libero")
     assert code.fingerprint("libero") == before
     (tmp_path / "edited_package" / "prompt.md").write_text("Hurry.")
