@@ -129,7 +129,7 @@ def _ramp(start: tuple[float, ...], change: float, count: int) -> Array:
     return np.clip(np.cumsum(ramp, axis=0)[1:], -1.0, 1.0)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _controller_terms(
     first_dof: int,
     full_jacobian: Array,

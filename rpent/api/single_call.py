@@ -77,6 +77,6 @@ def _post(url: str, token: str | None, params: dict[str, Any]) -> Any:
             return f"{response.status_code} {response.reason_phrase}"
         events = httpx2.EventSource(response, max_event_size=MAX_EVENT_BYTES)
         for message in (event.json() for event in events if event.data):
-            if "id" in message:
+            if isinstance(message, dict) and "id" in message:
                 return message
     raise httpx2.ReadError("It closed the connection.")
