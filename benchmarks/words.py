@@ -21,7 +21,7 @@ _ELSEWHERE_CM = 12
 def cause(result: Row) -> str:
     """Words, grounding or skill: as the planner gave up, or else as a replay shows.
 
-    A sentence that was misread without the planner noticing counts as grounding.
+    A sentence that was misread without the planner noticing counts as grounding or skill.
     """
     if result["success"]:
         return ""

@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import mujoco
-import numba
 import numpy as np
 from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
+from robosuite.utils.numba import jit_decorator
 
 from rpent.geometry.vectors import Array
 
@@ -50,7 +50,6 @@ class FastStep:
         model.vis.global_.bvactive = 0
         self._jacobian = np.zeros((6, model.nv))
         self._inertia = np.zeros((model.nv, model.nv))
-        self._terms: Any = None
 
     def __call__(self, action: Array) -> bool:
         """Run one control step, and return whether the task is solved."""
@@ -83,16 +82,12 @@ class FastStep:
                     *(controller.initial_joint, controller.kp, controller.kd),
                     *(arm_jacobian, mass, moment, pull, posture),
                 )
-                # Called so, numba does not work out the arguments' types on every substep.
-                terms = self._terms = self._terms or _controller_terms.compile(
-                    tuple(map(numba.typeof, arguments))
-                )
             mujoco.mj_jacSite(model, data, linear, angular, self._site)
             mujoco.mj_fullM(model, inertia, sparse_inertia)
             # These products stay with numpy, as in robosuite: numba's BLAS may round otherwise.
             linear.dot(all_speeds, velocities[0])
             angular.dot(all_speeds, velocities[1])
-            terms(*arguments)
+            _controller_terms(*arguments)
             mass.dot(pulls[0], wrenches[0])
             moment.dot(pulls[1], wrenches[1])
             arm_jacobian.dot(wrench, torques)
@@ -129,7 +124,7 @@ def _ramp(start: tuple[float, ...], change: float, count: int) -> Array:
     return np.clip(np.cumsum(ramp, axis=0)[1:], -1.0, 1.0)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@jit_decorator  # type: ignore[untyped-decorator]
 def _controller_terms(
     first_dof: int,
     full_jacobian: Array,

@@ -25,6 +25,7 @@ from PIL import Image
 from robosuite.utils import binding_utils
 
 from robots.libero.model_cache import TextureFile
+from rpent.errors import Fault
 
 # What this many of the latest scenes drew stays uploaded, at up to 300 MB a scene.
 _RECENT_SCENES = 3
@@ -124,7 +125,10 @@ def _gl_context() -> Any:
 
 def _decode(file: TextureFile) -> NDArray[np.uint8]:
     """(H, W, 3), in the order blue, green, red."""
-    return np.asarray(cv2.imread(str(file.path), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
+    bgr = cv2.imread(str(file.path), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    if bgr is None:
+        raise Fault(f"The texture {file.path} is missing or damaged. Install LIBERO again.")
+    return np.asarray(bgr)
 
 
 def _upload_texture(file: TextureFile, bgr: NDArray[np.uint8]) -> Upload:

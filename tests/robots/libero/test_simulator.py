@@ -12,6 +12,7 @@ from robots.libero.env_server import LiberoEnv
 from robots.libero.names import CAMERAS
 from robots.libero.options import LiberoOptions
 from robots.libero.tasks import task_files
+from rpent.errors import Fault
 from rpent.records.run import Run
 from rpent.rpc.service import Service
 from tests.support.libero import DEMO, SAUCE, served
@@ -121,6 +122,15 @@ def test_scenes_that_share_meshes_and_textures_render_as_stock_libero_does(twin)
     for index in (0, 1, 0):
         twin.load(**tasks[index].task_fields())
         np.testing.assert_equal(pictures(twin.robot.scene.env), expected[index])
+
+
+def test_a_damaged_texture_is_named(twin, tmp_path):
+    from robots.libero.model_cache import TextureFile
+    from robots.libero.rendering import upload_textures
+
+    (path := tmp_path / "wood.png").write_bytes(b"\x89PNG")
+    with pytest.raises(Fault, match=r"wood\.png is missing or damaged"):
+        upload_textures({"wood": TextureFile(path, cube=False)})
 
 
 @pytest.mark.slow
