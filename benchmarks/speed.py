@@ -1,6 +1,6 @@
 """`make bench`: our speed beside stock LIBERO's, bare MuJoCo's and the release's, in one run.
 
-Run it on an idle machine, in a clone with its history. It takes about 13 minutes on two cores.
+Run it on an idle machine, in a clone with its history. It takes about ten minutes on two cores.
 """
 
 from __future__ import annotations
