@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from collections.abc import Callable
 from functools import partial
@@ -115,7 +116,8 @@ def main() -> None:
     def load() -> Backend:
         reuse_freed_memory()
         select_backend(flags.cuda_device)
-        with importing():
+        # If LIBERO is missing, loading the task says how to install it.
+        with importing(), contextlib.suppress(ImportError):
             importlib.import_module("libero.libero.envs")
         env = LiberoEnv(stock_stepping=flags.stock_stepping)
         episode = flags.seed, flags.max_episode_steps, flags.until_finish

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -218,3 +220,11 @@ def test_an_unlisted_suite_loads_and_an_unchecked_version_steps_as_stock(twin, m
     assert info.versions["stepping"] == "stock" and "not comparable" in info.warnings[0]
     assert twin.robot.act(np.array([0, 0, 1.0, 0, 0, 0, 0])).shown["robot0_eef_pos"][2] > start[2]
     twin.close()
+
+
+def test_an_env_process_without_libero_says_how_to_install_it():
+    program = "import sys, robots.libero.env_server as e; sys.modules['libero'] = None; e.main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, *DEMO.env_flags()], capture_output=True, text=True
+    )
+    assert done.returncode == 2 and "needs the libero extra" in done.stderr
