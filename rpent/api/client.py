@@ -16,8 +16,8 @@ from mcp import MCPError
 from mcp_types import ImageContent, TextContent
 
 from rpent.api.locating import CONNECT_TIMEOUT_S, cannot_connect, locate_agent, locate_operator
-from rpent.api.protocol import ERROR_KEY, IMAGES_KEY, MAX_EVENT_BYTES
-from rpent.errors import Fault, describe, from_kind
+from rpent.api.protocol import IMAGES_KEY, MAX_EVENT_BYTES, error_of
+from rpent.errors import Fault, describe
 from rpent.rpc.access import OPERATOR_TOKEN_VARIABLE, TOKEN_VARIABLE, is_loopback
 from rpent.tool import Reply
 
@@ -46,8 +46,7 @@ class RobotClient:
             raise Fault(f"The server was lost during {tool}: {describe(error)}") from error
         text = next(block.text for block in result.content if isinstance(block, TextContent))
         if result.is_error:
-            kind = (result.meta or {}).get(ERROR_KEY)
-            raise from_kind(kind, json.loads(text)["error"] if kind else text)
+            raise error_of(text, result.meta)
         pictures = [block for block in result.content if isinstance(block, ImageContent)]
         return Reply(json.loads(text), [base64.b64decode(block.data) for block in pictures])
 

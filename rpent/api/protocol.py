@@ -1,5 +1,11 @@
 """The paths and `_meta` keys that our MCP servers and clients agree on."""
 
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from rpent.errors import RpentError, from_kind
+
 AGENT_PATH, OPERATOR_PATH = "/mcp", "/operator/mcp"
 IMAGES_KEY = "rpent/images"
 """In a request's `_meta`: false asks for a result with no images, so nothing is rendered."""
@@ -11,3 +17,9 @@ MAX_EVENT_BYTES = 32 * 2**20
 
 HEARTBEAT_TIMEOUT_S = 5.0
 """How long an operator's client that keeps watch may be silent before the robot is stopped."""
+
+
+def error_of(text: str, meta: Mapping[str, Any] | None) -> RpentError:
+    """The error that the server met, from an error result's text and `_meta`."""
+    kind = (meta or {}).get(ERROR_KEY)
+    return from_kind(kind, json.loads(text)["error"] if kind else text)

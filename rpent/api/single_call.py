@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 import httpx2
 
 from rpent.api.locating import CONNECT_TIMEOUT_S, cannot_connect, locate_agent
-from rpent.api.protocol import ERROR_KEY, IMAGES_KEY, MAX_EVENT_BYTES
-from rpent.errors import Fault, describe, from_kind
+from rpent.api.protocol import IMAGES_KEY, MAX_EVENT_BYTES, error_of
+from rpent.errors import Fault, describe
 from rpent.files.jsonfiles import dumps
 from rpent.rpc.access import is_loopback
 
@@ -41,8 +41,7 @@ def call_once(
     result = message["result"]
     text = next(block["text"] for block in result["content"] if block["type"] == "text")
     if result.get("isError"):
-        kind = result.get("_meta", {}).get(ERROR_KEY)
-        raise from_kind(kind, json.loads(text)["error"] if kind else text)
+        raise error_of(text, result.get("_meta"))
     pictures = [block for block in result["content"] if block["type"] == "image"]
     return json.loads(text), [base64.b64decode(block["data"]) for block in pictures]
 

@@ -33,9 +33,8 @@ class Pose:
 
     @property
     def quat(self) -> Array:
-        """xyzw, with its largest component positive so that its sign is stable near a half turn."""
-        quat = vector(Rotation.from_matrix(self.rotation).as_quat())
-        return quat if quat[np.abs(quat).argmax()] > 0 else -quat
+        """xyzw, with a `stable_sign`."""
+        return stable_sign(vector(Rotation.from_matrix(self.rotation).as_quat()))
 
     @property
     def xyz_quat(self) -> list[float]:
@@ -87,6 +86,11 @@ class Pose:
     def to_local(self, points: Array) -> Array:
         """Convert points (..., 3) from the world frame to this frame."""
         return (points - self.position) @ self.rotation
+
+
+def stable_sign(quat: Array) -> Array:
+    """The same rotation with its largest component positive, which is stable near a half turn."""
+    return quat if quat[np.abs(quat).argmax()] > 0 else -quat
 
 
 def turned(rotation: Array, turn: ArrayLike) -> Array:

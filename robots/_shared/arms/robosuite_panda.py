@@ -9,7 +9,7 @@ import numpy as np
 from robots._shared.arms.body import body_of, strongest
 from robots._shared.arms.prediction import Moves, predict
 from rpent.body import ArmBody
-from rpent.geometry.pose import Pose, turn_between, turned
+from rpent.geometry.pose import Pose, stable_sign, turn_between, turned
 from rpent.geometry.vectors import Array, capped, unit
 from rpent.robot import ArmInfo, ArmState, Prediction, Setpoint
 
@@ -50,12 +50,9 @@ class Panda:
     def state(self) -> tuple[ArmState, dict[str, Any]]:
         """The arm's state, and the same under robosuite's names."""
         pose, fingers = self.pose, [float(joint.qpos[0]) for joint in self._fingers]
-        quat = self._hand.xquat[[1, 2, 3, 0]]
         shown = {
             "robot0_eef_pos": pose.position.tolist(),
-            "robot0_eef_quat": (
-                quat * np.sign(quat[np.abs(quat).argmax()])
-            ).tolist(),  # As Pose.quat
+            "robot0_eef_quat": stable_sign(self._hand.xquat[[1, 2, 3, 0]]).tolist(),
             "robot0_gripper_qpos": fingers,
         }
         force, link = strongest(self._force.data, self._data.cfrc_ext[self._links, 3:])

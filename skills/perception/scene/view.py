@@ -87,6 +87,7 @@ class View:
     @cached_property
     def _nearest(self) -> NDArray[np.float32]:
         """A point at an outline is not seen through just because it falls one pixel outside."""
+        # The same as `ndimage.minimum_filter(depth, 3)`, which is slower.
         padded = np.pad(self.depth, 1, "edge")
         rows = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
         return np.asarray(np.minimum(np.minimum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:]))
